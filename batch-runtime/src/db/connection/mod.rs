@@ -1,0 +1,164 @@
+mod transaction;
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::{fmt, sync::Arc};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Database, Dialect, Driver, Op, Statement, sql};
+use crate::error::{Context, Error, Result, fail};
+use crate::fault::StopSignal;
+use crate::record::{Decoder, Rows, Spelling};
+use transaction::Transaction;
+
+/// A connection. In a step it is the step's transaction: what is done here commits with the chunk.
+///
+/// The same statements work on SQLite and PostgreSQL. Parameters are `()`, one value or a tuple
+/// for `?`, `?1` or `$1`, and a struct or map for `:name`. Rows become structs by column name,
+/// tuples by position, or single values.
+///
+/// ```
+/// use batch_runtime::prelude::*;
+///
+/// let db = Database::open(":memory:")?.connect()?;
+/// db.execute_batch("CREATE TABLE books (id BIGINT, title TEXT)")?;
+/// db.execute("INSERT INTO books VALUES (?, ?)", (1, "Emma"))?;
+/// let title: String = db.query_one("SELECT title FROM books WHERE id = ?", 1)?;
+/// assert_eq!(title, "Emma");
+/// # Ok::<(), Error>(())
+/// ```
+pub struct Db {
+    database: Database,
+    /// Empty while a request is under way, and after the connection was lost.
+    driver: RefCell<Option<Box<dyn Driver>>>,
+    transaction: Cell<Transaction>,
+    statements: RefCell<HashMap<String, Arc<Statement>>>,
+    stop: RefCell<StopSignal>,
+}
+
+impl Db {
+    pub(super) fn new(database: Database, driver: Box<dyn Driver>) -> Self {
+        Self {
+            database,
+            driver: RefCell::new(Some(driver)),
+            transaction: Cell::default(),
+            statements: RefCell::default(),
+            stop: RefCell::default(),
+        }
+    }
+
+    /// Runs one statement and returns the number of rows that it changed.
+    pub fn execute(&self, sql: &str, parameters: impl Serialize) -> Result<u64> {
+        let parameters = Rows::of(&parameters)?;
+        let statement = self.statement(sql, &parameters)?;
+        self.run(Op::Execute(&statement.sql, &statement.bind(&parameters)?))
+    }
+
+    /// Runs statements that are separated by semicolons and take no parameters.
+    pub fn execute_batch(&self, sql: &str) -> Result<()> {
+        sql::refuse_transaction_control(sql, self.dialect())?;
+        self.run(Op::Script(sql)).map(drop)
+    }
+
+    /// Runs a statement that no transaction may hold, such as `VACUUM` or `CREATE INDEX CONCURRENTLY`.
+    ///
+    /// It must come before any other use of this `Db` in the step, and may be repeated on restart.
+    pub fn execute_outside_transaction(&self, sql: &str) -> Result<()> {
+        if self.has_begun() {
+            fail!("execute_outside_transaction must come before the step's other statements");
+        }
+        self.send(Op::Script(sql)).map(drop)
+    }
+
+    /// All rows of a query. To read a large table, give a step a `QueryReader`.
+    pub fn query<T: DeserializeOwned>(&self, sql: &str, parameters: impl Serialize) -> Result<Vec<T>> {
+        let rows = self.rows(sql, &Rows::of(&parameters)?)?;
+        let decoder = Decoder::by_name(rows.names(), Spelling::EXACT);
+        (0..rows.len()).map(|row| decoder.decode(|column| rows.get(row, column))).collect()
+    }
+
+    /// The one row of a query, if it has one. More than one is an error.
+    pub fn query_optional<T: DeserializeOwned>(&self, sql: &str, parameters: impl Serialize) -> Result<Option<T>> {
+        let mut rows = self.query(sql, parameters)?;
+        match rows.len() {
+            0 | 1 => Ok(rows.pop()),
+            count => Err(Error::msg(format_args!("expected one row and got {count}, from: {sql}"))),
+        }
+    }
+
+    /// The one row of a query. None, or more than one, is an error.
+    pub fn query_one<T: DeserializeOwned>(&self, sql: &str, parameters: impl Serialize) -> Result<T> {
+        self.query_optional(sql, parameters)?.with_context(|| format!("expected one row and got none, from: {sql}"))
+    }
+
+    /// Lends out rusqlite's own connection, inside the step's transaction. Do not commit or roll back.
+    pub fn with_sqlite<T>(&self, work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.with_native("SQLite", |connection: &mut rusqlite::Connection| {
+            work(connection).map_err(super::sqlite::classify)
+        })
+    }
+
+    pub(super) fn with_native<C: Any, T>(&self, kind: &str, work: impl FnOnce(&mut C) -> Result<T>) -> Result<T> {
+        let (mut work, mut outcome) = (Some(work), None);
+        self.run(Op::Native(&mut |native| {
+            outcome = native.downcast_mut().zip(work.take()).map(|(native, work)| work(native)).transpose()?;
+            Ok(())
+        }))?;
+        outcome.with_context(|| format!("{} is not a {kind} database", self.database)).map_err(Error::fatal)
+    }
+
+    pub(crate) fn rows(&self, sql: &str, parameters: &Rows) -> Result<Rows> {
+        let statement = self.statement(sql, parameters)?;
+        let mut rows = Rows::default();
+        self.run(Op::Query(&statement.sql, &statement.bind(parameters)?, &mut rows))?;
+        Ok(rows)
+    }
+
+    pub(crate) fn database(&self) -> &Database {
+        &self.database
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.database.dialect()
+    }
+
+    /// Makes a wait for the write lock end when this signal is raised.
+    pub(crate) fn stop_on(&self, stop: StopSignal) {
+        self.stop.replace(stop);
+    }
+
+    fn statement(&self, sql: &str, parameters: &Rows) -> Result<Arc<Statement>> {
+        const MOST_CACHED: usize = 256;
+        let parse = |takes_parameters| Statement::parse(sql, self.dialect(), takes_parameters).map(Arc::new);
+        if parameters.names().is_empty() {
+            return parse(false);
+        }
+        let mut cache = self.statements.borrow_mut();
+        if let Some(statement) = cache.get(sql) {
+            return Ok(Arc::clone(statement));
+        }
+        if cache.len() == MOST_CACHED {
+            cache.clear();
+        }
+        let statement = parse(true)?;
+        cache.insert(sql.to_owned(), Arc::clone(&statement));
+        Ok(statement)
+    }
+}
+
+impl Drop for Db {
+    fn drop(&mut self) {
+        self.rollback();
+        if let Some(driver) = self.driver.take() {
+            self.database.give_back(driver);
+        }
+    }
+}
+
+impl fmt::Debug for Db {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Db({})", self.database)
+    }
+}

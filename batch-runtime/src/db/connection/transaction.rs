@@ -1,0 +1,175 @@
+//! Lazy transactions: nothing is sent, and no lock taken, until a statement needs it.
+
+use super::Db;
+use crate::db::{Dialect, Op};
+use crate::error::{Error, Result, fail};
+use crate::record::Value;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Transaction {
+    stage: Stage,
+    flush: bool,
+    mark: Mark,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    None,
+    Wanted,
+    Begun,
+    /// The database has ended it. Nothing more may run, or it would commit by itself.
+    Lost,
+}
+
+/// The point that [`Db::undo`] returns to.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+enum Mark {
+    #[default]
+    None,
+    /// Before the first statement, so that a plain rollback serves and a clean chunk needs no savepoint.
+    Start,
+    Wanted,
+    Savepoint,
+}
+
+impl Db {
+    /// Runs `work` in one flushed transaction.
+    pub(crate) fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.begin(true);
+        let outcome = work().and_then(|value| self.commit(None).map(|_| value));
+        self.rollback();
+        outcome
+    }
+
+    pub(crate) fn begin(&self, flush: bool) {
+        self.rollback();
+        self.transaction.set(Transaction { stage: Stage::Wanted, flush, mark: Mark::None });
+    }
+
+    /// Whether the transaction has run a statement.
+    pub(crate) fn has_begun(&self) -> bool {
+        matches!(self.transaction.get().stage, Stage::Begun | Stage::Lost)
+    }
+
+    pub(crate) fn is_lost(&self) -> bool {
+        self.transaction.get().stage == Stage::Lost
+    }
+
+    /// Commits, unless the guard statement changes no row. Returns whether it did.
+    pub(crate) fn commit(&self, guard: Option<(&str, &[Value<'_>])>) -> Result<bool> {
+        self.update(|transaction| transaction.mark = Mark::None);
+        if guard.is_some() || self.has_begun() {
+            self.catch_up()?;
+            if self.send(Op::Commit { guard }).inspect_err(|_| self.rollback())? == 0 {
+                self.transaction.take();
+                return Ok(false);
+            }
+        }
+        self.transaction.take();
+        Ok(true)
+    }
+
+    pub(crate) fn rollback(&self) {
+        if self.has_begun() && self.driver.borrow().is_some() && self.send(Op::Rollback).is_err() {
+            // Closing the connection rolls back too.
+            self.driver.take();
+        }
+        self.transaction.take();
+    }
+
+    /// Keeps what was done so far, and makes this the point that `undo` returns to.
+    pub(crate) fn mark(&self) -> Result<()> {
+        if self.transaction.get().mark == Mark::Savepoint {
+            self.send_within(Op::Control("RELEASE SAVEPOINT batch_attempt"))?;
+        }
+        let mark = if self.has_begun() { Mark::Wanted } else { Mark::Start };
+        self.update(|transaction| transaction.mark = mark);
+        Ok(())
+    }
+
+    /// Takes back everything since the last `mark`.
+    pub(crate) fn undo(&self) -> Result<()> {
+        match self.transaction.get() {
+            Transaction { stage: Stage::Begun, mark: Mark::Start, .. } => {
+                self.send(Op::Rollback).inspect_err(|_| self.update(|transaction| transaction.stage = Stage::Lost))?;
+                self.update(|transaction| transaction.stage = Stage::Wanted);
+            }
+            Transaction { stage: Stage::Begun, mark: Mark::Savepoint, .. } => {
+                let undone = self.send(Op::Control("ROLLBACK TO SAVEPOINT batch_attempt"));
+                undone.inspect_err(|_| self.update(|transaction| transaction.stage = Stage::Lost))?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Makes transactions that give the same name run one after another.
+    pub(crate) fn take_turn(&self, name: &str) -> Result<()> {
+        match self.dialect() {
+            // Every write transaction has the whole database to itself.
+            Dialect::Sqlite => self.catch_up(),
+            Dialect::Postgres => self.execute("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", name).map(drop),
+        }
+    }
+
+    /// Runs a request inside the transaction, if there is one.
+    pub(crate) fn run(&self, op: Op<'_, '_>) -> Result<u64> {
+        self.catch_up()?;
+        self.send_within(op)
+    }
+
+    /// Sends the `BEGIN` and the savepoint that were put off.
+    fn catch_up(&self) -> Result<()> {
+        let Transaction { stage, flush, mark } = self.transaction.get();
+        match stage {
+            Stage::Lost => fail!("the database has ended the transaction, so nothing more can run in it"),
+            Stage::Wanted => {
+                self.send(Op::Begin { flush, stop: &self.stop.borrow() })?;
+                self.update(|transaction| transaction.stage = Stage::Begun);
+            }
+            Stage::None | Stage::Begun => {}
+        }
+        if mark == Mark::Wanted {
+            self.send_within(Op::Control("SAVEPOINT batch_attempt"))?;
+            self.update(|transaction| transaction.mark = Mark::Savepoint);
+        }
+        Ok(())
+    }
+
+    fn send_within(&self, op: Op<'_, '_>) -> Result<u64> {
+        let outcome = self.send(op);
+        let still_open = || self.driver.borrow().as_ref().is_some_and(|driver| driver.in_transaction());
+        if self.transaction.get().stage != Stage::Begun || still_open() {
+            return outcome;
+        }
+        self.update(|transaction| transaction.stage = Stage::Lost);
+        Err(match outcome {
+            Err(outage) if outage.is_outage() => outage,
+            Err(error) => error.context("the database rolled back the whole transaction").fatal(),
+            Ok(_) => {
+                Error::msg("a statement ended the step's transaction; leave COMMIT and ROLLBACK to the step").fatal()
+            }
+        })
+    }
+
+    pub(super) fn send(&self, op: Op<'_, '_>) -> Result<u64> {
+        let mut driver = match self.driver.take() {
+            Some(driver) => driver,
+            None if self.has_begun() => fail!("this `Db` is in use, or its connection is gone"),
+            None => self.database.driver()?,
+        };
+        let outcome = driver.run(op);
+        // After an outage the next transaction gets a new connection.
+        if driver.in_transaction() || !outcome.as_ref().is_err_and(Error::is_outage) {
+            self.driver.replace(Some(driver));
+        }
+        outcome
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Transaction)) {
+        let mut transaction = self.transaction.get();
+        change(&mut transaction);
+        self.transaction.set(transaction);
+    }
+}

@@ -1,0 +1,100 @@
+//! What a database must provide.
+
+use std::any::Any;
+
+use super::Insert;
+use crate::error::{Error, Result};
+use crate::fault::StopSignal;
+use crate::record::{Rows, Value};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Sqlite,
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+    Postgres,
+}
+
+/// One request to a connection. Statements have the dialect's own numbered placeholders.
+pub(crate) enum Op<'a, 'b> {
+    /// Opens a write transaction, whose commit waits for the disk if `flush` is set.
+    Begin {
+        flush: bool,
+        stop: &'a StopSignal,
+    },
+    /// Commits and answers 1. With a guard that changes no row, it rolls back and answers 0.
+    Commit {
+        guard: Option<(&'a str, &'a [Value<'a>])>,
+    },
+    Rollback,
+    /// A savepoint statement, which a driver may hold back until its next request.
+    Control(&'a str),
+    Script(&'a str),
+    /// Answers the number of rows changed.
+    Execute(&'a str, &'a [Value<'a>]),
+    /// Runs a statement for each row, with the values of `columns`, and collects the counts up to the first error.
+    ExecuteEach {
+        sql: &'a str,
+        rows: &'a Rows,
+        columns: &'a [usize],
+        changed: &'a mut Vec<u64>,
+    },
+    Query(&'a str, &'a [Value<'a>], &'a mut Rows),
+    /// Inserts rows. Those that it can name as refused, it leaves out and lists; it goes on with the rest.
+    Insert {
+        insert: &'a mut Insert,
+        rows: &'a Rows,
+        refused: &'a mut Vec<(usize, Error)>,
+    },
+    /// Lends out the driver's own connection.
+    Native(&'a mut (dyn FnMut(&mut dyn Any) -> Result<()> + 'b)),
+}
+
+/// One connection.
+pub(crate) trait Driver: Send {
+    fn run(&mut self, op: Op<'_, '_>) -> Result<u64>;
+
+    /// False once the database has ended the transaction itself, or the connection is gone.
+    fn in_transaction(&self) -> bool;
+
+    /// Whether an idle connection still works.
+    fn is_alive(&mut self) -> bool {
+        true
+    }
+}
+
+/// A lock that is released when this is dropped or its process dies.
+pub(crate) trait Lease: Send {
+    /// Takes the lock again if a lost connection has dropped it.
+    fn renew(&mut self) {}
+}
+
+/// One database.
+pub(crate) trait Backend: Send + Sync {
+    fn dialect(&self) -> Dialect;
+
+    /// Where it is, in one spelling and without secrets.
+    fn name(&self) -> &str;
+
+    /// Equal for two ways to reach one database.
+    fn identity(&self) -> &str {
+        self.name()
+    }
+
+    fn connect(&self) -> Result<Box<dyn Driver>>;
+
+    /// Takes a lock that nobody has held before.
+    fn hold(&self, key: &str) -> Result<Box<dyn Lease>>;
+
+    fn is_held(&self, key: &str) -> Result<bool>;
+
+    /// Flags a lock without writing to the database, for those whose writers must queue.
+    /// False means that there is no such channel, and a row will do.
+    fn raise_flag(&self, _key: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether the flag is raised, where there is such a channel.
+    fn flag(&self, _key: &str) -> Option<bool> {
+        None
+    }
+}

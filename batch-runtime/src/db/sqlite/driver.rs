@@ -1,0 +1,198 @@
+use std::fs::File;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::types::ValueRef;
+use rusqlite::{CachedStatement, Connection, ErrorCode, OpenFlags};
+
+use super::{LockFolder, classify, insert};
+use crate::db::{Access, Driver, Op};
+use crate::error::{ConstraintViolation, Error, Result, Transient, fail};
+use crate::fault::StopSignal;
+use crate::record::{Rows, Value};
+
+/// How long a writer waits for another.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(600);
+
+pub(super) struct SqliteDriver {
+    connection: Connection,
+    turnstile: Option<File>,
+    flushing: bool,
+}
+
+impl SqliteDriver {
+    pub fn open(path: &Path, access: Access, folder: Option<&LockFolder>) -> Result<Self> {
+        let mut flags = OpenFlags::default();
+        flags.set(OpenFlags::SQLITE_OPEN_CREATE, access == Access::Own);
+        let connection = Connection::open_with_flags(path, flags).map_err(classify)?;
+        connection.set_prepared_statement_cache_capacity(256);
+        connection.busy_timeout(LOCK_TIMEOUT).map_err(classify)?;
+        let mut driver = Self { connection, turnstile: None, flushing: true };
+        driver.script("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -8192")?;
+        if let (Some(folder), Access::Own) = (folder, access) {
+            if driver.connection.is_readonly("main").map_err(classify)? {
+                fail!("it is read-only for this user");
+            }
+            driver.turnstile = Some(folder.turnstile()?);
+            let mode: String =
+                driver.connection.query_row("PRAGMA journal_mode", [], |row| row.get(0)).map_err(classify)?;
+            if mode != "wal" {
+                driver.in_turn(&StopSignal::new(), "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")?;
+            }
+        }
+        Ok(driver)
+    }
+
+    fn begin(&mut self, flush: bool, stop: &StopSignal) -> Result<()> {
+        self.set_flushing(flush)?;
+        self.in_turn(stop, "BEGIN IMMEDIATE")
+    }
+
+    /// In WAL mode, NORMAL commits without waiting for the disk, and can lose but never tear them.
+    fn set_flushing(&mut self, flush: bool) -> Result<()> {
+        if flush != self.flushing {
+            self.script(if flush { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" })?;
+            self.flushing = flush;
+        }
+        Ok(())
+    }
+
+    /// Runs a statement that needs the write lock. SQLite's own busy handler would neither be fair nor heed a stop.
+    fn in_turn(&self, stop: &StopSignal, sql: &str) -> Result<()> {
+        let mut waiting_since = None;
+        let mut pause = || {
+            let waited = waiting_since.get_or_insert_with(Instant::now).elapsed();
+            if waited > LOCK_TIMEOUT {
+                return Err(
+                    Transient::of_database("another program has kept the database locked for ten minutes").into()
+                );
+            }
+            std::thread::sleep((waited / 8).clamp(Duration::from_micros(50), Duration::from_millis(5)));
+            // A short wait is seen through, so that a stop does not cost a finished chunk.
+            if waited > Duration::from_millis(300) { stop.check() } else { Ok(()) }
+        };
+        // A paused process could hold the turnstile for ever, so it is given up on; only fairness rests on it.
+        for _ in 0..200 {
+            if self.turnstile.as_ref().is_none_or(|turnstile| turnstile.try_lock().is_ok()) {
+                break;
+            }
+            pause()?;
+        }
+        self.connection.busy_timeout(Duration::ZERO).map_err(classify)?;
+        let outcome = loop {
+            match self.connection.execute_batch(sql) {
+                Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => match pause() {
+                    Ok(()) => {}
+                    stopped => break stopped,
+                },
+                outcome => break outcome.map_err(classify),
+            }
+        };
+        self.turnstile.as_ref().map(File::unlock).transpose()?;
+        self.connection.busy_timeout(LOCK_TIMEOUT).map_err(classify)?;
+        outcome
+    }
+
+    fn commit(&self, guard: Option<(&str, &[Value<'_>])>) -> Result<u64> {
+        let changed = guard.map_or(Ok(1), |(sql, values)| self.execute(sql, values.iter().copied()))?;
+        // A deferred foreign key that fails here belongs to no one row.
+        self.execute(if changed > 0 { "COMMIT" } else { "ROLLBACK" }, []).map_err(Error::fatal)?;
+        Ok(changed.min(1))
+    }
+
+    fn script(&self, sql: &str) -> Result<()> {
+        self.connection.execute_batch(sql).map_err(classify)
+    }
+
+    fn execute<'v>(&self, sql: &str, values: impl IntoIterator<Item = Value<'v>>) -> Result<u64> {
+        let before = self.connection.total_changes();
+        let mut statement = bound(&self.connection, sql, values)?;
+        let mut rows = statement.raw_query();
+        while rows.next().map_err(classify)?.is_some() {}
+        // `changes` keeps its old value through a statement that is not an INSERT, UPDATE or DELETE.
+        Ok(if self.connection.total_changes() == before { 0 } else { self.connection.changes() })
+    }
+
+    fn query(&self, sql: &str, values: &[Value<'_>], out: &mut Rows) -> Result<()> {
+        let mut statement = bound(&self.connection, sql, values.iter().copied())?;
+        out.reset(statement.column_names().map(str::to_owned).collect());
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next().map_err(classify)? {
+            for column in 0..out.names().len() {
+                out.push_value(match row.get_ref(column).map_err(classify)? {
+                    ValueRef::Null => Value::Null,
+                    ValueRef::Integer(value) => Value::Int(value),
+                    ValueRef::Real(value) => Value::Float(value),
+                    ValueRef::Text(bytes) => str::from_utf8(bytes).map_or(Value::Bytes(bytes), Value::Text),
+                    ValueRef::Blob(bytes) => Value::Bytes(bytes),
+                });
+            }
+            out.end_row();
+        }
+        Ok(())
+    }
+}
+
+impl Driver for SqliteDriver {
+    fn run(&mut self, op: Op<'_, '_>) -> Result<u64> {
+        if !self.in_transaction() && !matches!(op, Op::Begin { .. }) {
+            self.set_flushing(true)?;
+        }
+        match op {
+            Op::Begin { flush, stop } => self.begin(flush, stop)?,
+            Op::Commit { guard } => return self.commit(guard),
+            Op::Rollback if self.in_transaction() => return self.execute("ROLLBACK", []),
+            Op::Rollback => {}
+            Op::Control(sql) => return self.execute(sql, []),
+            Op::Script(sql) => self.script(sql)?,
+            Op::Execute(sql, values) => return self.execute(sql, values.iter().copied()),
+            Op::ExecuteEach { sql, rows, columns, changed } => {
+                for row in 0..rows.len() {
+                    changed.push(self.execute(sql, columns.iter().map(|&column| rows.get(row, column)))?);
+                }
+            }
+            Op::Query(sql, values, rows) => self.query(sql, values, rows)?,
+            Op::Insert { insert, rows, refused } => insert::run(&self.connection, insert, rows, refused)?,
+            Op::Native(work) => work(&mut self.connection)?,
+        }
+        Ok(0)
+    }
+
+    fn in_transaction(&self) -> bool {
+        !self.connection.is_autocommit()
+    }
+}
+
+fn bound<'c, 'v>(
+    connection: &'c Connection,
+    sql: &str,
+    values: impl IntoIterator<Item = Value<'v>>,
+) -> Result<CachedStatement<'c>> {
+    let mut statement = connection.prepare_cached(sql).map_err(classify)?;
+    let mut count = 0;
+    for value in values {
+        count += 1;
+        statement.raw_bind_parameter(count, storable(value)?).map_err(classify)?;
+    }
+    if count < statement.parameter_count() {
+        fail!("{count} values were given for {} placeholders, in: {sql}", statement.parameter_count());
+    }
+    Ok(statement)
+}
+
+/// Refuses the values that SQLite would change without a word.
+#[inline]
+pub(super) fn storable(value: Value<'_>) -> Result<ValueRef<'_>, ConstraintViolation> {
+    Ok(match value {
+        Value::Null => ValueRef::Null,
+        Value::Bool(value) => ValueRef::Integer(value.into()),
+        Value::Int(value) => ValueRef::Integer(value),
+        Value::Float(value) if value.is_nan() => return Err(ConstraintViolation::new("SQLite cannot store NaN")),
+        Value::Float(value) => ValueRef::Real(value),
+        Value::Digits(digits) => {
+            return Err(ConstraintViolation::new(format!("{digits} does not fit SQLite's 64-bit integers")));
+        }
+        Value::Text(text) | Value::Json(text) => ValueRef::Text(text.as_bytes()),
+        Value::Bytes(bytes) => ValueRef::Blob(bytes),
+    })
+}

@@ -1,0 +1,120 @@
+//! SQLite, in a file or in memory.
+
+mod driver;
+mod insert;
+mod locks;
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use rusqlite::ErrorCode;
+
+use super::local_locks::LocalLocks;
+use super::{Access, Backend, Database, Dialect, Driver, Lease};
+use crate::error::{ConstraintViolation, Context, Error, Result, Transient, fail};
+use driver::SqliteDriver;
+use locks::LockFolder;
+
+pub(super) struct Sqlite {
+    name: String,
+    path: PathBuf,
+    place: Place,
+}
+
+enum Place {
+    File(LockFolder, Access),
+    /// The database lasts as long as one connection to it does.
+    Memory {
+        locks: LocalLocks,
+        _keeper: Mutex<SqliteDriver>,
+    },
+}
+
+impl Sqlite {
+    pub fn file(given: &Path, access: Access) -> Result<Self> {
+        let path = resolve(given)
+            .with_context(|| format!("cannot open the database {}", given.display()))
+            .map_err(Error::fatal)?;
+        if path.is_dir() {
+            fail!("cannot open the database {}: it is a folder", path.display());
+        }
+        Ok(Self { name: path.display().to_string(), place: Place::File(LockFolder::beside(&path), access), path })
+    }
+
+    pub fn in_memory() -> Result<Self> {
+        // Under a name that starts with a slash, the memdb VFS shares a database among connections.
+        let path = PathBuf::from(format!("file:/batch-{:x}?vfs=memdb", fastrand::Rng::new().u128(..)));
+        let place = Place::Memory {
+            locks: LocalLocks::default(),
+            _keeper: Mutex::new(SqliteDriver::open(&path, Access::Own, None)?),
+        };
+        Ok(Self { name: Database::MEMORY.to_owned(), path, place })
+    }
+}
+
+/// One spelling for a file that may not exist yet.
+fn resolve(path: &Path) -> std::io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Err(_), Some(folder), Some(name)) => Ok(folder.canonicalize()?.join(name)),
+        (resolved, ..) => resolved,
+    }
+}
+
+impl Backend for Sqlite {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn connect(&self) -> Result<Box<dyn Driver>> {
+        let driver = match &self.place {
+            Place::File(folder, access) => SqliteDriver::open(&self.path, *access, Some(folder)),
+            Place::Memory { .. } => SqliteDriver::open(&self.path, Access::Own, None),
+        };
+        Ok(Box::new(driver.with_context(|| format!("cannot open the database {}", self.name))?))
+    }
+
+    fn hold(&self, key: &str) -> Result<Box<dyn Lease>> {
+        match &self.place {
+            Place::File(folder, _) => folder.hold(key),
+            Place::Memory { locks, .. } => Ok(locks.hold(key)),
+        }
+    }
+
+    fn is_held(&self, key: &str) -> Result<bool> {
+        match &self.place {
+            Place::File(folder, _) => folder.is_held(key),
+            Place::Memory { locks, .. } => Ok(locks.is_held(key)),
+        }
+    }
+
+    fn raise_flag(&self, key: &str) -> Result<bool> {
+        match &self.place {
+            Place::File(folder, _) => folder.raise_flag(key)?,
+            Place::Memory { locks, .. } => locks.raise_flag(key),
+        }
+        Ok(true)
+    }
+
+    fn flag(&self, key: &str) -> Option<bool> {
+        Some(match &self.place {
+            Place::File(folder, _) => folder.flag(key),
+            Place::Memory { locks, .. } => locks.flag(key),
+        })
+    }
+}
+
+/// Sorts an error by its code into one row's fault, a passing one, or neither.
+pub(super) fn classify(error: rusqlite::Error) -> Error {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig) => {
+            ConstraintViolation::new(error).into()
+        }
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Transient::of_database(error).into(),
+        _ => Error::from(error).fatal(),
+    }
+}

@@ -1,0 +1,15 @@
+//! Which errors a step survives, and how: matching, skip limits, retry, backoff and stopping.
+
+mod backoff;
+mod errors;
+mod retry;
+mod skip;
+mod stop;
+
+pub use backoff::Backoff;
+pub use errors::Errors;
+pub(crate) use retry::Attempts;
+pub use retry::{RetryPolicy, RetryTemplate};
+pub(crate) use skip::skip_advice;
+pub use skip::{SkipLimit, SkipPolicy};
+pub use stop::StopSignal;

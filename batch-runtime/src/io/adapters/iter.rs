@@ -1,0 +1,59 @@
+use crate::error::{Error, Result, fail};
+use crate::item::{ReadSetup, Reader};
+
+/// Reads from an iterator. A restart passes over the items that were committed, so the iterator
+/// must give the same items in the same order each time.
+#[derive(Debug)]
+pub struct IterReader<I> {
+    items: I,
+    taken: u64,
+}
+
+impl IterReader<()> {
+    /// Reads these items.
+    pub fn new<T>(items: impl IntoIterator<Item = T>) -> IterReader<impl Iterator<Item = Result<T>>> {
+        IterReader { items: items.into_iter().map(Ok), taken: 0 }
+    }
+
+    /// Reads these results. Each error stands for one record, which the step may skip.
+    pub fn fallible<T, E: Into<Error>>(
+        items: impl IntoIterator<Item = Result<T, E>>,
+    ) -> IterReader<impl Iterator<Item = Result<T>>> {
+        IterReader { items: items.into_iter().map(|item| item.map_err(Into::into)), taken: 0 }
+    }
+}
+
+impl<T: Send + 'static, I: Iterator<Item = Result<T>> + Send> Reader for IterReader<I> {
+    type Item = T;
+    type Checkpoint = u64;
+
+    fn open(&mut self, checkpoint: Option<u64>, _: &mut ReadSetup<'_>) -> Result<()> {
+        let committed = checkpoint.unwrap_or(0);
+        while self.taken < committed && self.items.next().is_some() {
+            self.taken += 1;
+        }
+        if self.taken != committed {
+            fail!(
+                "{committed} items were committed, but the iterator is at item {} and cannot go on from there",
+                self.taken
+            );
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn read(&mut self) -> Result<Option<T>> {
+        self.items.next().inspect(|_| self.taken += 1).transpose()
+    }
+
+    fn checkpoint(&mut self) -> u64 {
+        self.taken
+    }
+
+    fn progress(&self) -> Option<f64> {
+        match self.items.size_hint() {
+            (left, Some(most)) if left == most => Some(self.taken as f64 / (self.taken as f64 + left as f64)),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,197 @@
+use std::borrow::Cow;
+use std::iter::repeat_n;
+
+use jiff::civil::{Date, DateTime};
+
+use crate::error::{ParseError, Result, fail};
+use crate::io::formats::unfit;
+use crate::record::{Rows, Value};
+
+/// The fields of one type of fixed-width record, from left to right. Widths are in characters.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Layout {
+    pub(super) tag: String,
+    pub(super) variant: Option<String>,
+    pub(super) ignored: bool,
+    fields: Vec<Field>,
+}
+
+#[derive(Debug, Clone)]
+struct Field {
+    name: String,
+    width: usize,
+    kind: Kind,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Kind {
+    Text,
+    /// With this many implied decimal places.
+    Number(usize),
+    Date(String),
+    Filler,
+}
+
+impl Layout {
+    /// The layout of every line.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The layout of the lines that start with this text. Its fields begin after it.
+    pub fn tagged(tag: &str) -> Self {
+        Self { tag: tag.to_owned(), ..Self::default() }
+    }
+
+    /// The variant of the item's enum that such a line is.
+    pub fn variant(self, name: &str) -> Self {
+        Self { variant: Some(name.to_owned()), ..self }
+    }
+
+    /// Such lines are not read, and not counted.
+    pub fn ignore(self) -> Self {
+        Self { ignored: true, ..self }
+    }
+
+    /// A field that is set flush left and padded with spaces.
+    pub fn text(self, name: &str, width: usize) -> Self {
+        self.field(name, width, Kind::Text)
+    }
+
+    /// A number that is set flush right. It is written with leading zeros, and read with zeros or spaces.
+    pub fn number(self, name: &str, width: usize) -> Self {
+        self.field(name, width, Kind::Number(0))
+    }
+
+    /// A number without a decimal point, whose last `places` digits are decimals: `001250` is 12.50.
+    pub fn implied_decimal(self, name: &str, width: usize, places: usize) -> Self {
+        self.field(name, width, Kind::Number(places))
+    }
+
+    /// A date in a `strftime` pattern of constant width, such as `%Y%m%d`.
+    pub fn date(self, name: &str, pattern: &str) -> Self {
+        let width = jiff::fmt::strtime::format(pattern, DateTime::constant(2000, 11, 22, 11, 22, 33, 0))
+            .map_or(0, |text| text.chars().count());
+        self.field(name, width, Kind::Date(pattern.to_owned()))
+    }
+
+    /// Columns that hold nothing of interest.
+    pub fn filler(self, width: usize) -> Self {
+        self.field("", width, Kind::Filler)
+    }
+
+    fn field(mut self, name: &str, width: usize, kind: Kind) -> Self {
+        self.fields.push(Field { name: name.to_owned(), width, kind });
+        self
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        self.fields.iter().filter(|field| field.kind != Kind::Filler).map(|field| field.name.clone()).collect()
+    }
+
+    /// The values of a line. Editors trim trailing spaces, so a line may end early, but not inside a number.
+    pub(super) fn cut<'l>(&self, line: &'l str) -> Result<Vec<Cow<'l, str>>, ParseError> {
+        let (mut rest, mut values, is_ascii) =
+            (&line[self.tag.len()..], Vec::with_capacity(self.fields.len()), line.is_ascii());
+        for field in &self.fields {
+            let end = if is_ascii {
+                Some(field.width).filter(|end| *end <= rest.len())
+            } else {
+                rest.char_indices().map(|(at, _)| at).chain([rest.len()]).nth(field.width)
+            };
+            let text;
+            (text, rest) = rest.split_at(end.unwrap_or(rest.len()));
+            let bad = |why: &str| ParseError::new(format!("column `{}` holds {text:?}: {why}", field.name));
+            values.push(match &field.kind {
+                Kind::Filler => continue,
+                Kind::Text => text.trim_end_matches(' ').into(),
+                _ if text.trim_ascii().is_empty() => "".into(),
+                _ if end.is_none() => return Err(bad("the line ends inside it")),
+                Kind::Number(0) => text.trim_ascii().into(),
+                Kind::Number(places) => with_point(text.trim_ascii(), *places)
+                    .ok_or_else(|| bad("not a number with implied decimals"))?
+                    .into(),
+                Kind::Date(_) if text.bytes().all(|byte| byte == b'0') => "".into(),
+                Kind::Date(pattern) => match DateTime::strptime(pattern, text) {
+                    Ok(time) if time.time() == jiff::civil::Time::MIN => time.date().to_string().into(),
+                    Ok(time) => time.to_string().into(),
+                    Err(_) => return Err(bad(&format!("not a date of the form {pattern}"))),
+                },
+            });
+        }
+        match rest.trim_ascii() {
+            "" => Ok(values),
+            more => {
+                Err(ParseError::new(format!("the line is longer than its layout: {more:?} follows the last field")))
+            }
+        }
+    }
+
+    pub(super) fn join(&self, row: &Rows, out: &mut Vec<u8>) -> Result<()> {
+        out.extend_from_slice(self.tag.as_bytes());
+        for Field { name, width, kind } in &self.fields {
+            let value = match row.names().iter().position(|own| own == name) {
+                _ if *kind == Kind::Filler => Value::Null,
+                Some(column) => row.get(0, column),
+                None => fail!("the item has no field `{name}`; its fields are {}", row.names().join(", ")),
+            };
+            let bad = |why: &str| unfit(format_args!("field `{name}` holds {:?}: {why}", value.to_string()));
+            let text: Cow<'_, str> = match (kind, value) {
+                (_, Value::Null) => "".into(),
+                (Kind::Text | Kind::Filler, Value::Text(text)) => text.into(),
+                (Kind::Text | Kind::Filler, other) => other.to_string().into(),
+                (Kind::Number(places), number) => zero_padded(&number.to_string(), *places, *width)
+                    .ok_or_else(|| bad("not a number with so few decimals"))?
+                    .into(),
+                (Kind::Date(pattern), date) => {
+                    let time = date
+                        .to_string()
+                        .parse::<DateTime>()
+                        .or_else(|_| date.to_string().parse::<Date>().map(DateTime::from));
+                    time.and_then(|time| jiff::fmt::strtime::format(pattern, time))
+                        .map_err(|_| bad("not a date"))?
+                        .into()
+                }
+            };
+            let padding = width
+                .checked_sub(text.chars().count())
+                .ok_or_else(|| bad(&format!("wider than {width} characters")))?;
+            if text.contains(['\n', '\r']) {
+                return Err(bad("it has a line break"));
+            }
+            out.extend_from_slice(text.as_bytes());
+            out.extend(repeat_n(b' ', padding));
+        }
+        Ok(())
+    }
+}
+
+/// One layout, where several may be given.
+impl IntoIterator for Layout {
+    type Item = Self;
+    type IntoIter = std::iter::Once<Self>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        std::iter::once(self)
+    }
+}
+
+/// With an exponent, which no one takes for a thousands separator.
+fn with_point(text: &str, places: usize) -> Option<String> {
+    let (digits, sign) = (text.trim_matches(['+', '-']), if text.contains('-') { "-" } else { "" });
+    (digits.bytes().all(|byte| byte.is_ascii_digit()) && text.len() - digits.len() < 2)
+        .then(|| format!("{sign}{digits}e-{places}"))
+}
+
+fn zero_padded(number: &str, places: usize, width: usize) -> Option<String> {
+    let (sign, digits) = number.strip_prefix('-').map_or(("", number), |digits| ("-", digits));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let fraction = if places == 0 { fraction } else { fraction.trim_end_matches('0') };
+    let all_digits = whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit()) && !whole.is_empty();
+    let digits = match places {
+        0 => digits.to_owned(),
+        _ => format!("{}{fraction}{}", whole.trim_start_matches('0'), "0".repeat(places.checked_sub(fraction.len())?)),
+    };
+    all_digits.then(|| format!("{sign}{digits:0>0$}", width.saturating_sub(sign.len())))
+}

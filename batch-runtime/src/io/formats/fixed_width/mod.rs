@@ -1,0 +1,178 @@
+mod layout;
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::unfit;
+use crate::error::{ParseError, Result, fail};
+use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input};
+use crate::item::Frame;
+use crate::record::{Decoder, Fields, Mismatch, Rows, Spelling, Value};
+pub use layout::Layout;
+
+/// Reads lines whose fields stand in fixed columns.
+///
+/// A file with several types of record, such as a header, details and a trailer, has a layout for
+/// each, and is read into an enum.
+///
+/// ```
+/// # use batch_runtime::prelude::*;
+/// #[derive(serde::Deserialize)]
+/// enum Line { Payment { account: String, cents: i64 }, Trailer { count: u64 } }
+///
+/// let reader: FixedWidthReader<Line> = FixedWidthReader::new("bank.txt", [
+///     Layout::tagged("H").ignore(),
+///     Layout::tagged("D").variant("Payment").text("account", 10).number("cents", 12),
+///     Layout::tagged("T").variant("Trailer").number("count", 8),
+/// ]);
+/// ```
+pub type FixedWidthReader<T> = FileReader<FixedWidth, T>;
+
+/// Writes lines whose fields stand in fixed columns. A value that does not fit is refused, never cut.
+pub type FixedWidthWriter = FileWriter<FixedWidth>;
+
+pub struct FixedWidth {
+    layouts: Vec<Layout>,
+    decoders: Vec<Decoder>,
+    header_lines: usize,
+    trailer_lines: usize,
+    line_end: &'static str,
+    row: Rows,
+}
+
+impl FixedWidth {
+    fn new(layouts: impl IntoIterator<Item = Layout>) -> Self {
+        let row = Rows::new(Mismatch::FillWithNull);
+        Self {
+            layouts: layouts.into_iter().collect(),
+            decoders: Vec::new(),
+            header_lines: 0,
+            trailer_lines: 0,
+            line_end: "\n",
+            row,
+        }
+    }
+
+    /// Whether fewer lines follow the next one than the trailer has.
+    fn is_in_trailer(&self, input: &mut Input) -> Result<bool> {
+        let (mut from, mut lines) = (0, 0);
+        while lines <= self.trailer_lines {
+            let Some((length, with_end)) = input.line_at(from)? else { return Ok(true) };
+            lines += usize::from(!input.window()[from..from + length].trim_ascii().is_empty());
+            from += with_end;
+        }
+        Ok(false)
+    }
+}
+
+impl<T> FixedWidthReader<T> {
+    /// Reads this file, with one layout or an array of them.
+    pub fn new(path: impl AsRef<Path>, layouts: impl IntoIterator<Item = Layout>) -> Self {
+        Self::of(path, FixedWidth::new(layouts))
+    }
+
+    /// Ignores this many lines at the top.
+    pub fn header_lines(mut self, count: usize) -> Self {
+        self.format.header_lines = count;
+        self
+    }
+
+    /// Ignores this many lines at the bottom.
+    pub fn trailer_lines(mut self, count: usize) -> Self {
+        self.format.trailer_lines = count;
+        self
+    }
+}
+
+impl FixedWidthWriter {
+    /// Writes this file, with one layout, or one for each variant of an enum.
+    pub fn new(path: impl AsRef<Path>, layouts: impl IntoIterator<Item = Layout>) -> Self {
+        Self::of(path, FixedWidth::new(layouts))
+    }
+
+    /// Ends lines with CRLF.
+    pub fn crlf(mut self) -> Self {
+        self.format.line_end = "\r\n";
+        self
+    }
+}
+
+impl<T: DeserializeOwned> Format<T> for FixedWidth {
+    fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
+        let fields = Fields::of::<T>();
+        let decoder = |layout: &Layout| -> Result<Decoder> {
+            let names = layout.names();
+            let decoder = match fields.names {
+                [_, ..] if !layout.ignored => Decoder::new(fields.columns(&names, &[], None)?, spelling.clone()),
+                _ => Decoder::by_name(&names, spelling.clone()),
+            };
+            Ok(Decoder { variant: layout.variant.clone(), ..decoder })
+        };
+        self.decoders = self.layouts.iter().map(decoder).collect::<Result<_>>()?;
+        let mut header = String::new();
+        for _ in 0..self.header_lines {
+            let length = input.line_at(0)?.map_or(0, |(_, length)| length);
+            header += input.take(length, 1)?;
+        }
+        Ok(Frame { header, ..Frame::default() })
+    }
+
+    fn next(&mut self, input: &mut Input) -> Result<Option<T>> {
+        loop {
+            if self.trailer_lines > 0 && self.is_in_trailer(input)? {
+                return Ok(None);
+            }
+            let Some(line) = input.take_line()? else { return Ok(None) };
+            // Old systems end a file with the character SUB.
+            if line.trim_ascii().is_empty() || line == "\u{1a}" {
+                continue;
+            }
+            let Some(which) = self.layouts.iter().position(|layout| line.starts_with(&layout.tag)) else {
+                let tags: Vec<&str> = self.layouts.iter().map(|layout| layout.tag.as_str()).collect();
+                return Err(ParseError::new(format!(
+                    "the line starts with none of the record types {}",
+                    tags.join(", ")
+                ))
+                .into());
+            };
+            if !self.layouts[which].ignored {
+                let values: Vec<Cow<'_, str>> = self.layouts[which].cut(line)?;
+                return self.decoders[which].decode(|column| Value::Text(&values[column])).map(Some);
+            }
+        }
+    }
+}
+
+impl Framing for FixedWidth {
+    fn line_end(&self) -> &str {
+        self.line_end
+    }
+}
+
+impl<T: Serialize> Encode<T> for FixedWidth {
+    fn encode(&mut self, item: &T, _: bool, out: &mut Vec<u8>) -> Result<()> {
+        let before = self.row.variant();
+        self.row.clear();
+        if !self.row.push(item).map_err(unfit)? || self.row.variant() != before {
+            self.row.reset(Vec::new());
+            self.row.push(item).map_err(unfit)?;
+        }
+        let variant = self.row.variant();
+        let Some(layout) = self
+            .layouts
+            .iter()
+            .find(|layout| !layout.ignored && layout.variant.as_deref().is_none_or(|own| Some(own) == variant))
+        else {
+            fail!("there is no layout for `{}`", variant.unwrap_or("the item"));
+        };
+        layout.join(&self.row, out)?;
+        out.extend_from_slice(self.line_end.as_bytes());
+        Ok(())
+    }
+
+    fn preview(&self, item: &T) -> Option<String> {
+        crate::io::as_json(item)
+    }
+}

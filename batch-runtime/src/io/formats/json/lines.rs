@@ -1,0 +1,78 @@
+use std::path::Path;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::error::{Result, fail};
+use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input};
+use crate::item::Frame;
+use crate::record::{Fields, Spelling, decode_json};
+
+/// Reads JSON Lines: one value on each line. Keys match in any letter case, as CSV headers do.
+pub type JsonLinesReader<T> = FileReader<JsonLines, T>;
+
+/// Writes JSON Lines.
+pub type JsonLinesWriter = FileWriter<JsonLines>;
+
+#[derive(Default)]
+pub struct JsonLines {
+    spelling: Spelling,
+}
+
+impl<T> JsonLinesReader<T> {
+    /// Reads this file.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        Self::of(path, JsonLines::default())
+    }
+}
+
+impl JsonLinesWriter {
+    /// Writes this file.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        Self::of(path, JsonLines::default())
+    }
+}
+
+impl<T: DeserializeOwned> Format<T> for JsonLines {
+    fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
+        self.spelling = Spelling { typed: true, ..spelling.clone() };
+        input.look_ahead(4096)?;
+        // Read line by line, every line of these would be a bad record, and a high skip limit would hide that.
+        match input.window().trim_ascii_start() {
+            [b'[', ..] if !Fields::of::<T>().names.is_empty() => {
+                fail!("the file is a JSON array, not JSON Lines; read it with JsonReader")
+            }
+            [b'{', b'\n' | b'\r', ..] => {
+                fail!("the first record spans several lines, so this is not JSON Lines; put each record on one line")
+            }
+            head if head.iter().take(4).any(|byte| *byte == 0) => {
+                fail!("this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")")
+            }
+            _ => Ok(Frame::default()),
+        }
+    }
+
+    #[inline]
+    fn next(&mut self, input: &mut Input) -> Result<Option<T>> {
+        while let Some(line) = input.take_line()? {
+            // Files that were joined end to end may each bring a byte order mark.
+            let line = line.trim_start_matches('\u{feff}').trim_ascii();
+            if !line.is_empty() {
+                return decode_json(line, &self.spelling).map(Some);
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Framing for JsonLines {}
+
+impl<T: Serialize> Encode<T> for JsonLines {
+    #[inline]
+    fn encode(&mut self, item: &T, _: bool, out: &mut Vec<u8>) -> Result<()> {
+        super::encode(item, out).map(|()| out.push(b'\n'))
+    }
+
+    fn preview(&self, item: &T) -> Option<String> {
+        crate::io::as_json(item)
+    }
+}

@@ -1,0 +1,18 @@
+//! The file formats. Each only finds, decodes and encodes records; `file/` does the rest.
+
+mod csv;
+mod fixed_width;
+mod json;
+mod lines;
+
+pub use csv::{CsvReader, CsvWriter};
+pub use fixed_width::{FixedWidthReader, FixedWidthWriter, Layout};
+pub use json::{JsonLinesReader, JsonLinesWriter, JsonReader, JsonWriter};
+pub use lines::{LineReader, LineWriter};
+
+use crate::error::{ConstraintViolation, Error};
+
+/// An item that a format cannot hold.
+fn unfit(why: impl std::fmt::Display) -> Error {
+    ConstraintViolation::new(why.to_string()).into()
+}

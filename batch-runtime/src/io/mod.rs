@@ -1,0 +1,23 @@
+//! Readers and writers.
+
+mod adapters;
+mod database;
+mod file;
+mod formats;
+
+pub use adapters::Grouped;
+pub use database::Columns;
+pub use everyday::*;
+pub use file::{FileReader, FileWriter, Footer};
+
+/// The ones that the prelude has.
+pub(crate) mod everyday {
+    pub use super::adapters::{DbWriter, Discard, FnWriter, IterReader, ReaderExt, Route, Tee};
+    pub use super::database::{QueryReader, SqlWriter, TableWriter};
+    pub use super::formats::*;
+}
+
+/// An item as a dry run shows it.
+fn as_json<T: serde::Serialize>(item: &T) -> Option<String> {
+    serde_json::to_string(item).ok()
+}

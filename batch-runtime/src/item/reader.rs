@@ -1,0 +1,137 @@
+use std::path::Path;
+
+use super::{Databases, Origin, StepContext};
+use crate::db::{self, Database, Db};
+use crate::error::Result;
+use crate::record::{Storable, stored};
+
+/// A source of items that can go on from a checkpoint.
+///
+/// ```
+/// use batch_runtime::{ReadSetup, prelude::*};
+///
+/// struct Countdown(u32);
+///
+/// impl Reader for Countdown {
+///     type Item = u32;
+///     type Checkpoint = u32;
+///
+///     fn open(&mut self, checkpoint: Option<u32>, _: &mut ReadSetup) -> Result<()> {
+///         self.0 = checkpoint.unwrap_or(self.0);
+///         Ok(())
+///     }
+///
+///     fn read(&mut self) -> Result<Option<u32>> {
+///         Ok(self.0.checked_sub(1).inspect(|next| self.0 = *next))
+///     }
+///
+///     fn checkpoint(&mut self) -> u32 {
+///         self.0
+///     }
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a reader",
+    note = "use a reader such as `CsvReader::new(path)`, or `IterReader::new(items)` for a collection"
+)]
+pub trait Reader: Send {
+    /// What it reads.
+    type Item: Send + 'static;
+
+    /// Its position, which commits with each chunk.
+    type Checkpoint: Storable;
+
+    /// Gets ready to read from the start, or from just after a checkpoint.
+    fn open(&mut self, checkpoint: Option<Self::Checkpoint>, setup: &mut ReadSetup<'_>) -> Result<()>;
+
+    /// The next item, or `None` at the end. After an error that is one record's fault, the next
+    /// call must go on with the record after it; mark any other error [`fatal`](crate::Error::fatal).
+    fn read(&mut self) -> Result<Option<Self::Item>>;
+
+    /// The position after everything read so far.
+    fn checkpoint(&mut self) -> Self::Checkpoint;
+
+    /// Names the input. A restart of a half-done step is refused if this has changed.
+    fn describe(&self) -> String {
+        String::new()
+    }
+
+    /// Where the last item or error came from.
+    #[inline]
+    fn origin(&self) -> Origin<'_> {
+        Origin::default()
+    }
+
+    /// How much of the input has been read, from 0 to 1.
+    fn progress(&self) -> Option<f64> {
+        None
+    }
+
+    /// How the step may use this reader. Asked after `open`.
+    fn access(&self) -> Access {
+        Access::OnDemand
+    }
+
+    /// For [`Access::InTransaction`]: loads the next `count` items through the chunk's transaction.
+    fn fetch(&mut self, _db: &Db, _count: usize) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// When a reader may be called.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    /// At the start of each chunk, inside its transaction, through [`Reader::fetch`].
+    InTransaction,
+    /// Only when the chunk before has committed.
+    OnDemand,
+    /// Ahead of time on another thread: reading has no effects, and does not block for long.
+    Ahead,
+    /// As `Ahead`, and the input will still be there after a power loss, as a file is. Commits
+    /// then need not each wait for the disk.
+    Replayable,
+}
+
+/// What a reader may use while it opens.
+pub struct ReadSetup<'a> {
+    pub(crate) context: &'a StepContext,
+    pub(crate) databases: &'a Databases,
+    /// The database of the step's transaction.
+    pub(crate) target: &'a Database,
+    pub(crate) keeps_text: bool,
+    pub(crate) plan: Option<String>,
+    pub(crate) already_read: u64,
+    pub(crate) previous: &'a dyn Fn(&str) -> Result<Option<String>>,
+}
+
+impl ReadSetup<'_> {
+    /// The step's context.
+    pub fn context(&self) -> &StepContext {
+        self.context
+    }
+
+    /// The database at a location, or the job's own.
+    pub fn database(&self, location: Option<&Path>) -> Result<Database> {
+        self.databases.get(location, db::Access::Visit)
+    }
+
+    /// Whether the text of skipped records is kept, so that [`Origin::text`] is worth making.
+    pub fn keeps_text(&self) -> bool {
+        self.keeps_text
+    }
+
+    /// A value that is made when the step first starts and is the same on every restart, such as a
+    /// list of files. A step has one such value.
+    pub fn remember<T: Storable>(&mut self, make: impl FnOnce() -> Result<T>) -> Result<T> {
+        let plan = match self.plan.take() {
+            Some(plan) => plan,
+            None => stored::to_text(&make()?)?,
+        };
+        stored::from_text(self.plan.insert(plan))
+    }
+
+    /// The last checkpoint of this step in the job's latest completed instance that asked for the same `series`.
+    pub fn previous_checkpoint<T: Storable>(&self, series: &str) -> Result<Option<T>> {
+        (self.previous)(series)?.map(|text| stored::from_text(&text)).transpose()
+    }
+}

@@ -1,0 +1,229 @@
+use std::any::{Any, TypeId, type_name};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::StepContext;
+use crate::db::Db;
+use crate::error::{Context, Error, Result};
+use crate::record::Storable;
+
+/// A target for items.
+///
+/// ```
+/// use batch_runtime::{Chunk, Effects, prelude::*};
+///
+/// struct Debits;
+///
+/// impl Writer<(i64, i64)> for Debits {
+///     type Checkpoint = ();
+///
+///     fn effects(&self) -> Effects {
+///         Effects::Database
+///     }
+///
+///     fn write(&mut self, debits: &[(i64, i64)], chunk: &mut Chunk) -> Result<()> {
+///         for debit in debits {
+///             chunk.db().execute("UPDATE accounts SET cents = cents - ?2 WHERE id = ?1", debit)?;
+///         }
+///         Ok(())
+///     }
+///
+///     fn checkpoint(&mut self, _flush: bool) -> Result<()> {
+///         Ok(())
+///     }
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot write the `{T}` that this step gives",
+    note = "`TableWriter` and the file writers take any item that has `#[derive(Serialize)]`"
+)]
+pub trait Writer<T> {
+    /// What it needs to go on after a restart, which commits with each chunk. Often `()`.
+    type Checkpoint: Storable;
+
+    /// Whether a write can be taken back. It decides how failures are isolated.
+    fn effects(&self) -> Effects;
+
+    /// Writes some or all of a chunk's items.
+    fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()>;
+
+    /// Called before each commit. With `flush`, what was written must be on the disk when it returns.
+    fn checkpoint(&mut self, flush: bool) -> Result<Self::Checkpoint>;
+
+    /// Gets ready to write from the start, or goes back to a checkpoint. It is called again when
+    /// a whole chunk has to be written anew.
+    fn open(&mut self, _checkpoint: Option<Self::Checkpoint>, _setup: &WriteSetup<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// For [`Effects::Staged`]: notes the point that `undo` returns to.
+    fn mark(&mut self) {}
+
+    /// For [`Effects::Staged`]: forgets what was written since the last `mark`.
+    fn undo(&mut self) {}
+
+    /// Called after the last chunk and the step's check, before one more checkpoint.
+    fn finish(&mut self, _summary: &Summary<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes the output visible. After a kill it is called again, following `open` alone.
+    fn publish(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Names the target. A restart of a half-done step is refused if this has changed.
+    fn describe(&self) -> String {
+        String::new()
+    }
+
+    /// Shows an item to a person, for a dry run.
+    fn preview(&self, _item: &T) -> Option<String> {
+        None
+    }
+
+    /// The database that the step's transaction must be on, if it is not the repository's.
+    fn database(&self) -> Result<Option<&Path>> {
+        Ok(None)
+    }
+
+    /// Whether this is made of other writers, and itself keeps a dry run from the wrong ones.
+    #[doc(hidden)]
+    fn is_composite(&self) -> bool {
+        false
+    }
+}
+
+/// What becomes of a write when the chunk fails, from the easiest to take back to the hardest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effects {
+    /// All goes through [`Chunk::db`], and rolls back. Exactly once.
+    Database,
+    /// The writer takes it back itself, in `undo` and `open`, as the file writers do. Exactly once.
+    Staged,
+    /// It cannot be taken back, but a call that fails has accepted nothing, as with a bulk
+    /// endpoint. At least once.
+    AllOrNothing,
+    /// It cannot be taken back. A step that retries or skips sends one item per call, so that it
+    /// knows what was accepted. At least once.
+    External,
+}
+
+impl Effects {
+    pub(crate) fn can_undo(self) -> bool {
+        self <= Self::Staged
+    }
+}
+
+/// The chunk that a writer is writing.
+pub struct Chunk<'a> {
+    pub(crate) db: &'a Db,
+    pub(crate) context: &'a StepContext,
+    /// For each item, the number of its record and its place among that record's outputs.
+    pub(crate) origin_of: &'a dyn Fn(usize) -> (u64, usize),
+    pub(crate) blamed: Option<usize>,
+    pub(crate) omitted: Vec<(usize, Error)>,
+}
+
+impl<'a> Chunk<'a> {
+    /// The chunk's transaction, for a writer with [`Effects::Database`].
+    pub fn db(&self) -> &'a Db {
+        self.db
+    }
+
+    /// The step's context.
+    pub fn context(&self) -> &StepContext {
+        self.context
+    }
+
+    /// A key for `items[index]` that no other item has and that a restart repeats.
+    pub fn item_key(&self, index: usize) -> String {
+        match (self.origin_of)(index) {
+            (record, 0) => self.context.key_of(record),
+            (record, place) => format!("{}-{place}", self.context.key_of(record)),
+        }
+    }
+
+    /// Names `items[index]` as the cause of the error that `write` is about to return, which
+    /// saves a search for it: `return Err(chunk.blame(index, error))`.
+    pub fn blame(&mut self, index: usize, error: impl Into<Error>) -> Error {
+        self.blamed = Some(index);
+        error.into()
+    }
+
+    /// Reports that `items[index]` failed and left no trace, while `write` goes on with the rest.
+    pub fn omit(&mut self, index: usize, error: impl Into<Error>) {
+        self.omitted.push((index, error.into()));
+    }
+}
+
+/// What a writer may use while it opens.
+pub struct WriteSetup<'a> {
+    pub(crate) context: &'a StepContext,
+    pub(crate) db: &'a Db,
+    pub(crate) state: TypeId,
+}
+
+impl WriteSetup<'_> {
+    /// The step's context.
+    pub fn context(&self) -> &StepContext {
+        self.context
+    }
+
+    /// A key of this step of this instance, for naming what must not be taken for another's.
+    pub fn step_key(&self) -> String {
+        format!("{:016x}", self.context.identity.key)
+    }
+
+    /// The step's database, outside any transaction.
+    pub fn db(&self) -> &Db {
+        self.db
+    }
+
+    /// Whether the step's `#[state]` is of this type.
+    pub fn has_state(&self, state: TypeId) -> bool {
+        self.state == state
+    }
+}
+
+/// A step's counts, in input records and over all runs of its instance: `read = written + filtered + skipped`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    /// Records taken from the input, bad ones included.
+    pub read: u64,
+    /// Records whose outputs were written.
+    pub written: u64,
+    /// Records for which the step function gave nothing.
+    pub filtered: u64,
+    /// Records that failed and were set aside.
+    pub skipped: u64,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, more: Self) {
+        self.read += more.read;
+        self.written += more.written;
+        self.filtered += more.filtered;
+        self.skipped += more.skipped;
+    }
+}
+
+/// A step's outcome, as its writer sees it at the end.
+pub struct Summary<'a> {
+    /// The final counts.
+    pub counts: Counts,
+    pub(crate) state: &'a dyn Any,
+}
+
+impl Summary<'_> {
+    /// The step's `#[state]`.
+    pub fn state<S: Any>(&self) -> Result<&S> {
+        self.state.downcast_ref().with_context(|| format!("the step's #[state] is not a `{}`", type_name::<S>()))
+    }
+}
+
+/// An output does not hold what its checkpoint says. The step tries its last flushed checkpoint next.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct TailLost(pub String);

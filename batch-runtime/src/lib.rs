@@ -1,0 +1,67 @@
+#![doc = include_str!("../README.md")]
+
+// Each module imports only from those above it; the blank lines keep this order.
+mod error;
+
+mod record;
+
+mod fault;
+
+mod db;
+
+mod item;
+
+mod repository;
+
+mod step;
+
+mod job;
+
+mod control;
+
+mod io;
+
+#[cfg(feature = "dashboard")]
+pub mod dashboard;
+#[cfg(feature = "xml")]
+pub mod xml;
+
+mod cli;
+pub mod testing;
+
+#[doc(hidden)]
+#[path = "macro_support.rs"]
+pub mod __private;
+
+pub use batch_macros::{job, step};
+pub use cli::{CommandLine, launch};
+pub use control::{JobExplorer, JobHandle, JobLauncher, JobOperator, JobRegistry};
+pub use db::{Database, Db};
+pub use error::{BoxError, ConstraintViolation, Context, Error, Failure, ParseError, Phase, Result, Transient};
+pub use fault::{Backoff, Errors, RetryPolicy, RetryTemplate, SkipLimit, SkipPolicy, StopSignal};
+pub use io::*;
+pub use item::{
+    Access, Chunk, Counts, Effects, Frame, Origin, ReadSetup, Reader, Source, StepContext, Summary, WriteSetup, Writer,
+};
+pub use job::{Job, JobDefinition, JobRequest, Param, ParamKind, ParamSpec, ParamValue};
+pub use record::Storable;
+pub use repository::{
+    ExecutionFilter, FailureKind, JobExecution, JobInstance, JobRepository, LaunchError, Parameters, Pruned, Skip,
+    SkipFilter, SkipGroup, Status, StepExecution, Timings,
+};
+pub use step::{
+    ChunkSize, ChunkStep, Listener, NoReader, NoWriter, Processor, Progress, Repeat, Settings, State, Step,
+    StepFailure, StepReport, Tasklet, by_ref, by_value, pass_through, stateful_by_ref, stateful_by_value,
+};
+
+/// What most jobs need: `use batch_runtime::prelude::*`.
+pub mod prelude {
+    pub use crate::io::everyday::*;
+    pub use crate::{
+        Backoff, ChunkSize, ChunkStep, ConstraintViolation, Context, Database, Db, Error, Errors, Failure, Job,
+        JobDefinition, JobExecution, JobExplorer, JobLauncher, JobOperator, JobRegistry, JobRepository, JobRequest,
+        LaunchError, Listener, ParseError, Phase, Reader, Repeat, Result, RetryPolicy, RetryTemplate, SkipLimit,
+        SkipPolicy, Status, StepContext, StepReport, Tasklet, Transient, Writer,
+    };
+    pub use batch_macros::{job, step};
+}

@@ -1,0 +1,266 @@
+//! Builds a `Deserialize` item from named values.
+
+mod nested;
+mod value;
+
+use std::fmt::Display;
+
+use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
+
+use super::{Spelling, Value};
+use crate::error::{Error, ParseError, Result};
+pub(super) use value::{Kind, ValueDecoder};
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum DecodeError {
+    /// A fault of this record.
+    #[error("{0}")]
+    Invalid(String),
+    /// The value has two readings, and the same doubt hangs over the whole input.
+    #[error("{0}")]
+    Ambiguous(String),
+    #[error("there is no column `{0}`")]
+    Missing(&'static str),
+    #[error("two columns fill the field `{0}`")]
+    Twice(&'static str),
+    #[error("lists and objects nest more than {0} deep; raise .max_nesting(..) if that is right")]
+    TooDeep(u16),
+}
+
+impl de::Error for DecodeError {
+    fn custom<T: Display>(message: T) -> Self {
+        Self::Invalid(message.to_string())
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self::Missing(field)
+    }
+
+    fn duplicate_field(field: &'static str) -> Self {
+        Self::Twice(field)
+    }
+}
+
+type Decoded<T> = Result<T, DecodeError>;
+
+/// Where one field of the item comes from.
+#[derive(Debug, Clone)]
+pub(crate) struct Column {
+    pub field: String,
+    pub index: usize,
+}
+
+/// Decodes the rows of one source.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Decoder {
+    pub columns: Vec<Column>,
+    pub spelling: Spelling,
+    /// The variant that these rows are, if the item is an enum.
+    pub variant: Option<String>,
+}
+
+/// Decodes a record that is JSON. Each record has its own keys, so a missing one is that record's fault.
+#[inline]
+pub(crate) fn decode_json<T: DeserializeOwned>(json: &str, spelling: &Spelling) -> Result<T> {
+    ValueDecoder { value: Value::Null, spelling, depth: 0 }.record(json).map_err(|error| match error {
+        DecodeError::Ambiguous(_) => Error::from(error).fatal(),
+        DecodeError::Missing(field) => ParseError::new(format!("the record has no `{field}`")).into(),
+        other => ParseError::new(other.to_string()).into(),
+    })
+}
+
+impl Decoder {
+    pub fn new(columns: Vec<Column>, spelling: Spelling) -> Self {
+        Self { columns, spelling, variant: None }
+    }
+    /// Gives each column to the field of the same name.
+    pub fn by_name(names: &[String], spelling: Spelling) -> Self {
+        let columns = names.iter().cloned().zip(0..).map(|(field, index)| Column { field, index }).collect();
+        Self::new(columns, spelling)
+    }
+
+    /// Decodes one row. A bad value is a [`ParseError`]; a missing column or a doubtful spelling is fatal.
+    #[inline]
+    pub fn decode<'v, T: DeserializeOwned>(&self, value_at: impl Fn(usize) -> Value<'v>) -> Result<T> {
+        T::deserialize(Row { decoder: self, value_at, next: 0 }).map_err(|error| match error {
+            DecodeError::Invalid(message) => ParseError::new(message).into(),
+            other => Error::from(other).fatal(),
+        })
+    }
+}
+
+struct Row<'d, F> {
+    decoder: &'d Decoder,
+    value_at: F,
+    next: usize,
+}
+
+impl<'d, 'v, F: Fn(usize) -> Value<'v>> Row<'d, F> {
+    #[inline]
+    fn next_with<T>(&mut self, decode: impl FnOnce(ValueDecoder<'v, 'd>) -> Decoded<T>) -> Decoded<T> {
+        let Some(column) = self.decoder.columns.get(self.next) else {
+            return Err(de::Error::custom("the row has no columns"));
+        };
+        self.next += 1;
+        let value = (self.value_at)(column.index);
+        decode(ValueDecoder { value, spelling: &self.decoder.spelling, depth: 0 })
+            .map_err(|error| locate(error, &column.field, value))
+    }
+}
+
+#[cold]
+fn locate(error: DecodeError, column: &str, value: Value<'_>) -> DecodeError {
+    const SHOWN: usize = 80;
+    let text = value.to_string();
+    let shown = match (value, text.char_indices().nth(SHOWN)) {
+        (Value::Null, _) => "NULL".to_owned(),
+        (_, Some((cut, _))) => format!("{:?}…", &text[..cut]),
+        (_, None) => format!("{text:?}"),
+    };
+    let message = match (column, value) {
+        _ if matches!(error, DecodeError::TooDeep(_)) => return error,
+        // The message names the value that is further in.
+        (_, Value::Json(json)) if json.starts_with(['{', '[']) && error.to_string().contains(" holds ") => match column
+        {
+            "" => return error,
+            _ => format!("in `{column}`, {error}"),
+        },
+        ("", _) => format!("an element holds {shown}: {error}"),
+        _ => format!("column `{column}` holds {shown}: {error}"),
+    };
+    match error {
+        DecodeError::Ambiguous(_) => DecodeError::Ambiguous(message),
+        _ => DecodeError::Invalid(message),
+    }
+}
+
+/// An item that is a single value takes the first column.
+macro_rules! first_column {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(mut self, visitor: V) -> Decoded<V::Value> {
+            self.next_with(|value| value.$method(visitor))
+        }
+    )*};
+}
+
+impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::Deserializer<'de> for Row<'_, F> {
+    type Error = DecodeError;
+
+    first_column! {
+        deserialize_bool deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 deserialize_f32 deserialize_f64
+        deserialize_char deserialize_str deserialize_string deserialize_bytes deserialize_byte_buf deserialize_option
+    }
+
+    serde::forward_to_deserialize_any!(identifier ignored_any unit_struct);
+
+    fn deserialize_any<V: Visitor<'de>>(mut self, visitor: V) -> Decoded<V::Value> {
+        match Kind::of::<V::Value>() {
+            Kind::Decimal => self.next_with(|value| value.deserialize_any(visitor)),
+            _ => visitor.visit_map(self),
+        }
+    }
+
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_unit()
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_map(self)
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        visitor.visit_map(self)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(self, _: &'static str, _: usize, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        mut self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        match &self.decoder.variant {
+            Some(variant) if !variants.contains(&variant.as_str()) => {
+                Err(DecodeError::Ambiguous(format!("`{name}` has no variant `{variant}`")))
+            }
+            Some(_) => visitor.visit_enum(self),
+            None => self.next_with(|value| value.deserialize_enum(name, variants, visitor)),
+        }
+    }
+}
+
+impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::EnumAccess<'de> for Row<'_, F> {
+    type Error = DecodeError;
+    type Variant = Self;
+
+    fn variant_seed<V: DeserializeSeed<'de>>(self, seed: V) -> Decoded<(V::Value, Self)> {
+        let name = self.decoder.variant.as_deref().unwrap_or_default();
+        seed.deserialize(name.into_deserializer()).map(|variant| (variant, self))
+    }
+}
+
+impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::VariantAccess<'de> for Row<'_, F> {
+    type Error = DecodeError;
+
+    fn unit_variant(self) -> Decoded<()> {
+        Ok(())
+    }
+
+    fn newtype_variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Decoded<T::Value> {
+        seed.deserialize(self)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_seq(self)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(self, _: &'static [&'static str], visitor: V) -> Decoded<V::Value> {
+        visitor.visit_map(self)
+    }
+}
+
+impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::MapAccess<'de> for Row<'_, F> {
+    type Error = DecodeError;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Decoded<Option<K::Value>> {
+        let column = self.decoder.columns.get(self.next);
+        column.map(|column| seed.deserialize(column.field.as_str().into_deserializer())).transpose()
+    }
+
+    #[inline]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Decoded<V::Value> {
+        self.next_with(|value| seed.deserialize(value))
+    }
+}
+
+impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::SeqAccess<'de> for Row<'_, F> {
+    type Error = DecodeError;
+
+    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Decoded<Option<T::Value>> {
+        let more = self.next < self.decoder.columns.len();
+        more.then(|| self.next_with(|value| seed.deserialize(value))).transpose()
+    }
+}

@@ -1,0 +1,166 @@
+//! Lists and objects, which arrive as JSON. Each value in them is decoded as a column's would be,
+//! so that a decimal keeps its digits and an error names its key.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{self, DeserializeSeed, Error as _, IntoDeserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{DecodeError, Decoded, ValueDecoder, locate};
+use crate::record::{Value, same_name};
+
+/// A string that is borrowed unless it has escapes.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+struct Members<'a>(Vec<(Text<'a>, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Members(Vec::with_capacity(16)))
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    #[inline]
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Decoded<T> {
+    serde_json::from_str(text).map_err(|error| match error.to_string().rsplit_once(" at line 1 column ") {
+        Some((what, column)) => DecodeError::custom(format_args!("not valid JSON: {what} at character {column}")),
+        None => DecodeError::custom(format_args!("not valid JSON: {error} of the record")),
+    })
+}
+
+impl<'v, 's> ValueDecoder<'v, 's> {
+    /// Decodes one valid JSON value that lies inside this one.
+    #[inline]
+    pub(super) fn inside<T>(
+        &self,
+        json: &str,
+        name: &str,
+        decode: impl FnOnce(ValueDecoder<'_, 's>) -> Decoded<T>,
+    ) -> Decoded<T> {
+        let unescaped: Text<'_>;
+        let value = match json.as_bytes() {
+            [b'n', ..] => Value::Null,
+            [b't', ..] => Value::Bool(true),
+            [b'f', ..] => Value::Bool(false),
+            [b'"', plain @ .., _] if memchr::memchr(b'\\', plain).is_none() => Value::Text(&json[1..json.len() - 1]),
+            [b'"', ..] => {
+                unescaped = parse(json)?;
+                Value::Text(&unescaped.0)
+            }
+            _ => json.parse().map_or(Value::Json(json), Value::Int),
+        };
+        decode(ValueDecoder { value, spelling: self.spelling, depth: self.depth + 1 })
+            .map_err(|error| locate(error, name, value))
+    }
+
+    /// Gives a visitor the list, object or number in `json`. `fields` are the names that a struct wants.
+    #[inline]
+    pub(super) fn visit_json<'de, V: Visitor<'de>>(
+        self,
+        json: &str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        if self.depth > self.spelling.max_nesting {
+            return Err(DecodeError::TooDeep(self.spelling.max_nesting));
+        }
+        match json.trim_ascii_start().as_bytes().first() {
+            Some(b'{') => {
+                visitor.visit_map(Object { outer: self, members: &parse::<Members<'_>>(json)?.0, next: 0, fields })
+            }
+            Some(b'[') if fields.is_empty() => {
+                let mut list = List { outer: self, elements: parse::<Vec<&RawValue>>(json)?.into_iter() };
+                let value = visitor.visit_seq(&mut list)?;
+                if list.elements.len() == 0 { Ok(value) } else { Err(DecodeError::custom("the list is too long")) }
+            }
+            _ if !fields.is_empty() => parse::<&RawValue>(json).and(Err(DecodeError::custom("not an object"))),
+            _ => de::Deserializer::deserialize_any(parse::<serde_json::Value>(json)?, visitor)
+                .map_err(DecodeError::custom),
+        }
+    }
+
+    pub(super) fn visit_json_variant<'de, V: Visitor<'de>>(self, json: &str, visitor: V) -> Decoded<V::Value> {
+        let members = &parse::<Members<'_>>(json)?.0;
+        visitor.visit_enum(de::value::MapAccessDeserializer::new(Object { outer: self, members, next: 0, fields: &[] }))
+    }
+
+    /// Decodes a whole record.
+    #[inline]
+    pub(super) fn record<T: de::DeserializeOwned>(self, json: &str) -> Decoded<T> {
+        match json.starts_with(['{', '[']) {
+            true => T::deserialize(ValueDecoder { value: Value::Json(json), depth: 1, ..self }),
+            false => self.inside(parse::<&RawValue>(json)?.get(), "", |value| T::deserialize(value)),
+        }
+    }
+}
+
+struct Object<'a, 'v, 's> {
+    outer: ValueDecoder<'v, 's>,
+    members: &'a [(Text<'a>, &'a RawValue)],
+    next: usize,
+    fields: &'static [&'static str],
+}
+
+impl Object<'_, '_, '_> {
+    #[cold]
+    fn field_like(&self, key: &str) -> Option<&'static str> {
+        let is_free = |field: &&&str| self.members.iter().all(|(other, _)| other.0 != **field);
+        self.fields.iter().filter(|field| same_name(field, key)).find(is_free).copied()
+    }
+}
+
+impl<'de> MapAccess<'de> for Object<'_, '_, '_> {
+    type Error = DecodeError;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Decoded<Option<K::Value>> {
+        let Some((Text(key), _)) = self.members.get(self.next) else { return Ok(None) };
+        let key = key.as_ref();
+        match self.fields {
+            [] => seed.deserialize(ValueDecoder { value: Value::Text(key), ..self.outer }),
+            fields if fields.get(self.next) == Some(&key) || fields.contains(&key) => {
+                seed.deserialize(key.into_deserializer())
+            }
+            _ => seed.deserialize(self.field_like(key).unwrap_or(key).into_deserializer()),
+        }
+        .map(Some)
+    }
+
+    #[inline]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Decoded<V::Value> {
+        let (key, json) = self.members.get(self.next).ok_or_else(|| DecodeError::custom("the object is empty"))?;
+        self.next += 1;
+        self.outer.inside(json.get(), &key.0, |value| seed.deserialize(value))
+    }
+}
+
+struct List<'a, 'v, 's> {
+    outer: ValueDecoder<'v, 's>,
+    elements: std::vec::IntoIter<&'a RawValue>,
+}
+
+impl<'de> de::SeqAccess<'de> for List<'_, '_, '_> {
+    type Error = DecodeError;
+
+    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Decoded<Option<T::Value>> {
+        self.elements.next().map(|json| self.outer.inside(json.get(), "", |value| seed.deserialize(value))).transpose()
+    }
+}

@@ -1,0 +1,16 @@
+//! Between a user's type and a row of named values, for every table and flat file format.
+
+mod decode;
+mod encode;
+mod fields;
+mod finite;
+mod rows;
+mod spelling;
+pub(crate) mod stored;
+
+pub(crate) use decode::{Column, Decoder, decode_json};
+pub(crate) use fields::{Fields, same_name};
+pub(crate) use finite::is_finite;
+pub(crate) use rows::{Mismatch, Rows, Value};
+pub use spelling::Spelling;
+pub use stored::Storable;

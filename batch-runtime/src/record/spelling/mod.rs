@@ -1,0 +1,60 @@
+//! How people spell numbers, dates, booleans and missing values.
+
+mod date;
+mod number;
+
+use serde::de::Error as _;
+
+use super::decode::DecodeError;
+
+/// The conventions of one input. What is not set is accepted only where it has a single reading.
+#[derive(Debug, Clone)]
+pub struct Spelling {
+    /// The decimal mark, where the user has said.
+    pub decimal_mark: Option<char>,
+    /// Whether other numbers of the input plainly have a decimal comma.
+    pub decimal_comma_seen: bool,
+    /// A `strftime` pattern.
+    pub date_format: Option<String>,
+    /// Further spellings of a missing value.
+    pub nulls: Vec<String>,
+    /// Whether the source has a null of its own, so that empty text is text.
+    pub typed: bool,
+    pub max_nesting: u16,
+}
+
+impl Default for Spelling {
+    fn default() -> Self {
+        Self { decimal_mark: None, typed: false, ..Self::EXACT.clone() }
+    }
+}
+
+impl Spelling {
+    /// For values that a program wrote.
+    pub const EXACT: Self = Self {
+        decimal_mark: Some('.'),
+        decimal_comma_seen: false,
+        date_format: None,
+        nulls: Vec::new(),
+        typed: true,
+        max_nesting: 64,
+    };
+
+    /// Whether this stands for no value. Spaces count as content only in a text field.
+    #[inline]
+    pub(super) fn is_null(&self, text: &str, is_text_field: bool) -> bool {
+        let text = if is_text_field { text } else { text.trim() };
+        (text.is_empty() && !(self.typed && is_text_field)) || self.nulls.iter().any(|null| null == text)
+    }
+
+    pub(super) fn boolean(text: &str) -> Result<bool, DecodeError> {
+        let among = |words: [&str; 6]| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
+        if among(["true", "1", "yes", "y", "t", "on"]) {
+            Ok(true)
+        } else if among(["false", "0", "no", "n", "f", "off"]) {
+            Ok(false)
+        } else {
+            Err(DecodeError::custom("not true or false (yes/no, y/n, t/f, on/off and 1/0 are also read)"))
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The text form of checkpoints, state and step results.
+//!
+//! It is RON, because JSON cannot bring back NaN, infinity, `Some(None)` or a map with compound keys.
+
+use std::any::type_name;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::error::{Context, Error, Result};
+
+/// A value that the repository can keep between runs.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored in the job repository",
+    label = "a restart must be able to bring this value back",
+    note = "add `#[derive(Serialize, Deserialize)]` to `{Self}`"
+)]
+pub trait Storable: Serialize + DeserializeOwned {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned> Storable for T {}
+
+pub(crate) fn to_text<T: Serialize>(value: &T) -> Result<String> {
+    ron::to_string(value).with_context(|| format!("a `{}` cannot be stored", type_name::<T>())).map_err(Error::fatal)
+}
+
+pub(crate) fn from_text<T: DeserializeOwned>(text: &str) -> Result<T> {
+    ron::from_str(text).map_err(|error| {
+        let name = type_name::<T>();
+        let message = format!(
+            "the stored value cannot be read as a `{name}` ({error}); \
+             give the type the shape it was stored with, or begin again with --new-instance"
+        );
+        Error::msg(message).fatal()
+    })
+}

@@ -1,0 +1,216 @@
+//! A step's checkpoint and skips, kept in the database that it writes to so that all commit together.
+
+mod follow;
+
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::skips::SkipTable;
+use super::{JobRepository, NewSkip, Owner, StepStart, Timings};
+use crate::db::{Database, Db, Statement};
+use crate::error::{Failure, Result};
+use crate::item::Counts;
+use crate::record::{Value, stored};
+
+/// All that a restart needs of a step.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    pub commits: u64,
+    /// Whether only publishing is left.
+    pub done: bool,
+    pub counts: Counts,
+    pub timings: Timings,
+    pub progress: Option<f64>,
+    pub reader: Option<String>,
+    pub writer: Option<String>,
+    pub state: Option<String>,
+    /// The last checkpoint whose output is known to be on the disk, if this one's is not.
+    pub fallback: Option<String>,
+}
+
+const COLUMNS: [&str; 14] = [
+    "commits",
+    "done",
+    "read_count",
+    "written_count",
+    "filtered_count",
+    "skipped_count",
+    "read_micros",
+    "process_micros",
+    "write_micros",
+    "progress",
+    "reader",
+    "writer",
+    "state",
+    "fallback",
+];
+
+impl Checkpoint {
+    /// In the order of `COLUMNS`.
+    fn values(&self) -> Vec<Value<'_>> {
+        let Self { counts: c, timings: t, .. } = self;
+        let numbers = [c.read, c.written, c.filtered, c.skipped, t.read_micros, t.process_micros, t.write_micros];
+        let mut values = Vec::with_capacity(COLUMNS.len() + 3);
+        values.extend([Value::Int(self.commits as i64), Value::Bool(self.done)]);
+        values.extend(numbers.map(|number| Value::Int(number as i64)));
+        values.push(self.progress.filter(|progress| progress.is_finite()).map_or(Value::Null, Value::Float));
+        values.extend(
+            [&self.reader, &self.writer, &self.state, &self.fallback]
+                .map(|text| text.as_deref().map_or(Value::Null, Value::Text)),
+        );
+        values
+    }
+
+    /// The fallback for a successor whose output is not flushed.
+    pub fn last_flushed(&self) -> Result<String> {
+        self.fallback.clone().map_or_else(|| stored::to_text(self), Ok)
+    }
+}
+
+/// What a connection finds when it comes back after a failed commit.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Recovered {
+    Committed,
+    NotCommitted,
+    /// The database has lost earlier commits too, in a crash.
+    Behind,
+}
+
+/// The one connection on which a step commits.
+pub(crate) struct Ledger<'a> {
+    repository: &'a JobRepository,
+    start: &'a StepStart,
+    db: Db,
+    /// The one statement per chunk: it writes the checkpoint if owner and sequence number are unchanged.
+    advance: String,
+    sequence: i64,
+    last: Checkpoint,
+    skips: SkipTable,
+    /// When the repository last caught up, if it is another database.
+    followed: Option<Instant>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn open(repository: &'a JobRepository, owner: &Owner, start: &'a StepStart, target: &Database) -> Result<Self> {
+        let db = target.connect()?;
+        let separate = !target.is_same_as(&repository.database);
+        if separate {
+            repository.claim_in_target(&db, start, owner)?;
+        }
+        let changes = COLUMNS.map(|column| format!("{column} = ?")).join(", ");
+        let advance = format!(
+            "UPDATE @checkpoint SET {changes}, sequence = sequence + 1 WHERE step_key = ? AND owner = ? AND sequence = ?"
+        );
+        let mut ledger = Self {
+            advance: Statement::parse(&repository.sql(&advance), db.dialect(), true)?.sql,
+            sequence: db
+                .query_one(&repository.sql("SELECT sequence FROM @checkpoint WHERE step_key = ?"), start.key)?,
+            last: repository.checkpoint_in(&db, start.key)?,
+            skips: SkipTable::new(repository),
+            followed: separate.then(Instant::now),
+            repository,
+            start,
+            db,
+        };
+        ledger.follow()?;
+        Ok(ledger)
+    }
+
+    pub fn db(&self) -> &Db {
+        &self.db
+    }
+
+    /// The last checkpoint that committed.
+    pub fn last(&self) -> &Checkpoint {
+        &self.last
+    }
+
+    /// Commits the open transaction together with this checkpoint and these skips.
+    pub fn commit(&mut self, next: &Checkpoint, skips: &[NewSkip<'_>]) -> Result<()> {
+        self.skips.insert(&self.db, self.start.key, skips)?;
+        let mut values = next.values();
+        values.extend([self.start.key, self.start.id, self.sequence].map(Value::Int));
+        if !self.db.commit(Some((&self.advance, &values)))? {
+            return Err(Failure::OwnershipLost.into());
+        }
+        self.sequence += 1;
+        self.last.clone_from(next);
+        self.follow_now_and_then();
+        Ok(())
+    }
+
+    /// Takes ownership again after a failed transaction, and finds out what became of it.
+    pub fn recover(&mut self) -> Result<Recovered> {
+        // The new sequence number also shuts out a commit that is still on its way.
+        let sql = self
+            .repository
+            .sql("UPDATE @checkpoint SET sequence = sequence + 1 WHERE step_key = ? AND owner = ? RETURNING sequence");
+        let sequence = self.db.transaction(|| self.db.query_optional(&sql, (self.start.key, self.start.id)))?;
+        self.sequence = sequence.ok_or(Failure::OwnershipLost)?;
+        let found = self.repository.checkpoint_in(&self.db, self.start.key)?;
+        let order = (found.commits, found.done).cmp(&(self.last.commits, self.last.done));
+        self.last = found;
+        if order.is_lt() {
+            self.follow()?;
+        }
+        Ok(match order {
+            std::cmp::Ordering::Greater => Recovered::Committed,
+            std::cmp::Ordering::Equal => Recovered::NotCommitted,
+            std::cmp::Ordering::Less => Recovered::Behind,
+        })
+    }
+
+    /// Goes back to the last checkpoint whose output reached the disk. False if this is that one.
+    pub fn fall_back(&mut self) -> Result<bool> {
+        let Some(fallback) = &self.last.fallback else { return Ok(false) };
+        let earlier: Checkpoint = stored::from_text(fallback)?;
+        self.db.begin(true);
+        self.repository.forget_skips_after(&self.db, self.start.key, earlier.counts.read)?;
+        self.commit(&earlier, &[])?;
+        self.follow().map(|()| true)
+    }
+
+    /// What the other partitions of this step have skipped. They wait until this transaction ends.
+    pub fn skipped_by_siblings(&self) -> Result<u64> {
+        let Some(parent) = self.start.parent else { return Ok(0) };
+        self.db.take_turn(&parent.to_string())?;
+        let sql = "SELECT coalesce(sum(skipped_count), 0) FROM @checkpoint WHERE parent_key = ? AND step_key <> ?";
+        self.db.query_one(&self.repository.sql(sql), (parent, self.start.key))
+    }
+}
+
+impl JobRepository {
+    /// Makes this start the checkpoint's owner, unless a later one is. Returns whether it did.
+    pub(super) fn claim_checkpoint(&self, db: &Db, start: &StepStart, owner: &Owner) -> Result<bool> {
+        let sql =
+            "INSERT INTO @checkpoint (step_key, identity, parent_key, execution_id, owner) VALUES (?1, ?2, ?3, ?4, ?5)
+            ON CONFLICT (step_key) DO UPDATE SET execution_id = ?4, owner = ?5, sequence = @checkpoint.sequence + 1,
+                read_micros = 0, process_micros = 0, write_micros = 0
+            WHERE @checkpoint.execution_id <= ?4 AND coalesce(@checkpoint.owner, 0) <= ?5";
+        Ok(db.execute(&self.sql(sql), (start.key, &start.identity, start.parent, owner.execution, start.id))? > 0)
+    }
+
+    pub(super) fn checkpoint_in(&self, db: &Db, key: i64) -> Result<Checkpoint> {
+        let sql = self.sql(&format!("SELECT {} FROM @checkpoint WHERE step_key = ?", COLUMNS.join(", ")));
+        let (
+            commits,
+            done,
+            read,
+            written,
+            filtered,
+            skipped,
+            read_micros,
+            process_micros,
+            write_micros,
+            progress,
+            reader,
+            writer,
+            state,
+            fallback,
+        ) = db.query_one(&sql, key)?;
+        let (counts, timings) =
+            (Counts { read, written, filtered, skipped }, Timings { read_micros, process_micros, write_micros });
+        Ok(Checkpoint { commits, done, counts, timings, progress, reader, writer, state, fallback })
+    }
+}

@@ -1,0 +1,302 @@
+//! Who may run an instance: claiming it, giving it up, and asking its owner to stop.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use super::{JobRepository, Outcome, Parameters, Status, now};
+use crate::db::{Db, Lease, without_passwords};
+use crate::error::{Error, Failure, Result, fail};
+
+/// Why a job was not launched.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LaunchError {
+    /// A live process has this instance.
+    #[error(
+        "job `{job}` is already running with these parameters, as execution {execution}; wait for it, or use `stop {execution}`"
+    )]
+    AlreadyRunning {
+        /// The job's name.
+        job: String,
+        /// The execution that is running.
+        execution: i64,
+    },
+    /// The instance has completed.
+    #[error(
+        "job `{job}` has already completed with these parameters (instance {instance}); to run it again, add --new-instance"
+    )]
+    AlreadyComplete {
+        /// The job's name.
+        job: String,
+        /// The completed instance.
+        instance: i64,
+    },
+    /// The instance did not complete, and may not be resumed.
+    #[error("instance {instance} of job `{job}` may not be restarted: {reason}; to begin afresh, add --new-instance")]
+    NotRestartable {
+        /// The job's name.
+        job: String,
+        /// The instance.
+        instance: i64,
+        /// Why not.
+        reason: &'static str,
+    },
+    /// The job's name, a parameter or a setting is wrong.
+    #[error("{0}")]
+    InvalidParameters(String),
+    /// The repository failed.
+    #[error("{0}")]
+    Repository(Error),
+}
+
+/// Which instance a launch is for.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Target {
+    /// The latest with these parameters, or a first.
+    #[default]
+    Latest,
+    New,
+    Instance(i64),
+}
+
+pub(crate) struct Claim<'a> {
+    pub job: &'a str,
+    pub identifying: &'a Parameters,
+    pub parameters: &'a Parameters,
+    pub secrets: &'a [String],
+    pub settings: &'a [&'a str],
+    pub version: Option<&'a str>,
+    pub target: Target,
+    pub restartable: bool,
+}
+
+impl Claim<'_> {
+    fn identity(&self) -> String {
+        let text = serde_json::json!([self.job, self.identifying]).to_string();
+        format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes()))
+    }
+}
+
+/// The right to work on one execution.
+pub(crate) struct Owner {
+    pub job: String,
+    pub instance: i64,
+    pub execution: i64,
+    pub identity: String,
+    /// Whether the instance was asked for as a new one.
+    pub afresh: bool,
+    secrets: Vec<String>,
+    /// Absent in a worker, which acts for the owner.
+    lease: Mutex<Option<Box<dyn Lease>>>,
+}
+
+impl Owner {
+    pub fn renew(&self) {
+        if let Some(lease) = &mut *self.lease.lock().unwrap_or_else(PoisonError::into_inner) {
+            lease.renew();
+        }
+    }
+
+    /// An error's text as it may be stored: without secrets, and with its start and its root cause if it is long.
+    pub fn describe(&self, error: &Error) -> String {
+        const KEPT: usize = 2000;
+        let text = self.secrets.iter().fold(error.to_string(), |text, secret| text.replace(secret, "[secret]"));
+        let text = without_passwords(&text).replace('\0', "\\0");
+        match (text.char_indices().nth(KEPT), text.char_indices().nth_back(KEPT)) {
+            (Some((head, _)), Some((tail, _))) if head < tail => format!("{} […] {}", &text[..head], &text[tail..]),
+            _ => text,
+        }
+    }
+}
+
+impl JobRepository {
+    /// Starts an execution of the instance that the claim names, if it may run.
+    pub(crate) fn claim(&self, claim: &Claim<'_>) -> Result<Result<Owner, LaunchError>> {
+        let db = self.connect()?;
+        let identity = match claim.target {
+            Target::Instance(id) => db.query_one(&self.sql("SELECT identity FROM @instance WHERE id = ?"), id)?,
+            // A dry run must not touch the rows of a real instance, even to roll them back.
+            _ if self.dry_run => format!("dry run {}", claim.identity()),
+            _ => claim.identity(),
+        };
+        // A refusal should not wait for the write lock, which the running job may hold.
+        if let Err(refusal) = self.instance_for(&db, claim, &identity, true)? {
+            return Ok(Err(refusal));
+        }
+        db.transaction(|| {
+            db.take_turn(&self.sql(&format!("@{identity}")))?;
+            let instance = match self.instance_for(&db, claim, &identity, false)? {
+                Ok(instance) => instance,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
+            self.bury(&db, &identity)?;
+            let instance: i64 = match instance {
+                Some(instance) => instance,
+                None => db.query_one(
+                    &self.sql("INSERT INTO @instance (job, identity, parameters, afresh, status, created_at) VALUES (?, ?, ?, ?, 'STARTED', ?) RETURNING id"),
+                    (claim.job, &identity, claim.identifying, claim.target == Target::New, now()),
+                )?,
+            };
+            let execution: i64 = db.query_one(
+                &self.sql("INSERT INTO @execution (instance_id, job, status, parameters, settings, version, process_id, started_at)
+                     VALUES (?, ?, 'STARTED', ?, ?, ?, ?, ?) RETURNING id"),
+                (instance, claim.job, claim.parameters, claim.settings, claim.version, std::process::id(), now()),
+            )?;
+            self.set_instance_status(&db, instance, Status::Started)?;
+            // Held before the commit, so that nobody sees this execution without its lock.
+            let lease = self.database.backend().hold(&self.lock_name(execution))?;
+            Ok(Ok(Owner { lease: Mutex::new(Some(lease)), ..self.deputy_in(&db, execution, claim.secrets)? }))
+        })
+    }
+
+    /// The right to run steps for an execution that another process owns.
+    pub(crate) fn deputy(&self, execution: i64, secrets: &[String]) -> Result<Owner> {
+        self.deputy_in(&self.connect()?, execution, secrets)
+    }
+
+    fn deputy_in(&self, db: &Db, execution: i64, secrets: &[String]) -> Result<Owner> {
+        let sql = "SELECT i.job, i.id, i.identity, i.afresh FROM @execution e JOIN @instance i ON i.id = e.instance_id WHERE e.id = ?";
+        let (job, instance, identity, afresh) = db.query_one(&self.sql(sql), execution)?;
+        let secrets = secrets.iter().filter(|secret| !secret.is_empty()).cloned().collect();
+        Ok(Owner { job, instance, execution, identity, afresh, secrets, lease: Mutex::default() })
+    }
+
+    /// The instance to resume, or none if a new one is due.
+    fn instance_for(
+        &self,
+        db: &Db,
+        claim: &Claim<'_>,
+        identity: &str,
+        patient: bool,
+    ) -> Result<Result<Option<i64>, LaunchError>> {
+        let job = claim.job.to_owned();
+        for execution in self.unended(db, identity)? {
+            // A killed process takes a moment to lose its lock.
+            let looks = if patient { 10 } else { 1 };
+            let mut alive = self.is_alive(execution)?;
+            for _ in 1..looks {
+                if alive {
+                    std::thread::sleep(Duration::from_millis(15));
+                    alive = self.is_alive(execution)?;
+                }
+            }
+            if alive {
+                return Ok(Err(LaunchError::AlreadyRunning { job, execution }));
+            }
+        }
+        let found: Option<(i64, Status)> = match claim.target {
+            Target::New => None,
+            Target::Latest => db.query_optional(
+                &self.sql("SELECT id, status FROM @instance WHERE identity = ? ORDER BY id DESC LIMIT 1"),
+                identity,
+            )?,
+            Target::Instance(id) => Some(db.query_one(&self.sql("SELECT id, status FROM @instance WHERE id = ?"), id)?),
+        };
+        Ok(match found {
+            Some((instance, Status::Completed)) => Err(LaunchError::AlreadyComplete { job, instance }),
+            Some((instance, Status::Abandoned)) => {
+                Err(LaunchError::NotRestartable { job, instance, reason: "it was abandoned" })
+            }
+            Some((instance, _)) if !claim.restartable => {
+                Err(LaunchError::NotRestartable { job, instance, reason: "the job is marked `restartable = false`" })
+            }
+            found => Ok(found.map(|(instance, _)| instance)),
+        })
+    }
+
+    fn unended(&self, db: &Db, identity: &str) -> Result<Vec<i64>> {
+        let sql = "SELECT e.id FROM @execution e WHERE e.status = 'STARTED' AND (SELECT identity FROM @instance WHERE id = e.instance_id) = ?";
+        db.query(&self.sql(sql), identity)
+    }
+
+    /// Records the end of executions whose process has died, and fences it off in case it has not.
+    fn bury(&self, db: &Db, identity: &str) -> Result<()> {
+        let death =
+            Outcome::failed("the process ended without recording a result: it was killed, or its machine went down");
+        self.unended(db, identity)?.into_iter().try_for_each(|execution| self.close(db, execution, &death).map(drop))
+    }
+
+    /// Records how the owner's execution ended.
+    pub(crate) fn finish(&self, owner: &Owner, outcome: &Outcome) -> Result<()> {
+        let db = self.connect()?;
+        match db.transaction(|| self.close(&db, owner.execution, outcome))? {
+            true => Ok(()),
+            false => Err(Failure::OwnershipLost.into()),
+        }
+    }
+
+    fn close(&self, db: &Db, execution: i64, outcome: &Outcome) -> Result<bool> {
+        let sql = "UPDATE @execution SET status = ?, failure = ?, error = ?, ended_at = ? WHERE id = ? AND status = 'STARTED' RETURNING instance_id";
+        let Some(instance) =
+            db.query_optional(&self.sql(sql), (outcome.status, outcome.failure, &outcome.error, now(), execution))?
+        else {
+            return Ok(false);
+        };
+        self.set_instance_status(db, instance, outcome.status)?;
+        let sql = "SELECT id FROM @step_execution WHERE execution_id = ? AND status = 'STARTED'";
+        for step in db.query(&self.sql(sql), execution)? {
+            self.close_step(db, step, outcome)?;
+        }
+        Ok(true)
+    }
+
+    fn set_instance_status(&self, db: &Db, instance: i64, status: Status) -> Result<()> {
+        db.execute(&self.sql("UPDATE @instance SET status = ? WHERE id = ?"), (status, instance)).map(drop)
+    }
+
+    /// Fails unless the execution is still the instance's current one, and keeps it so until the commit.
+    pub(super) fn confirm(&self, db: &Db, owner: &Owner) -> Result<()> {
+        match db.execute(
+            &self.sql("UPDATE @execution SET job = job WHERE id = ? AND status = 'STARTED'"),
+            owner.execution,
+        )? {
+            0 => Err(Failure::OwnershipLost.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives up the instance of an execution that is not running.
+    pub(crate) fn abandon(&self, execution: i64) -> Result<()> {
+        let db = self.connect()?;
+        let Owner { instance, identity, .. } = self.deputy_in(&db, execution, &[])?;
+        db.transaction(|| {
+            db.take_turn(&self.sql(&format!("@{identity}")))?;
+            let sql = "SELECT id, status FROM @execution WHERE instance_id = ? ORDER BY id DESC LIMIT 1";
+            let (latest, status) = db.query_one(&self.sql(sql), instance)?;
+            match status {
+                Status::Completed => fail!("its instance has completed, so there is nothing to abandon"),
+                Status::Started if self.is_alive(latest)? => {
+                    fail!("its instance is running, as execution {latest}; use `stop {latest}` first")
+                }
+                _ => self.close(&db, latest, &Outcome::failed("the process ended without recording a result"))?,
+            };
+            db.execute(&self.sql("UPDATE @execution SET status = 'ABANDONED' WHERE id = ?"), latest)?;
+            self.set_instance_status(&db, instance, Status::Abandoned)
+        })
+    }
+
+    pub(crate) fn request_stop(&self, execution: i64) -> Result<()> {
+        if !self.database.backend().raise_flag(&self.lock_name(execution))? {
+            self.connect()?
+                .execute(&self.sql("UPDATE @execution SET stop_requested = TRUE WHERE id = ?"), execution)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_stop_requested(&self, execution: i64) -> Result<bool> {
+        match self.database.backend().flag(&self.lock_name(execution)) {
+            Some(raised) => Ok(raised),
+            None => {
+                self.connect()?.query_one(&self.sql("SELECT stop_requested FROM @execution WHERE id = ?"), execution)
+            }
+        }
+    }
+
+    pub(super) fn is_alive(&self, execution: i64) -> Result<bool> {
+        self.database.backend().is_held(&self.lock_name(execution))
+    }
+
+    fn lock_name(&self, execution: i64) -> String {
+        format!("{}{execution}", self.prefix)
+    }
+}

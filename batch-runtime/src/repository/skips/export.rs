@@ -1,0 +1,116 @@
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+
+use crate::error::{Context, Result, fail};
+use crate::item::Frame;
+use crate::repository::JobRepository;
+
+/// A skip's record number, source, original text and, where it changes, frame.
+type Row = (i64, Option<String>, Option<Vec<u8>>, Option<Frame>);
+
+impl JobRepository {
+    /// Writes the skipped records as they stood in the input, and returns how many there were.
+    pub(crate) fn export_skips(
+        &self,
+        execution: i64,
+        step: Option<&str>,
+        source: Option<&str>,
+        out: &mut dyn Write,
+    ) -> Result<u64> {
+        let db = self.connect()?;
+        let sql = self.sql("SELECT record, source, original, frame FROM @skip WHERE step_key = ? AND record > ? AND record <= ? ORDER BY record LIMIT 500");
+        let mut file = RejectFile { out, frame: None, count: 0, line_is_open: false };
+        for skipper in self.skippers(&db, execution, step)? {
+            let (mut after, mut frame) = (0, Frame::default());
+            while let rows @ [.., (last, ..)] = &db.query::<Row>(&sql, (skipper.key, after, skipper.read))?[..] {
+                for (_, name, original, new_frame) in rows {
+                    frame = new_frame.clone().unwrap_or(frame);
+                    if source.is_none_or(|wanted| name.as_deref().is_some_and(|name| Path::new(name).ends_with(wanted)))
+                    {
+                        let original = original.as_deref().with_context(|| {
+                            format!("step `{}` keeps no original text of its records", skipper.name)
+                        })?;
+                        file.add(&frame, original)?;
+                    }
+                }
+                after = *last;
+            }
+        }
+        file.finish()
+    }
+
+    /// As `export_skips`, to a file that appears whole.
+    pub(crate) fn export_skips_to(
+        &self,
+        execution: i64,
+        step: Option<&str>,
+        source: Option<&str>,
+        path: &Path,
+    ) -> Result<u64> {
+        let name = path.file_name().unwrap_or_default().display();
+        let partial = path.with_file_name(format!(".{name}.{:x}.partial", fastrand::u32(..)));
+        let write = || -> Result<u64> {
+            let mut out = BufWriter::new(File::create(&partial)?);
+            let count = self.export_skips(execution, step, source, &mut out)?;
+            out.into_inner().map_err(|error| error.into_error())?.sync_all()?;
+            fs::rename(&partial, path)?;
+            Ok(count)
+        };
+        write()
+            .inspect_err(|_| drop(fs::remove_file(&partial)))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+struct RejectFile<'a> {
+    out: &'a mut dyn Write,
+    frame: Option<Frame>,
+    count: u64,
+    line_is_open: bool,
+}
+
+impl RejectFile<'_> {
+    fn add(&mut self, frame: &Frame, original: &[u8]) -> Result<()> {
+        match &self.frame {
+            None => {
+                self.frame = Some(frame.clone());
+                self.write(frame.header.as_bytes())?;
+            }
+            Some(first) if first != frame => {
+                fail!(
+                    "the skipped records come from inputs with different headers, which one file cannot hold; choose with --step or --source"
+                )
+            }
+            // The last line of a file may have no line end.
+            Some(_) if frame.between.is_empty() && self.line_is_open => self.write(b"\n")?,
+            Some(_) => self.write(frame.between.as_bytes())?,
+        }
+        self.count += 1;
+        self.line_is_open = !original.ends_with(b"\n") && !original.ends_with(b"\r");
+        self.write(original)
+    }
+
+    fn finish(mut self) -> Result<u64> {
+        let footer = self.frame.as_ref().map(|frame| frame.footer.clone()).unwrap_or_default();
+        self.write(footer.as_bytes())?;
+        Ok(self.count)
+    }
+
+    /// Records are stored as UTF-8, and go out in the encoding that they came in.
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let label = self.frame.as_ref().and_then(|frame| frame.encoding.as_deref());
+        let Some(encoding) = label.and_then(|label| Encoding::for_label(label.as_bytes())) else {
+            return Ok(self.out.write_all(bytes)?);
+        };
+        let text = String::from_utf8_lossy(bytes);
+        let encoded = match encoding {
+            _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            _ => encoding.encode(&text).0,
+        };
+        Ok(self.out.write_all(&encoded)?)
+    }
+}

@@ -1,0 +1,240 @@
+//! Committing a chunk, when to wait for the disk, and what to do when the transaction fails.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::{ChunkLoop, Records, Supply};
+use crate::error::{Error, Phase, Result};
+use crate::fault::Attempts;
+use crate::item::{Access, Counts, Effects, Source};
+use crate::repository::{Checkpoint, NewSkip, Recovered, Skip, Timings, without_values};
+use crate::step::Progress;
+
+/// How much work a power loss may cost.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
+
+/// How many items of a dry run are shown.
+const PREVIEWS: usize = 3;
+
+pub(super) enum Next {
+    Continue,
+    WriteAgain,
+    Rewind,
+}
+
+/// What the loop carries from one commit to the next.
+pub(super) struct Pace {
+    pub timings: Timings,
+    /// The counts before the chunk in hand.
+    before: Counts,
+    chunk_started: Instant,
+    flushed: Instant,
+    flush: bool,
+    quickest_commit: Duration,
+    /// Set once the chunk is written: whether its transaction holds more than the checkpoint.
+    holds_work: Option<bool>,
+    /// The source whose frame a committed skip has stored.
+    framed: Option<Arc<Source>>,
+    previews: usize,
+    /// The reader's checkpoint at the end of the input.
+    pub final_position: Option<String>,
+}
+
+impl Pace {
+    pub fn new() -> Self {
+        Self {
+            timings: Timings::default(),
+            before: Default::default(),
+            chunk_started: Instant::now(),
+            flushed: Instant::now(),
+            flush: true,
+            quickest_commit: Duration::MAX,
+            holds_work: None,
+            framed: None,
+            previews: 0,
+            final_position: None,
+        }
+    }
+
+    pub fn start_chunk(&mut self, last: &Checkpoint) {
+        (self.timings, self.before) = (last.timings, last.counts);
+        self.chunk_started = Instant::now();
+    }
+}
+
+pub(super) fn micros_since(started: Instant) -> u64 {
+    started.elapsed().as_micros() as u64
+}
+
+impl ChunkLoop<'_, '_> {
+    /// Where a lost commit takes its data with it and can be redone, it need not wait for the disk.
+    pub(super) fn begin(&mut self) {
+        let can_redo =
+            matches!(self.access, Access::Replayable | Access::InTransaction) && self.stages.sink.effects().can_undo();
+        self.pace.flush = !can_redo || self.pace.flushed.elapsed() >= FLUSH_INTERVAL;
+        self.pace.holds_work = None;
+        self.ledger.db().begin(self.pace.flush);
+    }
+
+    /// Commits the chunk's rows, skips, counts, state and position together.
+    pub(super) fn commit(&mut self, chunk: &Records) -> Result<()> {
+        if chunk.len() == 0 {
+            self.ledger.db().rollback();
+            return Ok(());
+        }
+        let started = Instant::now();
+        let holds_work = self.ledger.db().has_begun();
+        // A file may run ahead of the disk only if going back to an earlier checkpoint undoes nothing else.
+        let flush_output = self.pace.flush || holds_work;
+        let (writer, last) = (self.stages.sink.checkpoint(flush_output)?, self.ledger.last());
+        let is_at_risk = self.stages.sink.effects() == Effects::Staged && !flush_output;
+        self.pace.holds_work = Some(holds_work);
+        self.skipped.list.sort_by_key(|(index, ..)| *index);
+
+        let mut next = Checkpoint {
+            commits: last.commits + 1,
+            done: false,
+            counts: last.counts,
+            timings: self.timings(),
+            progress: chunk.progress,
+            reader: Some(chunk.position.clone()),
+            writer: Some(writer),
+            state: Some(self.stages.transform.save(last.commits == 0)?),
+            fallback: is_at_risk.then(|| last.last_flushed()).transpose()?,
+        };
+        next.counts += self.count(chunk);
+        if let Some((index, ..)) = self.skipped.list.last()
+            && !self.is_within_limit(chunk, self.ledger.skipped_by_siblings()?)
+        {
+            return Err(self
+                .options
+                .limit_exceeded(chunk.place(*index..index + 1), "counting the skips of all partitions".into()));
+        }
+        let skips = self.new_skips(chunk);
+        self.ledger.commit(&next, &skips)?;
+        if self.pace.flush {
+            self.pace.flushed = Instant::now();
+        }
+        self.pace.quickest_commit = self.pace.quickest_commit.min(started.elapsed());
+        Ok(())
+    }
+
+    /// The time that is not reading or processing is writing, the last commit's included.
+    pub(super) fn timings(&self) -> Timings {
+        let Timings { read_micros, process_micros, .. } = self.pace.timings;
+        let write_micros = micros_since(self.started).saturating_sub(read_micros + process_micros);
+        Timings { read_micros, process_micros, write_micros }
+    }
+
+    fn count(&self, chunk: &Records) -> Counts {
+        let (read, skipped) = (chunk.origins.records, self.skipped.records);
+        let without_outputs = |index: usize| {
+            if chunk.outputs_of(index..index + 1).is_empty() { chunk.origins.records_of(index) } else { 0 }
+        };
+        let filtered = (0..chunk.len()).map(without_outputs).sum::<u64>()
+            - self.skipped.list.iter().map(|skip| without_outputs(skip.0)).sum::<u64>();
+        Counts { read, written: read - filtered - skipped, filtered, skipped }
+    }
+
+    fn new_skips<'c>(&self, chunk: &'c Records) -> Vec<NewSkip<'c>> {
+        let mut framed = self.pace.framed.clone();
+        let describe = |(index, phase, error): &(usize, Phase, Error)| {
+            let (source, error) = (chunk.origins.source(*index), self.run.environment.owner.describe(error));
+            let unframed = source.filter(|source| {
+                !framed.replace(Arc::clone(source)).is_some_and(|before| Arc::ptr_eq(&before, source))
+            });
+            NewSkip {
+                record: chunk.record_number(*index),
+                phase: *phase,
+                source: source.map(|source| source.name.as_str()),
+                line: chunk.origins.line(*index),
+                error: if self.options.sensitive { without_values(&error) } else { error },
+                original: Some(chunk.origins.text(*index)).filter(|text| !text.is_empty()),
+                frame: unframed.filter(|_| !self.options.sensitive).map(|source| &source.frame),
+            }
+        };
+        self.skipped.list.iter().map(describe).collect()
+    }
+
+    /// After a failure of the whole transaction: retries if the error allows, but first finds out
+    /// whether the commit went through after all.
+    pub(super) fn recover(
+        &mut self,
+        chunk: &mut Records,
+        attempts: &mut Attempts<'_>,
+        mut error: Error,
+    ) -> Result<Next> {
+        loop {
+            let only_the_commit_failed = self.pace.holds_work == Some(false);
+            if error.failure().is_some() {
+                return Err(error);
+            }
+            if !only_the_commit_failed && !self.stages.sink.effects().can_undo() {
+                return Err(error.context(format_args!("cannot commit {}", chunk.place(0..chunk.len()))));
+            }
+            let recovered = self.run.recover(self.ledger, attempts, error);
+            match recovered
+                .map_err(|error| error.context(format_args!("cannot commit {}", chunk.place(0..chunk.len()))))?
+            {
+                Recovered::Committed => return Ok(Next::Continue),
+                Recovered::Behind => return Ok(Next::Rewind),
+                Recovered::NotCommitted if self.access == Access::InTransaction => return Ok(Next::Rewind),
+                Recovered::NotCommitted if only_the_commit_failed => {
+                    self.begin();
+                    match self.commit(chunk) {
+                        Ok(()) => return Ok(Next::Continue),
+                        Err(another) => error = another,
+                    }
+                }
+                Recovered::NotCommitted => {
+                    self.stages.restore(self.ledger, &self.context)?;
+                    let stateful = self.stages.transform.nature().stateful;
+                    self.skipped.forget_from(if stateful { Phase::Process } else { Phase::Write }, chunk);
+                    chunk.forget_outputs_from(if stateful { 0 } else { chunk.len() });
+                    return Ok(Next::WriteAgain);
+                }
+            }
+        }
+    }
+
+    /// Tells the listeners and the sizer of a chunk that has committed.
+    pub(super) fn announce(&mut self, chunk: &Records, supply: &Supply<'_>) {
+        if chunk.is_last {
+            self.pace.final_position = Some(chunk.position.clone());
+        }
+        if chunk.len() == 0 {
+            return;
+        }
+        let listeners = &self.run.listeners;
+        if !listeners.is_empty() {
+            for (new, (.., error)) in self.new_skips(chunk).into_iter().zip(&self.skipped.list) {
+                let skip = Skip::from_new(self.context.step_name(), new);
+                listeners.tell(|listener| listener.on_skip(&self.context, &skip, error));
+            }
+        }
+        if self.context.is_dry_run() && !self.options.sensitive {
+            let written =
+                (0..chunk.len()).filter(|index| self.skipped.list.binary_search_by_key(index, |skip| skip.0).is_err());
+            for output in
+                written.flat_map(|index| chunk.outputs_of(index..index + 1)).take(PREVIEWS - self.pace.previews)
+            {
+                self.pace.previews += 1;
+                if let Some(item) = self.stages.sink.preview(chunk, output) {
+                    listeners.tell(|listener| listener.on_preview(&self.context, &item));
+                }
+            }
+        }
+        if let Some((index, ..)) = self.skipped.list.last() {
+            self.pace.framed = chunk.origins.source(*index).cloned();
+        }
+        let (total, before, elapsed) = (self.ledger.last().counts, self.pace.before, self.pace.chunk_started.elapsed());
+        let counts = Counts {
+            read: total.read - before.read,
+            written: total.written - before.written,
+            filtered: total.filtered - before.filtered,
+            skipped: total.skipped - before.skipped,
+        };
+        supply.sizer.observe(chunk.origins.records as usize, elapsed, self.pace.quickest_commit);
+        self.run.announce(&Progress { chunk: counts, total, fraction: chunk.progress, elapsed });
+    }
+}

@@ -1,0 +1,125 @@
+//! The chunk loop. Threads, async calls, partitions and dry runs all go through it.
+
+mod commit;
+mod isolation;
+mod lifecycle;
+mod records;
+mod search;
+mod sizing;
+mod skipping;
+mod stages;
+mod supply;
+
+use std::time::Instant;
+
+use super::Options;
+use super::run::StepRun;
+use crate::error::{Phase, Result};
+use crate::fault::Attempts;
+use crate::item::{Access, StepContext};
+use crate::repository::Ledger;
+use commit::{Pace, micros_since};
+pub(super) use lifecycle::execute;
+use records::Records;
+pub use sizing::ChunkSize;
+use skipping::Skipped;
+pub(super) use stages::{Stages, Transformer, WriterSink};
+use supply::Supply;
+
+/// How the loop ended.
+enum Exit {
+    /// The input is at its end.
+    Finished,
+    /// The reader must go back to the stored checkpoint.
+    Rewind,
+}
+
+struct ChunkLoop<'a, 'l> {
+    stages: Stages<'a>,
+    ledger: &'a mut Ledger<'l>,
+    run: &'a StepRun<'a>,
+    options: &'a Options,
+    access: Access,
+    context: StepContext,
+    /// The skips of the chunk in hand.
+    skipped: Skipped,
+    pace: Pace,
+    started: Instant,
+}
+
+impl ChunkLoop<'_, '_> {
+    fn run(&mut self, supply: &mut Supply<'_>, attempts: &mut Attempts<'_>) -> Result<Exit> {
+        loop {
+            self.context.stop_signal().check()?;
+            let Some(mut chunk) = self.read(supply, attempts)? else { return Ok(Exit::Rewind) };
+            self.process(&mut chunk)?;
+            while let Err(error) = self.write(&mut chunk).and_then(|()| self.commit(&chunk)) {
+                match self.recover(&mut chunk, attempts, error)? {
+                    commit::Next::Continue => break,
+                    commit::Next::WriteAgain => {}
+                    commit::Next::Rewind => return Ok(Exit::Rewind),
+                }
+            }
+            attempts.reset();
+            self.announce(&chunk, supply);
+            if chunk.is_last {
+                return Ok(Exit::Finished);
+            }
+            supply.recycle(chunk);
+        }
+    }
+
+    /// Takes the next chunk, and skips what could not be read. A record is never read twice for a
+    /// retry; only when the reader's database fails does the step go back to its checkpoint.
+    fn read(&mut self, supply: &mut Supply<'_>, attempts: &mut Attempts<'_>) -> Result<Option<Records>> {
+        let started = Instant::now();
+        self.pace.start_chunk(self.ledger.last());
+        if self.access == Access::InTransaction {
+            self.begin();
+            if let Err(error) = supply.fetch(self.ledger.db()) {
+                return self.run.recover(self.ledger, attempts, error).map(|_| None);
+            }
+        }
+        let mut chunk = supply.next()?;
+        if let Some((_, outage)) = chunk.unreadable.pop_if(|(_, error)| error.is_of_the_run()) {
+            return self.run.recover(self.ledger, attempts, outage).map(|_| None);
+        }
+        chunk.first_record = self.ledger.last().counts.read + 1;
+        self.skipped.clear();
+        for (index, error) in std::mem::take(&mut chunk.unreadable) {
+            self.skip(&chunk, index, Phase::Read, error)?;
+        }
+        if let Some(error) = chunk.failure.take() {
+            return Err(error);
+        }
+        self.pace.timings.read_micros += micros_since(started);
+        Ok(Some(chunk))
+    }
+
+    /// Runs the function on each item: retry first, then skip. A function that takes `&Db` or
+    /// `#[state]` runs inside `write` instead, where its work can be undone.
+    fn process(&mut self, chunk: &mut Records) -> Result<()> {
+        if self.stages.transform.nature().stateful {
+            return Ok(());
+        }
+        let (started, retry) = (Instant::now(), &self.run.retry);
+        self.stages.transform.prepare(chunk, &self.context, retry, self.options)?;
+        while let Err((index, error)) = self.stages.transform.process(chunk, chunk.len(), &mut self.context, None) {
+            let mut first_error = Some(error);
+            let retried = retry.execute(|attempt| match first_error.take() {
+                Some(error) => Err(error),
+                None => {
+                    self.context.retries = attempt - 1;
+                    self.stages.transform.process(chunk, index + 1, &mut self.context, None).map_err(|(_, error)| error)
+                }
+            });
+            self.context.retries = 0;
+            if let Err(error) = retried {
+                self.skip(chunk, index, Phase::Process, error)?;
+                chunk.pass_over();
+            }
+        }
+        self.pace.timings.process_micros += micros_since(started);
+        Ok(())
+    }
+}

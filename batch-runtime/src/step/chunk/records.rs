@@ -1,0 +1,187 @@
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::error::Error;
+use crate::item::{Origin, Source};
+
+/// A `Vec` of a type that only the reader, the function and the writer know. This keeps the loop
+/// itself free of generics, so it is compiled once however many steps a program has.
+pub(super) trait Buffer: Any + Send {
+    fn truncate(&mut self, len: usize);
+}
+
+impl<T: Send + 'static> Buffer for Vec<T> {
+    fn truncate(&mut self, len: usize) {
+        Vec::truncate(self, len);
+    }
+}
+
+pub(in crate::step) struct Items(Box<dyn Buffer>);
+
+impl Default for Items {
+    fn default() -> Self {
+        Self(Box::new(Vec::<()>::new()))
+    }
+}
+
+impl Items {
+    pub fn of<T: Send + 'static>(&mut self) -> &mut Vec<T> {
+        if !(&*self.0 as &dyn Any).is::<Vec<T>>() {
+            self.0 = Box::new(Vec::<T>::new());
+        }
+        (&mut *self.0 as &mut dyn Any).downcast_mut().expect("the buffer was just given this type")
+    }
+
+    pub fn as_slice<T: 'static>(&self) -> &[T] {
+        (&*self.0 as &dyn Any).downcast_ref::<Vec<T>>().map_or(&[], Vec::as_slice)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    /// 0 where the reader has no lines.
+    line: u64,
+    text_end: usize,
+    records_end: u64,
+}
+
+/// Where each item of a chunk came from.
+#[derive(Default)]
+pub(in crate::step) struct Origins {
+    entries: Vec<Entry>,
+    text: Vec<u8>,
+    /// Each source, with the index of its first item.
+    sources: Vec<(usize, Arc<Source>)>,
+    pub records: u64,
+}
+
+impl Origins {
+    #[inline]
+    pub fn push(&mut self, origin: Origin<'_>, keep_text: bool) {
+        if let Some(source) = origin.source
+            && !self.sources.last().is_some_and(|(_, last)| Arc::ptr_eq(last, source))
+        {
+            self.sources.push((self.entries.len(), Arc::clone(source)));
+        }
+        if keep_text {
+            self.text.extend_from_slice(origin.text);
+        }
+        self.records += u64::from(origin.records);
+        self.entries.push(Entry {
+            line: origin.line.unwrap_or(0),
+            text_end: self.text.len(),
+            records_end: self.records,
+        });
+    }
+
+    /// The input records before this item in the chunk.
+    #[inline]
+    pub fn records_before(&self, index: usize) -> u64 {
+        index.checked_sub(1).map_or(0, |before| self.entries[before].records_end)
+    }
+
+    #[inline]
+    pub fn records_of(&self, index: usize) -> u64 {
+        self.entries[index].records_end - self.records_before(index)
+    }
+
+    pub fn line(&self, index: usize) -> Option<u64> {
+        Some(self.entries[index].line).filter(|line| *line > 0)
+    }
+
+    pub fn text(&self, index: usize) -> &[u8] {
+        let start = index.checked_sub(1).map_or(0, |before| self.entries[before].text_end);
+        &self.text[start..self.entries[index].text_end]
+    }
+
+    pub fn source(&self, index: usize) -> Option<&Arc<Source>> {
+        self.sources.iter().rfind(|(first, _)| *first <= index).map(|(_, source)| source)
+    }
+}
+
+/// One chunk on its way from the reader to the commit.
+#[derive(Default)]
+pub(in crate::step) struct Records {
+    /// An `Option` of each item; a record that could not be read leaves `None`.
+    pub items: Items,
+    pub origins: Origins,
+    pub unreadable: Vec<(usize, Error)>,
+    /// The error that ended reading.
+    pub failure: Option<Error>,
+    /// The reader's checkpoint after the last item.
+    pub position: String,
+    pub progress: Option<f64>,
+    pub is_last: bool,
+    /// Roughly the memory that the items take.
+    pub size: usize,
+    /// The number of the chunk's first record in the input.
+    pub first_record: u64,
+
+    pub outputs: Items,
+    /// For each item processed so far, where its outputs end.
+    pub output_ends: Vec<usize>,
+    /// Which outputs a writer that cannot undo has accepted.
+    pub accepted: Vec<bool>,
+}
+
+impl Records {
+    pub fn len(&self) -> usize {
+        self.origins.entries.len()
+    }
+
+    /// Empties it and keeps its memory. The reading thread does this, so that what it allocated, it frees.
+    pub fn clear(&mut self) {
+        self.items.0.truncate(0);
+        self.forget_outputs_from(0);
+        let Origins { entries, text, sources, records } = &mut self.origins;
+        (_, _, _, *records) = (entries.clear(), text.clear(), sources.clear(), 0);
+        self.accepted.clear();
+        self.size = 0;
+    }
+
+    #[inline]
+    pub fn record_number(&self, index: usize) -> u64 {
+        self.first_record + self.origins.records_before(index)
+    }
+
+    #[inline]
+    pub fn outputs_of(&self, items: Range<usize>) -> Range<usize> {
+        let start_of = |index: usize| index.checked_sub(1).map_or(0, |before| self.output_ends[before]);
+        start_of(items.start)..start_of(items.end)
+    }
+
+    pub fn item_of(&self, output: usize) -> usize {
+        self.output_ends.partition_point(|end| *end <= output)
+    }
+
+    /// Counts the next item as processed, with no outputs.
+    pub fn pass_over(&mut self) {
+        let end = self.output_ends.last().copied().unwrap_or(0);
+        self.output_ends.push(end);
+        self.accepted.truncate(end);
+    }
+
+    pub fn forget_outputs_from(&mut self, index: usize) {
+        self.output_ends.truncate(index);
+        self.outputs.0.truncate(self.output_ends.last().copied().unwrap_or(0));
+    }
+
+    /// Some items, as a person would find them in the input.
+    pub fn place(&self, items: Range<usize>) -> String {
+        let (first, last) = (items.start, items.end.saturating_sub(1).max(items.start));
+        if first >= self.len() {
+            return format!("record {}", self.first_record + self.origins.records);
+        }
+        let span = |what: &str, from: u64, to: u64| {
+            if from == to { format!("{what} {from}") } else { format!("{what}s {from} to {to}") }
+        };
+        let records = span("record", self.record_number(first), self.record_number(last));
+        match (self.origins.source(first), self.origins.line(first).zip(self.origins.line(last))) {
+            (Some(source), Some((from, to))) => format!("{records} ({}, {})", source.name, span("line", from, to)),
+            (Some(source), None) => format!("{records} ({})", source.name),
+            (None, Some((from, to))) => format!("{records} ({})", span("line", from, to)),
+            (None, None) => records,
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The decision to skip a record or fail the step.
+
+use std::ops::Range;
+
+use super::records::Origins;
+use super::{ChunkLoop, Records};
+use crate::error::{Error, Failure, Phase, Result};
+use crate::fault::{SkipLimit, skip_advice};
+use crate::repository::without_values;
+use crate::step::Options;
+
+impl Options {
+    pub(super) fn skips(&self, error: &Error, phase: Phase) -> bool {
+        self.skip.as_ref().is_some_and(|policy| error.is_of_one_item() && policy.should_skip(error, phase))
+    }
+
+    pub(super) fn keeps_text(&self) -> bool {
+        self.skip.is_some() && !self.sensitive
+    }
+
+    /// Whether a failure can lead to anything but the end of the step.
+    pub(super) fn is_tolerant(&self) -> bool {
+        self.skip.is_some() || self.retries
+    }
+
+    pub(super) fn limit_exceeded(&self, place: String, source: Error) -> Error {
+        let advice = format!(
+            "Mend the input from there on, or allow more with `--set {}.skip_limit=N`. The `skips` command lists those so far.",
+            self.name
+        );
+        Failure::SkipLimitExceeded { limit: self.limit().to_string(), place, advice, source: self.discreet(source) }
+            .into()
+    }
+
+    /// Only at the end is the size of the input known, which a percentage depends on.
+    pub(in crate::step) fn check_total_skips(&self, counts: crate::item::Counts) -> Result<()> {
+        if self.skip.is_none() || self.limit().allows(counts.skipped, counts.read) {
+            return Ok(());
+        }
+        Err(self.limit_exceeded(
+            "the input".to_owned(),
+            format!("{} of {} records were skipped", counts.skipped, counts.read).into(),
+        ))
+    }
+
+    pub(super) fn limit(&self) -> SkipLimit {
+        self.skip_limit.unwrap_or(SkipLimit::Count(0))
+    }
+
+    fn discreet(&self, error: Error) -> Error {
+        if self.sensitive { Error::msg(without_values(&error.to_string())) } else { error }
+    }
+}
+
+/// The skips of one chunk.
+#[derive(Default)]
+pub(super) struct Skipped {
+    pub list: Vec<(usize, Phase, Error)>,
+    pub records: u64,
+}
+
+impl Skipped {
+    pub fn clear(&mut self) {
+        self.list.clear();
+        self.records = 0;
+    }
+
+    /// Forgets the skips of this phase and later ones, whose work is to be done again.
+    pub fn forget_from(&mut self, phase: Phase, chunk: &Records) {
+        self.list.retain(|(_, own, _)| (*own as u8) < phase as u8);
+        self.records = self.list.iter().map(|(index, ..)| chunk.origins.records_of(*index)).sum();
+    }
+}
+
+impl ChunkLoop<'_, '_> {
+    /// Sets one item aside, or fails the step if its error may not be skipped or the limit is reached.
+    pub(super) fn skip(&mut self, chunk: &Records, index: usize, phase: Phase, error: Error) -> Result<()> {
+        if !self.options.skips(&error, phase) {
+            return Err(self.unskippable(chunk, index..index + 1, phase, error));
+        }
+        self.skipped.records += chunk.origins.records_of(index);
+        if !self.is_within_limit(chunk, 0) {
+            return Err(self.options.limit_exceeded(chunk.place(index..index + 1), error));
+        }
+        self.skipped.list.push((index, phase, error));
+        Ok(())
+    }
+
+    pub(super) fn is_within_limit(&self, chunk: &Records, skipped_elsewhere: u64) -> bool {
+        let before = self.ledger.last().counts;
+        let read = before.read + chunk.origins.records;
+        let input_size = match (chunk.progress, self.run.start.parent) {
+            // Only the whole of a partitioned step can be held to a percentage.
+            (_, Some(_)) if matches!(self.options.limit(), SkipLimit::Percent(_)) => return true,
+            _ if chunk.is_last => read,
+            (Some(progress), _) if progress > 0.0 => ((read as f64 / progress) as u64).max(read),
+            _ => read.max(1000),
+        };
+        self.options.limit().allows(before.skipped + self.skipped.records + skipped_elsewhere, input_size)
+    }
+
+    /// The error that fails the step, with its place in the input and what would have skipped it.
+    pub(super) fn unskippable(&self, chunk: &Records, items: Range<usize>, phase: Phase, error: Error) -> Error {
+        let place = chunk.place(items);
+        match error.failure() {
+            Some(Failure::Stopped | Failure::OwnershipLost) => error,
+            Some(_) => error.context(format_args!("cannot {phase} {place}")),
+            None => {
+                let advice = skip_advice(&error, self.options.skip.is_some());
+                Failure::NotSkippable { phase, place, advice, source: self.options.discreet(error) }.into()
+            }
+        }
+    }
+}
+
+/// Watches read errors as they come, to end a chunk at one that will fail the step.
+pub(in crate::step) struct ReadErrors<'a> {
+    options: &'a Options,
+    /// The last error's message, line and reader's position, and how often it has come in a row.
+    last: Option<(String, Option<u64>, String)>,
+    repeats: u32,
+    /// The index that the next item will have if it follows that error directly.
+    next_index: Option<usize>,
+}
+
+impl<'a> ReadErrors<'a> {
+    const MOST_REPEATS: u32 = 1000;
+
+    pub(super) fn new(options: &'a Options) -> Self {
+        Self { options, last: None, repeats: 0, next_index: None }
+    }
+
+    /// Adds an error to the chunk's, and says whether reading should end with it.
+    pub(super) fn is_last(
+        &mut self,
+        index: usize,
+        mut error: Error,
+        position: String,
+        origins: &Origins,
+        list: &mut Vec<(usize, Error)>,
+    ) -> bool {
+        let (message, line) = (error.to_string(), origins.line(index));
+        let before =
+            self.last.take().filter(|before| self.next_index == Some(index) && before.0 == message && before.1 == line);
+        self.repeats = if before.is_some() { self.repeats + 1 } else { 1 };
+        if self.repeats >= Self::MOST_REPEATS || before.is_some_and(|before| before.2 == position && position != "()") {
+            error = error.context("the reader gives the same error again and again without moving on").fatal();
+        }
+        (self.last, self.next_index) = (Some((message, line, position)), Some(index + 1));
+        let is_last = !self.options.skips(&error, Phase::Read);
+        list.push((index, error));
+        is_last
+    }
+
+    pub(super) fn end_chunk(&mut self, len: usize) {
+        self.next_index = self.next_index.filter(|index| *index == len).map(|_| 0);
+    }
+}

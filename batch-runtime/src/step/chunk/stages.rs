@@ -1,0 +1,269 @@
+//! The three generic loops over a chunk's items, each behind a trait that the chunk loop calls once per chunk.
+
+use std::any::Any;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::path::Path;
+
+use super::Records;
+use super::skipping::ReadErrors;
+use crate::db::Db;
+use crate::error::{Error, Phase, Result};
+use crate::fault::RetryTemplate;
+use crate::item::{Access, Chunk, Effects, ReadSetup, Reader, StepContext, Summary, WriteSetup, Writer};
+use crate::record::stored;
+use crate::step::function::{Ahead, Call, Nature};
+use crate::step::{Options, Processor};
+
+pub(in crate::step) struct Stages<'a> {
+    pub transform: &'a mut dyn Transform,
+    pub sink: &'a mut dyn Sink,
+}
+
+/// When to end a chunk, and what to keep of it.
+pub(in crate::step) struct Fill {
+    pub(super) records: usize,
+    pub(super) bytes: usize,
+    pub(super) keep_text: bool,
+}
+
+pub(in crate::step) trait Feed: Send {
+    fn open(&mut self, checkpoint: Option<&str>, setup: &mut ReadSetup<'_>) -> Result<()>;
+    fn fill(&mut self, chunk: &mut Records, fill: &Fill, errors: &mut ReadErrors<'_>) -> Result<()>;
+    fn fetch(&mut self, db: &Db, count: usize) -> Result<()>;
+    fn describe(&self) -> String;
+    fn access(&self) -> Access;
+}
+
+impl<R: Reader> Feed for R {
+    fn open(&mut self, checkpoint: Option<&str>, setup: &mut ReadSetup<'_>) -> Result<()> {
+        Reader::open(self, checkpoint.map(stored::from_text).transpose()?, setup)
+    }
+
+    fn fill(&mut self, chunk: &mut Records, fill: &Fill, errors: &mut ReadErrors<'_>) -> Result<()> {
+        // A guess at the heap of an item whose reader cannot say.
+        let least_size = size_of::<Option<R::Item>>() + if std::mem::needs_drop::<R::Item>() { 96 } else { 8 };
+        let items = chunk.items.of::<Option<R::Item>>();
+        while chunk.origins.records < fill.records as u64 && chunk.size < fill.bytes {
+            let error = match self.read() {
+                Ok(Some(item)) => {
+                    items.push(Some(item));
+                    None
+                }
+                Ok(None) => {
+                    chunk.is_last = true;
+                    break;
+                }
+                Err(error) => {
+                    items.push(None);
+                    Some(error)
+                }
+            };
+            let origin = self.origin();
+            chunk.size += least_size + origin.size.max(origin.text.len());
+            chunk.origins.push(origin, fill.keep_text);
+            if let Some(error) = error {
+                let position = stored::to_text(&self.checkpoint())?;
+                if errors.is_last(items.len() - 1, error, position, &chunk.origins, &mut chunk.unreadable) {
+                    chunk.is_last = true;
+                    break;
+                }
+            }
+        }
+        chunk.position = stored::to_text(&self.checkpoint())?;
+        chunk.progress = self.progress();
+        Ok(())
+    }
+
+    fn fetch(&mut self, db: &Db, count: usize) -> Result<()> {
+        Reader::fetch(self, db, count)
+    }
+
+    fn describe(&self) -> String {
+        Reader::describe(self)
+    }
+
+    fn access(&self) -> Access {
+        Reader::access(self)
+    }
+}
+
+pub(in crate::step) trait Transform {
+    fn nature(&self) -> Nature;
+    fn prepare(
+        &mut self,
+        chunk: &mut Records,
+        context: &StepContext,
+        retry: &RetryTemplate,
+        options: &Options,
+    ) -> Result<()>;
+    /// Processes from the first unprocessed item up to `end`, or to the first that fails.
+    fn process(
+        &mut self,
+        chunk: &mut Records,
+        end: usize,
+        context: &mut StepContext,
+        db: Option<&Db>,
+    ) -> Result<(), (usize, Error)>;
+    fn mark(&mut self);
+    fn undo(&mut self);
+    fn load(&mut self, state: Option<&str>) -> Result<()>;
+    fn save(&mut self, verify: bool) -> Result<String>;
+    fn state(&self) -> &dyn Any;
+}
+
+pub(in crate::step) struct Transformer<'p, P: Processor> {
+    processor: &'p P,
+    state: P::State,
+    marked: Option<P::State>,
+}
+
+impl<'p, P: Processor> Transformer<'p, P> {
+    pub fn new(processor: &'p P) -> Self {
+        Self { processor, state: P::State::default(), marked: None }
+    }
+}
+
+impl<P: Processor> Transform for Transformer<'_, P> {
+    fn nature(&self) -> Nature {
+        self.processor.nature()
+    }
+
+    fn prepare(
+        &mut self,
+        chunk: &mut Records,
+        context: &StepContext,
+        retry: &RetryTemplate,
+        options: &Options,
+    ) -> Result<()> {
+        let (origins, first_record) = (&chunk.origins, chunk.first_record);
+        let record_of = &|index| first_record + origins.records_before(index);
+        let is_fatal = &|error: &Error| !options.skips(error, Phase::Process);
+        self.processor.prepare(
+            chunk.items.of(),
+            &Ahead { context, retry, workers: options.workers.unwrap_or(1), record_of, is_fatal },
+        )
+    }
+
+    fn process(
+        &mut self,
+        chunk: &mut Records,
+        end: usize,
+        context: &mut StepContext,
+        db: Option<&Db>,
+    ) -> Result<(), (usize, Error)> {
+        let (items, outputs) = (chunk.items.of::<Option<P::In>>(), chunk.outputs.of::<P::Out>());
+        for (index, item) in items[..end].iter_mut().enumerate().skip(chunk.output_ends.len()) {
+            let before = outputs.len();
+            context.record = chunk.first_record + chunk.origins.records_before(index);
+            let mut emit = |output| {
+                outputs.push(output);
+                Ok(())
+            };
+            if let Err(error) =
+                self.processor.process(item, &mut Call { context, db, state: &mut self.state, index }, &mut emit)
+            {
+                outputs.truncate(before);
+                return Err((index, error));
+            }
+            chunk.output_ends.push(outputs.len());
+        }
+        Ok(())
+    }
+
+    fn mark(&mut self) {
+        self.marked = Some(self.state.clone());
+    }
+
+    fn undo(&mut self) {
+        if let Some(marked) = self.marked.take() {
+            self.state = marked;
+        }
+    }
+
+    fn load(&mut self, state: Option<&str>) -> Result<()> {
+        self.state = state.map(stored::from_text).transpose()?.unwrap_or_default();
+        Ok(())
+    }
+
+    fn save(&mut self, verify: bool) -> Result<String> {
+        let text = stored::to_text(&self.state)?;
+        if verify {
+            stored::from_text::<P::State>(&text)?;
+        }
+        Ok(text)
+    }
+
+    fn state(&self) -> &dyn Any {
+        &self.state
+    }
+}
+
+pub(in crate::step) trait Sink {
+    fn open(&mut self, checkpoint: Option<&str>, setup: &WriteSetup<'_>) -> Result<()>;
+    fn write(&mut self, records: &Records, outputs: Range<usize>, chunk: &mut Chunk<'_>) -> Result<()>;
+    fn undo(&mut self);
+    fn checkpoint(&mut self, flush: bool) -> Result<String>;
+    fn finish(&mut self, summary: &Summary<'_>) -> Result<()>;
+    fn publish(&mut self) -> Result<()>;
+    fn effects(&self) -> Effects;
+    fn is_composite(&self) -> bool;
+    fn describe(&self) -> String;
+    fn database(&self) -> Result<Option<&Path>>;
+    fn preview(&self, records: &Records, output: usize) -> Option<String>;
+}
+
+pub(in crate::step) struct WriterSink<'w, W, T>(&'w mut W, PhantomData<fn(T)>);
+
+impl<'w, W, T> WriterSink<'w, W, T> {
+    pub fn new(writer: &'w mut W) -> Self {
+        Self(writer, PhantomData)
+    }
+}
+
+impl<T: 'static, W: Writer<T>> Sink for WriterSink<'_, W, T> {
+    fn open(&mut self, checkpoint: Option<&str>, setup: &WriteSetup<'_>) -> Result<()> {
+        self.0.open(checkpoint.map(stored::from_text).transpose()?, setup)
+    }
+
+    fn write(&mut self, records: &Records, outputs: Range<usize>, chunk: &mut Chunk<'_>) -> Result<()> {
+        self.0.mark();
+        self.0.write(&records.outputs.as_slice()[outputs], chunk)
+    }
+
+    fn undo(&mut self) {
+        self.0.undo();
+    }
+
+    fn checkpoint(&mut self, flush: bool) -> Result<String> {
+        stored::to_text(&self.0.checkpoint(flush)?)
+    }
+
+    fn finish(&mut self, summary: &Summary<'_>) -> Result<()> {
+        self.0.finish(summary)
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        self.0.publish()
+    }
+
+    fn effects(&self) -> Effects {
+        self.0.effects()
+    }
+
+    fn is_composite(&self) -> bool {
+        self.0.is_composite()
+    }
+
+    fn describe(&self) -> String {
+        self.0.describe()
+    }
+
+    fn database(&self) -> Result<Option<&Path>> {
+        self.0.database()
+    }
+
+    fn preview(&self, records: &Records, output: usize) -> Option<String> {
+        self.0.preview(records.outputs.as_slice().get(output)?)
+    }
+}

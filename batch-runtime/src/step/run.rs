@@ -1,0 +1,249 @@
+//! What happens around every step: replay, start, the ledger, and the record of its end.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::telemetry::Meters;
+use super::{Listeners, Options, Progress, Settings};
+use crate::db::{Access, Database};
+use crate::error::{Error, Failure, Result, fail};
+use crate::fault::{Attempts, RetryTemplate, StopSignal};
+use crate::item::{Databases, StepContext, StepIdentity};
+use crate::repository::{
+    Checkpoint, FailureKind, JobRepository, Ledger, Outcome, Owner, Recovered, Status, StepFacts, StepRecord, StepStart,
+};
+
+/// What the steps of one execution share.
+pub(crate) struct Environment {
+    pub repository: JobRepository,
+    pub owner: Owner,
+    pub databases: Databases,
+    pub stop: StopSignal,
+    pub listeners: Listeners,
+    pub settings: Settings,
+    pub dry_run: bool,
+}
+
+/// A step of any kind and type.
+pub trait Runnable {
+    fn options(&mut self) -> &mut Options;
+
+    fn execute(&mut self, run: &mut StepRun<'_>) -> Result<()>;
+}
+
+/// A step's own failure that the job went on from. A restart gets it again without running the step.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("step `{step}` failed: {message}")]
+#[non_exhaustive]
+pub struct StepFailure {
+    /// The step's name.
+    pub step: String,
+    /// What kind of failure it was.
+    pub kind: FailureKind,
+    /// The error, with its causes.
+    pub message: String,
+}
+
+pub(crate) enum Ended {
+    Completed(Checkpoint),
+    Tolerated(StepFailure),
+}
+
+impl Environment {
+    /// Runs a step, or returns what it returned before. With `tolerate`, its own failure is a result too.
+    pub fn run(&self, step: &mut dyn Runnable, tolerate: bool) -> Result<Ended> {
+        let name = step.options().full_name();
+        self.run_as(&name, None, step, tolerate)
+    }
+
+    pub(super) fn run_as(
+        &self,
+        name: &str,
+        parent: Option<i64>,
+        step: &mut dyn Runnable,
+        tolerate: bool,
+    ) -> Result<Ended> {
+        let options = step.options();
+        self.settings.apply(options)?;
+        let record = self.repository.step_record(self.owner.instance, name)?;
+        let has_ended = |record: &StepRecord| record.status == Status::Completed || (record.tolerated && tolerate);
+        match &record {
+            Some(record) if has_ended(record) && !options.rerun => {
+                self.repository.replay_step(&self.owner, record.key)?;
+                return self.ended(name, record.key, record.failure.zip(record.error.clone()));
+            }
+            Some(record) if options.start_limit.is_some_and(|limit| record.starts >= limit) => {
+                return Err(Failure::StartLimitExceeded(record.starts).into());
+            }
+            _ => {}
+        }
+        let resumed = record.filter(|record| !has_ended(record)).map(|record| record.key);
+        let mut run = StepRun::start(self, name, resumed, parent, options)?;
+        let _span = tracing::info_span!("step", step = name).entered();
+        let result = Failure::catch(|| {
+            run.listeners.tell(|listener| listener.before_step(&run.context));
+            step.execute(&mut run)
+        });
+        let outcome = run.end(result.as_ref().err(), tolerate);
+        match (result, outcome) {
+            (Ok(()), outcome) => outcome.and_then(|_| self.ended(name, run.start.key, None)),
+            (Err(_), Ok(outcome)) if outcome.tolerated => {
+                self.ended(name, run.start.key, outcome.failure.zip(outcome.error))
+            }
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    fn ended(&self, name: &str, key: i64, failure: Option<(FailureKind, String)>) -> Result<Ended> {
+        match failure {
+            Some((kind, message)) => Ok(Ended::Tolerated(StepFailure { step: name.to_owned(), kind, message })),
+            None => self.repository.checkpoint(key).map(Ended::Completed),
+        }
+    }
+}
+
+/// One start of one step.
+pub struct StepRun<'e> {
+    pub(super) environment: &'e Environment,
+    pub(super) start: StepStart,
+    pub(super) context: StepContext,
+    pub(super) listeners: Listeners,
+    pub(super) retry: RetryTemplate,
+    pub(super) facts: StepFacts,
+    /// The database that the step wrote to, if it is not the repository's.
+    pub(super) other_database: Option<Database>,
+    meters: Meters,
+}
+
+impl<'e> StepRun<'e> {
+    fn start(
+        environment: &'e Environment,
+        name: &str,
+        resumed: Option<i64>,
+        parent: Option<i64>,
+        options: &Options,
+    ) -> Result<Self> {
+        let Environment { repository, owner, stop, .. } = environment;
+        let pace = match options.rate_limit {
+            Some(rate) if rate >= 1e-5 => Some((Duration::from_secs_f64(1.0 / rate), Mutex::new(Instant::now()))),
+            Some(rate) => fail!("the rate limit is {rate}; it must be at least one call a day"),
+            None => None,
+        };
+        let facts = resumed.map(|key| repository.step_facts(key)).transpose()?.unwrap_or_default();
+        let start = repository.start_step(owner, name, resumed, parent)?;
+        let identity = StepIdentity {
+            job: owner.job.clone(),
+            step: name.to_owned(),
+            instance: owner.instance,
+            execution: owner.execution,
+            key: start.key,
+            stop: stop.clone(),
+            dry_run: environment.dry_run,
+            sensitive: options.sensitive,
+            pace,
+        };
+        let context = StepContext { identity: Arc::new(identity), ..StepContext::default() };
+        let listeners = environment.listeners.and(&options.listeners);
+        let labels = [("job", owner.job.clone()), ("step", options.name.clone())];
+        let (told, about, retries) =
+            (listeners.clone(), context.clone(), metrics::counter!("batch_retries_total", &labels));
+        let retry = options.retry.clone().stop_on(stop.clone()).on_retry(move |error, attempt, delay| {
+            tracing::debug!(attempt, ?delay, "retrying");
+            retries.increment(1);
+            told.tell(|listener| listener.on_retry(&about, error, attempt, delay));
+        });
+        Ok(Self {
+            meters: Meters::new(&context, &options.name),
+            environment,
+            start,
+            context,
+            listeners,
+            retry,
+            facts,
+            other_database: None,
+        })
+    }
+
+    /// Does the step's work on the ledger of its database, and flushes on every way out.
+    pub(super) fn with_ledger(
+        &mut self,
+        location: Option<&Path>,
+        work: impl FnOnce(&mut Self, &mut Ledger<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let Environment { repository, owner, databases, stop, .. } = self.environment;
+        let database = databases.get(location, Access::Own)?;
+        self.other_database = Some(database.clone()).filter(|database| !database.is_same_as(&databases.home));
+        let target = self.other_database.as_ref().map(|database| database.backend().identity().to_owned());
+        if target != self.facts.target
+            && (self.facts.target.is_some() || repository.checkpoint(self.start.key)?.commits > 0)
+        {
+            fail!(
+                "it is half done in another database than {database}; name the one it began in, or begin again with --new-instance"
+            );
+        }
+        let start = self.start.clone();
+        let mut ledger = Ledger::open(repository, owner, &start, &database)?;
+        self.note(StepFacts { target, ..self.facts.clone() })?;
+        ledger.db().stop_on(stop.clone());
+        let result = Failure::catch(|| work(self, &mut ledger));
+        let closed = ledger.close();
+        if closed.is_ok() && ledger.last().commits == 0 && !ledger.last().done {
+            // Nothing binds the step to this database yet, so a mistaken one can be corrected.
+            self.note(StepFacts { target: None, ..self.facts.clone() })?;
+        }
+        result.and(closed)
+    }
+
+    pub(super) fn note(&mut self, facts: StepFacts) -> Result<()> {
+        if facts != self.facts {
+            self.environment.repository.describe_step(self.start.key, &facts)?;
+            self.facts = facts;
+        }
+        Ok(())
+    }
+
+    /// Waits out a failed transaction, if its error may be retried, and finds out what became of it.
+    pub(super) fn recover(
+        &self,
+        ledger: &mut Ledger<'_>,
+        attempts: &mut Attempts<'_>,
+        mut error: Error,
+    ) -> Result<Recovered> {
+        ledger.db().rollback();
+        loop {
+            attempts.retry(error)?;
+            self.environment.owner.renew();
+            match ledger.recover() {
+                Ok(recovered) => return Ok(recovered),
+                Err(another) => error = another,
+            }
+        }
+    }
+
+    pub(super) fn announce(&self, progress: &Progress) {
+        tracing::trace!(read = progress.total.read, "committed");
+        self.meters.record(progress);
+        self.listeners.tell(|listener| listener.after_chunk(&self.context, progress));
+    }
+
+    fn end(&self, error: Option<&Error>, tolerate: bool) -> Result<Outcome> {
+        let Environment { repository, owner, .. } = self.environment;
+        let mut outcome = Outcome::of(error, owner);
+        outcome.tolerated = tolerate && error.is_some_and(|error| !error.is_of_the_run());
+        repository.end_step(&self.start, &outcome)?;
+        if let (Some(database), None, None) = (&self.other_database, error, self.start.parent)
+            && let Err(error) = database.connect().and_then(|db| repository.clear_target(&db, self.start.key))
+        {
+            tracing::warn!(%error, "a finished checkpoint stays behind in the step's database");
+        }
+        if let Some(step) = repository.step_execution(self.start.id)? {
+            tracing::info!(status = %step.status, step.read, step.written, step.filtered, step.skipped, "step ended");
+            if step.skipped > 1000 {
+                repository.tally_skips(self.start.key)?;
+            }
+            self.listeners.tell(|listener| listener.after_step(&self.context, &step));
+        }
+        Ok(outcome)
+    }
+}
