@@ -23,6 +23,8 @@ mod io;
 
 #[cfg(feature = "dashboard")]
 pub mod dashboard;
+#[cfg(feature = "temporal")]
+mod temporal;
 #[cfg(feature = "xml")]
 pub mod xml;
 
@@ -50,8 +52,15 @@ pub use repository::{
     SkipFilter, SkipGroup, Status, StepExecution, Timings,
 };
 pub use step::{
-    ChunkSize, ChunkStep, Listener, NoReader, NoWriter, Processor, Progress, Repeat, Settings, State, Step,
-    StepFailure, StepReport, Tasklet, by_ref, by_value, pass_through, stateful_by_ref, stateful_by_value,
+    ChunkSize, ChunkStep, Listener, NoReader, NoWriter, Partitioned, Plan, Processor, Progress, Repeat, Settings,
+    State, Step, StepFailure, StepReport, Tasklet, by_ref, by_value, pass_through, stateful_by_ref, stateful_by_value,
+};
+#[cfg(feature = "temporal")]
+pub use temporal::Temporal;
+#[cfg(feature = "async")]
+pub use {
+    fault::{block_on, timeout},
+    step::{async_by_ref, async_by_value},
 };
 
 /// What most jobs need: `use batch_runtime::prelude::*`.
@@ -60,8 +69,8 @@ pub mod prelude {
     pub use crate::{
         Backoff, ChunkSize, ChunkStep, ConstraintViolation, Context, Database, Db, Error, Errors, Failure, Job,
         JobDefinition, JobExecution, JobExplorer, JobLauncher, JobOperator, JobRegistry, JobRepository, JobRequest,
-        LaunchError, Listener, ParseError, Phase, Reader, Repeat, Result, RetryPolicy, RetryTemplate, SkipLimit,
-        SkipPolicy, Status, StepContext, StepReport, Tasklet, Transient, Writer,
+        LaunchError, Listener, ParseError, Partitioned, Phase, Plan, Reader, Repeat, Result, RetryPolicy,
+        RetryTemplate, SkipLimit, SkipPolicy, Status, StepContext, StepReport, Tasklet, Transient, Writer,
     };
     pub use batch_macros::{job, step};
 }

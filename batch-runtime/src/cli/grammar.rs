@@ -45,12 +45,15 @@ pub(super) fn command(program: &str, registry: &JobRegistry) -> Command {
         option(
             "set",
             "STEP.NAME=VALUE",
-            "Change a step's chunk, skip_limit, retry_limit, backoff, rate_limit, threads, concurrency or resume",
+            "Change a step's chunk, skip_limit, retry_limit, backoff, rate_limit, threads, concurrency, workers or resume",
         )
         .action(ArgAction::Append),
         option("stop-after", "DURATION", "Stop at the end of a chunk after this long, such as 2h")
             .value_parser(humantime::parse_duration),
+    switch("external-workers", "Leave partitions to the `partition` command in other processes, and wait for them"),
     ];
+    #[cfg(feature = "temporal")]
+    let launching = [&launching[..], &super::worker::options()].concat();
     let running = [
         switch("new-instance", "Start afresh, even if these parameters have been run before"),
         switch("dry-run", "Show what would be written, filtered and skipped, and keep nothing. Step functions do run"),
@@ -98,6 +101,9 @@ pub(super) fn command(program: &str, registry: &JobRegistry) -> Command {
                 .required(true)
                 .value_parser(humantime::parse_duration),
         ),
+        super::partition::command(),
+        #[cfg(feature = "temporal")]
+        super::worker::command(),
         #[cfg(feature = "dashboard")]
         super::serve::command(),
         Command::new("schema")

@@ -4,10 +4,13 @@ mod config;
 mod grammar;
 mod history;
 mod output;
+mod partition;
 mod progress;
 mod run;
 #[cfg(feature = "dashboard")]
 mod serve;
+#[cfg(feature = "temporal")]
+mod worker;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -101,6 +104,9 @@ impl CommandLine {
             "restart" => run::restart(&session),
             #[cfg(feature = "dashboard")]
             "serve" => serve::serve(&session),
+            #[cfg(feature = "temporal")]
+            "worker" => worker::worker(&session),
+            "partition" => partition::partition(&session),
             "jobs" => history::jobs(&session),
             "list" => history::list(&session),
             "status" => history::status(&session),

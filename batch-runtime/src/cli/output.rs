@@ -65,6 +65,7 @@ impl Output {
             Some(LaunchError::AlreadyRunning { .. }) => Exit::AlreadyRunning,
             Some(LaunchError::NotRestartable { .. }) => Exit::NotRestartable,
             Some(LaunchError::InvalidParameters(_)) => Exit::Usage,
+            _ if error.is_stop() => Exit::Stopped,
             _ => Exit::Failed,
         };
         note(&format!("error: {error}"));

@@ -57,12 +57,23 @@ pub(super) fn stop_on_signals() -> Result<StopSignal> {
 
 fn prepare(session: &Session<'_>, launcher: JobLauncher, job: &str, options: &ArgMatches) -> Result<JobLauncher> {
     let settings = session.config.settings(job, options.get_many("set").into_iter().flatten())?;
-    let launcher = launcher.settings(settings).listener(Reporter::new(secrets(session)));
-    quieten_panics(secrets(session));
+    let mut launcher = reporting(session, launcher.settings(settings));
+    #[cfg(feature = "temporal")]
+    if let Some(service) = super::worker::service(session, options)? {
+        launcher = service.dispatch_from(launcher)?;
+    }
+    if options.get_flag("external-workers") {
+        launcher = launcher.external_workers();
+    }
     Ok(match options.get_one::<Duration>("stop-after") {
         Some(window) => launcher.stop_after(*window),
         None => launcher,
     })
+}
+
+pub(super) fn reporting(session: &Session<'_>, launcher: JobLauncher) -> JobLauncher {
+    quieten_panics(secrets(session));
+    launcher.listener(Reporter::new(secrets(session)))
 }
 
 fn secrets(session: &Session<'_>) -> Vec<String> {

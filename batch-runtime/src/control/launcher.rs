@@ -8,7 +8,7 @@ use crate::fault::StopSignal;
 use crate::item::Databases;
 use crate::job::{Arguments, Job, JobDefinition, JobRequest};
 use crate::repository::{Claim, JobExecution, JobRepository, LaunchError, Outcome, Owner, Target};
-use crate::step::{Environment, Listener, Listeners, Settings};
+use crate::step::{Environment, Listener, Listeners, Placement, Settings};
 
 /// Runs jobs.
 ///
@@ -34,6 +34,7 @@ pub struct JobLauncher {
     settings: Settings,
     stop: StopSignal,
     stop_after: Option<Duration>,
+    pub(crate) placement: Placement,
 }
 
 impl JobLauncher {
@@ -46,6 +47,7 @@ impl JobLauncher {
             settings: Settings::default(),
             stop: StopSignal::new(),
             stop_after: None,
+            placement: Placement::Local,
         }
     }
 
@@ -77,6 +79,11 @@ impl JobLauncher {
     /// Stops each job once it has run this long, to keep it inside a batch window.
     pub fn stop_after(self, window: Duration) -> Self {
         Self { stop_after: Some(window), ..self }
+    }
+
+    /// Runs no partition here, and waits for other processes to do so through [`run_partition`](Self::run_partition).
+    pub fn external_workers(self) -> Self {
+        Self { placement: Placement::External, ..self }
     }
 
     /// The repository that it launches in.
@@ -140,7 +147,16 @@ impl JobLauncher {
         let (repository, dry_run) = (self.repository.clone(), self.repository.is_dry_run());
         let (databases, listeners) =
             (Databases::new(repository.database().clone(), dry_run), self.listeners.and(&definition.listeners));
-        Environment { repository, owner, databases, stop: self.stop.child(), listeners, settings, dry_run }
+        Environment {
+            repository,
+            owner,
+            databases,
+            stop: self.stop.child(),
+            listeners,
+            settings,
+            dry_run,
+            placement: self.placement.clone(),
+        }
     }
 
     fn check_step_names(&self, definition: &JobDefinition, settings: &Settings) -> Result<(), LaunchError> {

@@ -6,6 +6,7 @@ mod operator;
 mod registry;
 mod summary;
 pub(crate) mod text;
+mod worker;
 
 pub use explorer::JobExplorer;
 pub use launcher::{JobHandle, JobLauncher};

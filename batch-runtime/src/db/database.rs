@@ -106,7 +106,7 @@ impl Database {
     }
 
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        self.backend.identity() == other.backend.identity()
+        self.backend.name() == other.backend.name()
     }
 }
 

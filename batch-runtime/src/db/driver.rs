@@ -16,10 +16,13 @@ pub(crate) enum Dialect {
 
 /// One request to a connection. Statements have the dialect's own numbered placeholders.
 pub(crate) enum Op<'a, 'b> {
-    /// Opens a write transaction, whose commit waits for the disk if `flush` is set.
+    /// Opens a write transaction, whose commit waits for the disk if `flush` is set. `step`
+    /// is the key of the step that it is for, by which a successor finds it.
     Begin {
         flush: bool,
         stop: &'a StopSignal,
+        #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+        step: Option<i64>,
     },
     /// Commits and answers 1. With a guard that changes no row, it rolls back and answers 0.
     Commit {
@@ -75,7 +78,7 @@ pub(crate) trait Backend: Send + Sync {
     /// Where it is, in one spelling and without secrets.
     fn name(&self) -> &str;
 
-    /// Equal for two ways to reach one database.
+    /// Equal for two ways to reach one database, and also for its replicas and copies.
     fn identity(&self) -> &str {
         self.name()
     }

@@ -23,7 +23,7 @@ struct Stage {
 impl Rehearsal {
     pub fn of(real: Database) -> Result<Self> {
         let mut driver = real.backend().connect()?;
-        driver.run(Op::Begin { flush: false, stop: &StopSignal::new() })?;
+        driver.run(Op::Begin { flush: false, stop: &StopSignal::new(), step: None })?;
         let stage = Arc::new(Stage { driver: Mutex::new(Some(driver)), returned: Condvar::new() });
         Ok(Self { stage, locks: LocalLocks::default(), real })
     }

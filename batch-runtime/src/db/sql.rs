@@ -91,7 +91,9 @@ pub(super) fn refuse_transaction_control(sql: &str, dialect: Dialect) -> Result<
     let has = |words: &[&str], word: &str| words.iter().any(|other| other.eq_ignore_ascii_case(word));
     for statement in words.split(|word| *word == ";") {
         let first = &statement[..statement.len().min(1)];
-        if has(first, "commit") || (has(first, "rollback") && !has(statement, "to")) {
+        // In SQLite, and after BEGIN ATOMIC, END also closes a body; SQLite's driver notices the other kind itself.
+        let ends = dialect == Dialect::Postgres && (has(first, "abort") || has(first, "end") && !has(&words, "atomic"));
+        if ends || has(first, "commit") || (has(first, "rollback") && !has(statement, "to")) {
             fail!("{} would end the step's transaction; remove it, and the step commits for you", first[0]);
         }
     }

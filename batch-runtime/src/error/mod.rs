@@ -99,6 +99,20 @@ impl Error {
         self.find_all().any(Transient::is_outage)
     }
 
+    /// Marks an error whose retries have been had.
+    pub(crate) fn judged(self) -> Self {
+        Self { inner: Box::new(Judged(self.inner)), ..self }
+    }
+
+    pub(crate) fn is_judged(&self) -> bool {
+        self.is::<Judged>() || self.failure().is_some()
+    }
+
+    /// The error that this was made from, without the framework's wrappers.
+    pub(crate) fn original(&self) -> Option<&(dyn StdError + 'static)> {
+        self.chain().find(|error| !(error.is::<WithContext>() || error.is::<Judged>()))
+    }
+
     pub(crate) fn is_stop(&self) -> bool {
         self.find_all().any(|failure| matches!(failure, Failure::Stopped))
     }
@@ -213,6 +227,10 @@ struct WithContext(String, #[source] BoxError);
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Fatal(#[source] BoxError);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Judged(#[source] BoxError);
 
 /// An [`Error`] as a standard error, with every cause still in the source chain.
 #[derive(Debug, thiserror::Error)]

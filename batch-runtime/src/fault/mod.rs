@@ -1,11 +1,17 @@
 //! Which errors a step survives, and how: matching, skip limits, retry, backoff and stopping.
 
+#[cfg(feature = "async")]
+mod asynchronous;
 mod backoff;
 mod errors;
 mod retry;
 mod skip;
 mod stop;
 
+#[cfg(feature = "async")]
+pub(crate) use asynchronous::sleep_unless_stopped;
+#[cfg(feature = "async")]
+pub use asynchronous::{block_on, timeout};
 pub use backoff::Backoff;
 pub use errors::Errors;
 pub(crate) use retry::Attempts;

@@ -125,7 +125,7 @@ impl RetryTemplate {
 
     /// Whether the error is of a kind that is retried. What the framework has already judged is not.
     pub(crate) fn covers(&self, error: &Error, attempt: u32) -> bool {
-        error.failure().is_none() && self.policy.should_retry(error, attempt)
+        !error.is_judged() && self.policy.should_retry(error, attempt)
     }
 }
 

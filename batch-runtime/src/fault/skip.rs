@@ -106,10 +106,10 @@ fn pattern_of(error: &Error) -> Option<String> {
         return Some("std::io::Error".to_owned());
     }
     let name = path.split('<').next()?.rsplit("::").next()?;
-    let debug = format!("{:?}", &**error);
+    let debug = format!("{:?}", error.original()?);
     let (head, rest) = debug.split_at(debug.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(debug.len()));
     Some(match rest.chars().next() {
-        _ if head == name || head == "WithContext" || !head.starts_with(char::is_uppercase) => name.to_owned(),
+        _ if head == name || !head.starts_with(char::is_uppercase) => name.to_owned(),
         Some('(') => format!("{name}::{head}(..)"),
         _ => format!("{name}::{head} {{ .. }}"),
     })

@@ -54,15 +54,15 @@ impl StopSignal {
 
     /// Waits, and fails with [`Failure::Stopped`] as soon as the signal is raised.
     pub fn sleep(&self, wait: Duration) -> Result<()> {
-        // A signal handler cannot notify a condition variable, so the flag is polled.
-        const SLICE: Duration = Duration::from_millis(20);
+        self.slices_of(wait).try_for_each(|slice| slice.map(std::thread::sleep))
+    }
+
+    /// A wait in short parts. A signal handler cannot notify a condition variable, so the flag is polled.
+    pub(crate) fn slices_of(&self, wait: Duration) -> impl Iterator<Item = Result<Duration>> {
         let (start, wait) = (Instant::now(), self.real_time(wait));
-        loop {
-            self.check()?;
-            match wait.saturating_sub(start.elapsed()) {
-                Duration::ZERO => return Ok(()),
-                left => std::thread::sleep(left.min(SLICE)),
-            }
-        }
+        std::iter::from_fn(move || {
+            let slice = wait.saturating_sub(start.elapsed()).min(Duration::from_millis(20));
+            self.check().map(|()| Some(slice).filter(|slice| !slice.is_zero())).transpose()
+        })
     }
 }

@@ -4,14 +4,18 @@ mod adapters;
 mod database;
 mod file;
 mod formats;
+mod plans;
 
 pub use adapters::Grouped;
 pub use database::Columns;
 pub use everyday::*;
-pub use file::{FileReader, FileWriter, Footer};
+pub use file::{FileReader, FileWriter, Footer, Slice};
+pub use plans::KeyRange;
 
 /// The ones that the prelude has.
 pub(crate) mod everyday {
+    #[cfg(feature = "async")]
+    pub use super::adapters::AsyncWriter;
     pub use super::adapters::{DbWriter, Discard, FnWriter, IterReader, ReaderExt, Route, Tee};
     pub use super::database::{QueryReader, SqlWriter, TableWriter};
     pub use super::formats::*;

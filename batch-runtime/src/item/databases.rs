@@ -33,8 +33,12 @@ impl Databases {
             true => Database::open_with(location, Access::Visit)?,
             false => Database::open_with(location, access)?,
         };
+        // Two rehearsals of one database could wait for each other's locks.
+        let is_same = |known: &&Database| {
+            known.is_same_as(&database) || self.dry_run && known.backend().identity() == database.backend().identity()
+        };
         let others = opened.iter().filter(|(_, other, _)| serves(other)).map(|(.., known)| known);
-        if let Some(same) = others.chain([&self.home]).find(|known| known.is_same_as(&database)) {
+        if let Some(same) = others.chain([&self.home]).find(is_same) {
             database = same.clone();
         } else if self.dry_run && access == Access::Own {
             database = database.rehearsal()?;

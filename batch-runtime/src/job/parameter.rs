@@ -69,7 +69,7 @@ pub struct ParamSpec {
 
 impl ParamSpec {
     /// The launcher's own flags, which no parameter may be named after.
-    const RESERVED: [&str; 11] = [
+    const RESERVED: [&str; 13] = [
         "database",
         "json",
         "set",
@@ -81,6 +81,8 @@ impl ParamSpec {
         "table_prefix",
         "jobs",
         "temporal",
+        "task_queue",
+        "external_workers",
     ];
 
     /// Its flag on the command line, without the dashes.

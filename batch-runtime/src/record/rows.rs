@@ -113,6 +113,7 @@ impl Rows {
     }
 
     /// The name of the Rust type that a column was first given, if its items said.
+    #[cfg(any(feature = "postgres", feature = "parquet"))]
     pub fn type_of(&self, column: usize) -> &'static str {
         self.types.get(column).filter(|_| self.types.len() == self.names.len()).unwrap_or(&"")
     }

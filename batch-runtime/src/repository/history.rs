@@ -128,7 +128,7 @@ impl JobRepository {
         let sql = format!(
             "SELECT s.name, x.status, {counts}, {others}, x.resumed_after, x.replayed, x.started_at, x.ended_at, x.failure, x.error,
                 CASE WHEN x.ended_at IS NULL THEN c.progress ELSE x.progress END AS progress,
-                s.input IS NOT NULL AS chunked, s.parent_key IS NOT NULL AS partition
+                s.input IS NOT NULL AS chunked, (s.plan IS NOT NULL AND s.output IS NULL) AS partitioned, s.parent_key IS NOT NULL AS partition
              FROM @step_execution x JOIN @step s ON s.step_key = x.step_key LEFT JOIN @checkpoint c ON c.step_key = x.step_key
              WHERE {column} = ? ORDER BY x.id"
         );

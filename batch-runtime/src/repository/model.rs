@@ -184,6 +184,8 @@ pub struct StepExecution {
     pub progress: Option<f64>,
     /// Whether it reads and writes records, rather than being a tasklet.
     pub chunked: bool,
+    /// Whether its work is done by partitions.
+    pub partitioned: bool,
     /// Whether it is one partition of a step, which counts its records too.
     pub partition: bool,
     /// Whether it ended in an earlier execution, and this one only took its result.

@@ -154,6 +154,10 @@ impl JobRepository {
         self.deputy_in(&self.connect()?, execution, secrets)
     }
 
+    pub(crate) fn version_and_settings(&self, execution: i64) -> Result<(Option<String>, Vec<String>)> {
+        self.connect()?.query_one(&self.sql("SELECT version, settings FROM @execution WHERE id = ?"), execution)
+    }
+
     fn deputy_in(&self, db: &Db, execution: i64, secrets: &[String]) -> Result<Owner> {
         let sql = "SELECT i.job, i.id, i.identity, i.afresh FROM @execution e JOIN @instance i ON i.id = e.instance_id WHERE e.id = ?";
         let (job, instance, identity, afresh) = db.query_one(&self.sql(sql), execution)?;

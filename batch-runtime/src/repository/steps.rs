@@ -40,6 +40,7 @@ impl Outcome {
 #[derive(Debug, Clone, Deserialize)]
 pub(crate) struct StepRecord {
     pub key: i64,
+    pub parent: Option<i64>,
     pub status: Status,
     pub tolerated: bool,
     pub failure: Option<FailureKind>,
@@ -73,7 +74,7 @@ const MEASURES: &str = "commits, read_count, written_count, filtered_count, skip
 
 impl JobRepository {
     pub(crate) fn step_record(&self, instance: i64, name: &str) -> Result<Option<StepRecord>> {
-        let sql = "SELECT s.step_key AS key, x.status, x.tolerated, x.failure, x.error,
+        let sql = "SELECT s.step_key AS key, s.parent_key AS parent, x.status, x.tolerated, x.failure, x.error,
                 (SELECT count(*) FROM @step a JOIN @step_execution b ON b.step_key = a.step_key
                  WHERE a.instance_id = ?1 AND a.name = ?2 AND NOT b.replayed) AS starts
             FROM @step s JOIN @step_execution x ON x.step_key = s.step_key
@@ -103,7 +104,7 @@ impl JobRepository {
                 db.execute(&self.sql(sql), (key, owner.instance, name, parent))?;
             }
             let sql = "INSERT INTO @step_execution (execution_id, step_key, status, started_at, resumed_after)
-                VALUES (?1, ?2, 'STARTED', ?3, coalesce((SELECT read_count FROM @checkpoint WHERE step_key = ?2), 0)) RETURNING id";
+                VALUES (?1, ?2, 'STARTED', ?3, coalesce((SELECT sum(read_count) FROM @checkpoint WHERE step_key = ?2 OR parent_key = ?2), 0)) RETURNING id";
             let start = StepStart { id: db.query_one(&self.sql(sql), (owner.execution, key, now()))?, key, parent, identity };
             self.claim_checkpoint(&db, &start, owner)?;
             Ok(start)
@@ -136,9 +137,14 @@ impl JobRepository {
     pub(super) fn close_step(&self, db: &Db, id: i64, outcome: &Outcome) -> Result<bool> {
         let sql = "UPDATE @checkpoint SET owner = NULL WHERE owner = ?1 AND step_key = (SELECT step_key FROM @step_execution WHERE id = ?1)";
         db.execute(&self.sql(sql), id)?;
+        let sums = MEASURES
+            .split(", ")
+            .map(|name| format!("{}({name})", if name == "progress" { "min" } else { "sum" }))
+            .collect::<Vec<_>>()
+            .join(", ");
         let sql = format!(
             "UPDATE @step_execution SET status = ?, failure = ?, error = ?, tolerated = ?, ended_at = ?,
-                ({MEASURES}) = (SELECT {MEASURES} FROM @checkpoint c WHERE c.step_key = @step_execution.step_key)
+                ({MEASURES}) = (SELECT {sums} FROM @checkpoint c WHERE c.step_key = @step_execution.step_key OR c.parent_key = @step_execution.step_key)
              WHERE id = ? AND status = 'STARTED'"
         );
         Ok(db.execute(
@@ -168,7 +174,7 @@ impl JobRepository {
         let sql = "SELECT s.name FROM @step s JOIN @checkpoint c ON c.step_key = s.step_key
             JOIN @step_execution x ON x.id = (SELECT max(id) FROM @step_execution WHERE step_key = s.step_key)
             WHERE s.instance_id = ? AND x.execution_id <> ? AND x.status <> 'COMPLETED' AND NOT x.tolerated
-              AND (c.commits > 0 OR s.target IS NOT NULL)
+              AND (c.commits > 0 OR s.target IS NOT NULL OR EXISTS (SELECT 1 FROM @checkpoint WHERE parent_key = s.step_key AND commits > 0))
               AND NOT EXISTS (SELECT 1 FROM @step_execution p WHERE p.step_key = s.parent_key AND p.tolerated)";
         self.connect()?.query(&self.sql(sql), (owner.instance, owner.execution))
     }
@@ -178,6 +184,21 @@ impl JobRepository {
         let sql = "SELECT c.reader FROM @instance i JOIN @step s ON s.instance_id = i.id JOIN @checkpoint c ON c.step_key = s.step_key
             WHERE i.job = ? AND i.status = 'COMPLETED' AND s.name = ? AND s.series = ? AND c.done ORDER BY i.id DESC, c.execution_id DESC LIMIT 1";
         self.connect()?.query_optional(&self.sql(sql), (job, name, series))
+    }
+
+    /// The names and keys of the partitioned steps that an execution is in.
+    pub(crate) fn open_partitioned_steps(&self, execution: i64) -> Result<Vec<(String, i64)>> {
+        let sql = "SELECT s.name, s.step_key FROM @step_execution x JOIN @step s ON s.step_key = x.step_key
+            WHERE x.execution_id = ? AND x.status = 'STARTED' AND s.plan IS NOT NULL AND s.output IS NULL";
+        self.connect()?.query(&self.sql(sql), execution)
+    }
+
+    /// How many of a step's partitions have ended in this execution, and how many are running.
+    pub(crate) fn partition_counts(&self, execution: i64, parent: i64) -> Result<(usize, usize)> {
+        let sql = "SELECT count(*) FILTER (WHERE x.status IN ('COMPLETED', 'FAILED')), count(*) FILTER (WHERE x.status = 'STARTED')
+            FROM @step_execution x JOIN @step s ON s.step_key = x.step_key
+            WHERE x.execution_id = ? AND s.parent_key = ? AND x.id = (SELECT max(id) FROM @step_execution WHERE step_key = s.step_key)";
+        self.connect()?.query_one(&self.sql(sql), (execution, parent))
     }
 
     /// Whether any run of this job has had a step of this name.

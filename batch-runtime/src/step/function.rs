@@ -44,6 +44,8 @@ pub struct Nature {
     /// Whether it works on the database or the state, which a failure must undo.
     pub(super) stateful: bool,
     pub(super) can_fail: bool,
+    /// How many items it can work on at once.
+    pub(super) most_workers: usize,
 }
 
 pub struct Call<'a, S> {
@@ -118,7 +120,7 @@ struct Function<F, In, S> {
 
 impl<F, In, S> Function<F, In, S> {
     fn new(consumes: bool, stateful: bool, function: F) -> Self {
-        Self { function, nature: Nature { consumes, stateful, can_fail: true }, types: PhantomData }
+        Self { function, nature: Nature { consumes, stateful, can_fail: true, most_workers: 1 }, types: PhantomData }
     }
 }
 

@@ -5,6 +5,8 @@ mod chunk;
 mod function;
 mod listener;
 mod options;
+mod parallel;
+mod partition;
 mod run;
 mod settings;
 mod tasklet;
@@ -21,6 +23,12 @@ pub use function::{Processor, by_ref, by_value, pass_through, stateful_by_ref, s
 pub(crate) use listener::Listeners;
 pub use listener::{Listener, Progress};
 pub(crate) use options::Options;
+#[cfg(feature = "async")]
+pub use parallel::{async_by_ref, async_by_value};
+pub(crate) use partition::{Assignment, Placement};
+#[cfg(feature = "temporal")]
+pub(crate) use partition::{Dispatcher, Order};
+pub use partition::{Partitioned, Plan};
 pub use run::StepFailure;
 pub(crate) use run::{Ended, Environment};
 pub use settings::Settings;

@@ -25,6 +25,10 @@ pub struct Options {
     pub(crate) resume_by_record: bool,
     /// Threads or concurrent calls, for a step that was built to have them.
     pub(crate) workers: Option<usize>,
+    /// Present for a partitioned step.
+    pub(crate) partition_workers: Option<usize>,
+    /// For a partition: the name of the whole step, to which it answers in settings too.
+    pub(crate) alias: Option<String>,
 }
 
 impl Options {
@@ -46,6 +50,8 @@ impl Options {
             sensitive: false,
             resume_by_record: false,
             workers: None,
+            partition_workers: None,
+            alias: None,
         }
     }
 

@@ -1,11 +1,11 @@
 //! What happens around every step: replay, start, the ledger, and the record of its end.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::telemetry::Meters;
-use super::{Listeners, Options, Progress, Settings};
+use super::{Assignment, Listeners, Options, Placement, Progress, Settings};
 use crate::db::{Access, Database};
 use crate::error::{Error, Failure, Result, fail};
 use crate::fault::{Attempts, RetryTemplate, StopSignal};
@@ -15,14 +15,15 @@ use crate::repository::{
 };
 
 /// What the steps of one execution share.
-pub(crate) struct Environment {
-    pub repository: JobRepository,
-    pub owner: Owner,
-    pub databases: Databases,
-    pub stop: StopSignal,
-    pub listeners: Listeners,
-    pub settings: Settings,
-    pub dry_run: bool,
+pub struct Environment {
+    pub(crate) repository: JobRepository,
+    pub(crate) owner: Owner,
+    pub(crate) databases: Databases,
+    pub(crate) stop: StopSignal,
+    pub(crate) listeners: Listeners,
+    pub(crate) settings: Settings,
+    pub(crate) dry_run: bool,
+    pub(crate) placement: Placement,
 }
 
 /// A step of any kind and type.
@@ -30,6 +31,11 @@ pub trait Runnable {
     fn options(&mut self) -> &mut Options;
 
     fn execute(&mut self, run: &mut StepRun<'_>) -> Result<()>;
+
+    /// For a worker: runs one partition of the started step that has this key.
+    fn execute_partition(&mut self, _environment: &Environment, _key: i64, _index: usize) -> Result<()> {
+        fail!("it has no partitions in this program, which must differ from the one that launched the job")
+    }
 }
 
 /// A step's own failure that the job went on from. A restart gets it again without running the step.
@@ -52,9 +58,33 @@ pub(crate) enum Ended {
 
 impl Environment {
     /// Runs a step, or returns what it returned before. With `tolerate`, its own failure is a result too.
-    pub fn run(&self, step: &mut dyn Runnable, tolerate: bool) -> Result<Ended> {
+    pub(crate) fn run(&self, step: &mut dyn Runnable, tolerate: bool) -> Result<Ended> {
         let name = step.options().full_name();
-        self.run_as(&name, None, step, tolerate)
+        match &self.placement {
+            Placement::Assigned(assignment) => self.replay_for(assignment, &name, step),
+            _ => self.run_as(&name, None, step, tolerate),
+        }
+    }
+
+    /// In a worker, a step that has ended gives its result, the assigned one runs its partition,
+    /// and any other ends this branch of the body.
+    fn replay_for(&self, assignment: &Assignment, name: &str, step: &mut dyn Runnable) -> Result<Ended> {
+        match self.record_of(name, None)? {
+            Some(record) if name == assignment.step && record.key == assignment.key => {
+                let outcome = step.execute_partition(self, record.key, assignment.index);
+                *assignment.outcome.lock().unwrap_or_else(PoisonError::into_inner) = Some(outcome);
+                Err(Failure::Stopped.into())
+            }
+            Some(record) if record.status == Status::Completed || record.tolerated => {
+                self.ended(name, record.key, record.failure.zip(record.error))
+            }
+            _ => fail!("a worker runs no step but its partition, and this one has not completed"),
+        }
+    }
+
+    /// The partitions of a step that is run again from its beginning are new ones.
+    pub(super) fn record_of(&self, name: &str, parent: Option<i64>) -> Result<Option<StepRecord>> {
+        Ok(self.repository.step_record(self.owner.instance, name)?.filter(|record| record.parent == parent))
     }
 
     pub(super) fn run_as(
@@ -66,7 +96,7 @@ impl Environment {
     ) -> Result<Ended> {
         let options = step.options();
         self.settings.apply(options)?;
-        let record = self.repository.step_record(self.owner.instance, name)?;
+        let record = self.record_of(name, parent)?;
         let has_ended = |record: &StepRecord| record.status == Status::Completed || (record.tolerated && tolerate);
         match &record {
             Some(record) if has_ended(record) && !options.rerun => {
@@ -173,17 +203,17 @@ impl<'e> StepRun<'e> {
     ) -> Result<()> {
         let Environment { repository, owner, databases, stop, .. } = self.environment;
         let database = databases.get(location, Access::Own)?;
-        self.other_database = Some(database.clone()).filter(|database| !database.is_same_as(&databases.home));
+        let start = self.start.clone();
+        let mut ledger = Ledger::open(repository, owner, &start, &database)?;
+        self.other_database = ledger.is_separate().then(|| database.clone());
         let target = self.other_database.as_ref().map(|database| database.backend().identity().to_owned());
-        if target != self.facts.target
-            && (self.facts.target.is_some() || repository.checkpoint(self.start.key)?.commits > 0)
-        {
+        // A database that has the step's own checkpoint is the right one, whatever it is called now.
+        let has_our_checkpoint = ledger.is_separate() && ledger.last().commits > 0;
+        if self.facts.target.is_some() && target != self.facts.target && !has_our_checkpoint {
             fail!(
                 "it is half done in another database than {database}; name the one it began in, or begin again with --new-instance"
             );
         }
-        let start = self.start.clone();
-        let mut ledger = Ledger::open(repository, owner, &start, &database)?;
         self.note(StepFacts { target, ..self.facts.clone() })?;
         ledger.db().stop_on(stop.clone());
         let result = Failure::catch(|| work(self, &mut ledger));
@@ -232,14 +262,14 @@ impl<'e> StepRun<'e> {
         let mut outcome = Outcome::of(error, owner);
         outcome.tolerated = tolerate && error.is_some_and(|error| !error.is_of_the_run());
         repository.end_step(&self.start, &outcome)?;
-        if let (Some(database), None, None) = (&self.other_database, error, self.start.parent)
+        if let (Some(database), None) = (&self.other_database, error)
             && let Err(error) = database.connect().and_then(|db| repository.clear_target(&db, self.start.key))
         {
             tracing::warn!(%error, "a finished checkpoint stays behind in the step's database");
         }
         if let Some(step) = repository.step_execution(self.start.id)? {
             tracing::info!(status = %step.status, step.read, step.written, step.filtered, step.skipped, "step ended");
-            if step.skipped > 1000 {
+            if step.skipped > 1000 && !step.partitioned {
                 repository.tally_skips(self.start.key)?;
             }
             self.listeners.tell(|listener| listener.after_step(&self.context, &step));

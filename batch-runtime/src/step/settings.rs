@@ -7,8 +7,8 @@ use crate::error::{Result, fail};
 use crate::fault::{Backoff, SkipLimit};
 use crate::repository::LaunchError;
 
-const NAMES: [&str; 8] =
-    ["chunk", "skip_limit", "retry_limit", "backoff", "rate_limit", "threads", "concurrency", "resume"];
+const NAMES: [&str; 9] =
+    ["chunk", "skip_limit", "retry_limit", "backoff", "rate_limit", "threads", "concurrency", "workers", "resume"];
 
 /// Changes to steps' settings for one launch. They are no part of the instance's identity.
 ///
@@ -37,6 +37,7 @@ enum Change {
     Backoff(Backoff),
     RateLimit(Option<f64>),
     Workers(usize),
+    PartitionWorkers(usize),
     ResumeByRecord,
 }
 
@@ -67,10 +68,19 @@ impl Settings {
     }
 
     pub(super) fn apply(&self, options: &mut Options) -> Result<()> {
-        let names = [options.name.clone(), options.full_name()];
+        let names = [options.name.clone(), options.full_name(), options.alias.clone().unwrap_or_default()];
         for Setting { text, change, used, .. } in self.0.iter().filter(|setting| names.contains(&setting.step)) {
             used.store(true, Relaxed);
             match *change {
+                Change::PartitionWorkers(count) if options.partition_workers.is_some() => {
+                    options.partition_workers = Some(count)
+                }
+                Change::PartitionWorkers(_) if options.alias.is_none() => {
+                    fail!("`{text}` does not apply: the step has no partitions")
+                }
+                // A partitioned step leaves the other settings to its partitions, and they leave this one to it.
+                Change::PartitionWorkers(_) => {}
+                _ if options.partition_workers.is_some() => {}
                 Change::Chunk(size) if options.chunk.is_some() => options.chunk = Some(size),
                 Change::ResumeByRecord if options.chunk.is_some() => options.resume_by_record = true,
                 Change::SkipLimit(limit) if options.skip.is_some() => options.skip_limit = Some(limit),
@@ -110,6 +120,7 @@ impl Change {
             ("rate_limit", "unlimited") => Self::RateLimit(None),
             ("rate_limit", _) => Self::RateLimit(Some(positive(value)?)),
             ("threads" | "concurrency", _) => Self::Workers(positive(value)?),
+            ("workers", _) => Self::PartitionWorkers(positive(value)?),
             ("resume", "record") => Self::ResumeByRecord,
             ("resume", _) => return Err("the only value is `record`".to_owned()),
             _ => return Err(format!("there is no setting `{name}`; the settings are {}", NAMES.join(", "))),

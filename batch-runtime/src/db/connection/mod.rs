@@ -36,6 +36,8 @@ pub struct Db {
     transaction: Cell<Transaction>,
     statements: RefCell<HashMap<String, Arc<Statement>>>,
     stop: RefCell<StopSignal>,
+    /// The key of the step that it works for.
+    pub(crate) step: Cell<Option<i64>>,
 }
 
 impl Db {
@@ -46,6 +48,7 @@ impl Db {
             transaction: Cell::default(),
             statements: RefCell::default(),
             stop: RefCell::default(),
+            step: Cell::default(),
         }
     }
 
@@ -75,8 +78,7 @@ impl Db {
     /// All rows of a query. To read a large table, give a step a `QueryReader`.
     pub fn query<T: DeserializeOwned>(&self, sql: &str, parameters: impl Serialize) -> Result<Vec<T>> {
         let rows = self.rows(sql, &Rows::of(&parameters)?)?;
-        let decoder = Decoder::by_name(rows.names(), Spelling::EXACT);
-        (0..rows.len()).map(|row| decoder.decode(|column| rows.get(row, column))).collect()
+        Decoder::by_name(rows.names(), Spelling::EXACT).decode_all(&rows)
     }
 
     /// The one row of a query, if it has one. More than one is an error.

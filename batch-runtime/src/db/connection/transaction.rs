@@ -113,6 +113,18 @@ impl Db {
         }
     }
 
+    /// Ends the transactions that earlier owners of a step have left open, paused or cut off. They
+    /// could not commit, but their locks would hold this one up. In SQLite nobody can be made to let go.
+    pub(crate) fn evict_others(&self, step: i64) -> Result<()> {
+        let sql = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+            WHERE application_name = ? AND usename = current_user AND pid <> pg_backend_pid() AND xact_start IS NOT NULL";
+        if self.dialect() == Dialect::Postgres {
+            self.execute(sql, format!("batch step {step}")).map(drop)
+        } else {
+            Ok(())
+        }
+    }
+
     /// Runs a request inside the transaction, if there is one.
     pub(crate) fn run(&self, op: Op<'_, '_>) -> Result<u64> {
         self.catch_up()?;
@@ -125,7 +137,7 @@ impl Db {
         match stage {
             Stage::Lost => fail!("the database has ended the transaction, so nothing more can run in it"),
             Stage::Wanted => {
-                self.send(Op::Begin { flush, stop: &self.stop.borrow() })?;
+                self.send(Op::Begin { flush, stop: &self.stop.borrow(), step: self.step.get() })?;
                 self.update(|transaction| transaction.stage = Stage::Begun);
             }
             Stage::None | Stage::Begun => {}

@@ -139,7 +139,7 @@ impl Driver for SqliteDriver {
             self.set_flushing(true)?;
         }
         match op {
-            Op::Begin { flush, stop } => self.begin(flush, stop)?,
+            Op::Begin { flush, stop, .. } => self.begin(flush, stop)?,
             Op::Commit { guard } => return self.commit(guard),
             Op::Rollback if self.in_transaction() => return self.execute("ROLLBACK", []),
             Op::Rollback => {}

@@ -74,6 +74,11 @@ impl Input {
         self.at_end
     }
 
+    #[cfg(feature = "xml")]
+    pub fn encoding_name(&self) -> Option<&'static str> {
+        self.encoding.map(Encoding::name)
+    }
+
     /// The line on which the window starts.
     pub fn line(&self) -> u64 {
         self.line

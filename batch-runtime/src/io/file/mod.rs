@@ -4,10 +4,18 @@ mod compression;
 mod input;
 mod output;
 mod reader;
+mod slice;
+#[cfg(any(feature = "xlsx", feature = "parquet"))]
+mod unpack;
 mod writer;
 
 pub(super) use input::{Input, count_lines};
 pub use reader::FileReader;
-pub(super) use reader::Format;
+pub(super) use reader::{Format, matching_files};
+pub use slice::Slice;
+#[cfg(feature = "parquet")]
+pub(super) use writer::Converter;
 pub(super) use writer::{Encode, Framing};
 pub use writer::{FileWriter, Footer};
+#[cfg(any(feature = "xlsx", feature = "parquet"))]
+pub(super) use {reader::Unpacked, unpack::unpack};

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
-use super::Input;
 use super::compression::Compression;
+use super::{Input, Slice};
 use crate::error::{Context, Error, ParseError, Result, fail};
 use crate::item::{Access, Frame, Origin, ReadSetup, Reader, Source};
 use crate::record::Spelling;
@@ -24,6 +24,11 @@ pub trait Format<T>: Send {
 
     /// Any error but a [`ParseError`] is taken for a fault of the whole file.
     fn next(&mut self, input: &mut Input) -> Result<Option<T>>;
+
+    /// Goes past one record without decoding it, and says whether there was one.
+    fn pass(&mut self, input: &mut Input) -> Result<bool> {
+        self.next(input).map(|item| item.is_some())
+    }
 
     /// The one number that a format may keep between records, such as a depth.
     fn state(&mut self) -> Option<&mut u64> {
@@ -50,22 +55,23 @@ pub struct FileReader<F, T> {
     pub(in crate::io) spelling: Spelling,
     path: PathBuf,
     is_glob: bool,
+    slice: Option<Slice>,
     encoding: Option<String>,
     record_limit: usize,
     /// Each file with its size, as listed when the step first started.
-    files: Vec<(PathBuf, u64)>,
+    pub(super) files: Vec<(PathBuf, u64)>,
     /// A hash of the files before the open one.
     earlier: u64,
     open: Option<OpenFile>,
     item: PhantomData<fn() -> T>,
 }
 
-struct OpenFile {
+pub(super) struct OpenFile {
     index: usize,
-    input: Input,
+    pub input: Input,
     source: Arc<Source>,
     /// The bytes taken from the disk; absent for a pipe.
-    taken: Option<Arc<AtomicU64>>,
+    pub taken: Option<Arc<AtomicU64>>,
 }
 
 /// Where a file reader stands.
@@ -92,6 +98,7 @@ impl<F, T> FileReader<F, T> {
             spelling: Spelling::default(),
             path: path.as_ref().to_owned(),
             is_glob: false,
+            slice: None,
             encoding: None,
             record_limit: 16 << 20,
             files: Vec::new(),
@@ -105,6 +112,11 @@ impl<F, T> FileReader<F, T> {
     /// names. The list is made when the step first starts, and a restart uses that list.
     pub fn glob(self) -> Self {
         Self { is_glob: true, ..self }
+    }
+
+    /// Reads only this part of the file, as one partition.
+    pub fn slice(self, slice: Slice) -> Self {
+        Self { slice: Some(slice), ..self }
     }
 
     /// The encoding of a file without a byte order mark, such as `windows-1252` or `shift_jis`. Default UTF-8.
@@ -141,16 +153,8 @@ impl<F, T> FileReader<F, T> {
         self
     }
 
-    fn list_files(&self) -> Result<Vec<(PathBuf, u64)>> {
-        let paths = match self.is_glob {
-            true => glob::glob(&self.path.to_string_lossy())?
-                .filter(|path| !path.as_ref().is_ok_and(|path| path.is_dir()))
-                .collect::<Result<_, _>>()?,
-            false => vec![self.path.clone()],
-        };
-        if paths.is_empty() {
-            fail!("no file matches {}", self.path.display());
-        }
+    pub(super) fn list_files(&self) -> Result<Vec<(PathBuf, u64)>> {
+        let paths = if self.is_glob { matching_files(&self.path)? } else { vec![self.path.clone()] };
         Ok(paths
             .into_iter()
             .map(|path: PathBuf| (path.clone(), path.metadata().map_or(0, |file| file.len())))
@@ -159,7 +163,7 @@ impl<F, T> FileReader<F, T> {
 }
 
 impl<T, F: Format<T>> FileReader<F, T> {
-    fn open_file(&mut self, index: usize) -> Result<OpenFile> {
+    pub(super) fn open_file(&mut self, index: usize) -> Result<OpenFile> {
         let path = self
             .files
             .get(index)
@@ -192,6 +196,27 @@ impl<T, F: Format<T>> FileReader<F, T> {
         frame.encoding = input.encoding.map(|encoding| encoding.name().to_owned());
         frame.header.insert_str(0, if input.has_bom { "\u{feff}" } else { "" });
         Ok(OpenFile { index, input, source: Arc::new(Source { name: name.to_owned(), frame }), taken })
+    }
+
+    fn enter_slice(&mut self, mut open: OpenFile) -> Result<OpenFile> {
+        if let Some(slice) = self.slice {
+            open.input.advance_to(slice.start, slice.line)?;
+            self.format.state().into_iter().for_each(|state| *state = slice.state);
+        }
+        Ok(open)
+    }
+
+    #[cold]
+    fn read_in_slice(&mut self, slice: Slice) -> Result<Option<T>> {
+        let Some(open) = &mut self.open else { return Ok(None) };
+        let read = if open.input.offset() < slice.end { self.format.next(&mut open.input) } else { Ok(None) };
+        if matches!(read, Ok(None)) && open.input.hash() != slice.hash {
+            fail!(
+                "{} has changed since it was divided into slices; put it back as it was, or begin again with --new-instance",
+                open.source.name
+            );
+        }
+        read.map_err(|error| if error.is::<ParseError>() { error } else { error.fatal() })
     }
 
     /// Folds the rest of the open file into the hash, and opens the next.
@@ -248,13 +273,16 @@ impl<T: Send + 'static, F: Format<T>> Reader for FileReader<F, T> {
         let first = self.open_file(0)?;
         self.open = Some(match checkpoint {
             Some(position) => self.resume(first, &position, setup.context().step_name())?,
-            None => first,
+            None => self.enter_slice(first)?,
         });
         Ok(())
     }
 
     #[inline]
     fn read(&mut self) -> Result<Option<T>> {
+        if let Some(slice) = self.slice {
+            return self.read_in_slice(slice);
+        }
         while let Some(open) = &mut self.open {
             match self.format.next(&mut open.input) {
                 Ok(None) if open.index + 1 < self.files.len() => {
@@ -298,6 +326,13 @@ impl<T: Send + 'static, F: Format<T>> Reader for FileReader<F, T> {
 
     fn progress(&self) -> Option<f64> {
         let open = self.open.as_ref()?;
+        if let Some(Slice { start, end, .. }) = self.slice {
+            return Some(
+                (open.input.offset().saturating_sub(start) as f64
+                    / end.min(self.files[0].1).saturating_sub(start) as f64)
+                    .min(1.0),
+            );
+        }
         let taken = Some(open.taken.as_ref()?.load(Relaxed)).filter(|taken| *taken > 0)?;
         let size_of = |files: &[(PathBuf, u64)]| files.iter().map(|(_, size)| *size as f64).sum::<f64>();
         let consumed = taken as f64 * open.input.offset() as f64 / open.input.fetched().max(1) as f64;
@@ -307,6 +342,19 @@ impl<T: Send + 'static, F: Format<T>> Reader for FileReader<F, T> {
     fn access(&self) -> Access {
         if self.open.as_ref().is_some_and(|open| open.taken.is_some()) { Access::Replayable } else { Access::OnDemand }
     }
+}
+
+/// The files that match a pattern, in the order of their names.
+pub fn matching_files(pattern: &Path) -> Result<Vec<PathBuf>> {
+    let found = glob::glob(&super::output::absolute(pattern).to_string_lossy())?.collect::<Result<Vec<_>, _>>()?;
+    // Hidden files are passed over as a shell would, and our own partial outputs are among them.
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let files: Vec<PathBuf> =
+        found.into_iter().filter(|path| !path.is_dir() && (is_hidden(pattern) || !is_hidden(path))).collect();
+    if files.is_empty() {
+        fail!("no file matches {}", pattern.display());
+    }
+    Ok(files)
 }
 
 impl<F, T> std::fmt::Debug for FileReader<F, T> {

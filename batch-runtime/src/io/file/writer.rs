@@ -23,6 +23,10 @@ pub trait Encode<T>: Framing {
 
 /// What a format puts around its records.
 pub trait Framing {
+    /// Refuses options that cannot work.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
     /// What comes before anything else in a file, even the user's header.
     fn prelude(&self) -> &str {
         ""
@@ -171,6 +175,7 @@ impl<F: Framing> FileWriter<F> {
         {
             fail!("its footer wants a `{name}`, which is not the type of the step's #[state]");
         }
+        self.format.check()?;
         if self.format.converter().is_some() && (self.header.is_some() || self.footer.is_some()) {
             fail!("this format has no place for a header or a footer");
         }

@@ -79,6 +79,10 @@ impl Decoder {
         Self::new(columns, spelling)
     }
 
+    pub fn decode_all<T: DeserializeOwned>(&self, rows: &super::Rows) -> Result<Vec<T>> {
+        (0..rows.len()).map(|row| self.decode(|column| rows.get(row, column))).collect()
+    }
+
     /// Decodes one row. A bad value is a [`ParseError`]; a missing column or a doubtful spelling is fatal.
     #[inline]
     pub fn decode<'v, T: DeserializeOwned>(&self, value_at: impl Fn(usize) -> Value<'v>) -> Result<T> {

@@ -39,7 +39,14 @@ pub(in crate::record) struct ValueDecoder<'v, 's> {
     pub depth: u16,
 }
 
-impl ValueDecoder<'_, '_> {
+impl<'s> ValueDecoder<'_, 's> {
+    #[inline]
+    fn scalar<T>(self, decode: impl FnOnce(ValueDecoder<'_, 's>) -> Decoded<T>) -> Decoded<T> {
+        match self.value {
+            Value::Json(json) if self.spelling.markup => self.text_of_element(json, decode),
+            _ => decode(self),
+        }
+    }
     #[inline]
     fn integer<T: FromStr + TryFrom<i64>>(&self) -> Decoded<T> {
         let quick = match self.value {
@@ -81,6 +88,14 @@ impl ValueDecoder<'_, '_> {
         match self.value {
             Value::Json(json) => self.visit_json(json, fields, visitor),
             Value::Text(json) if self.depth == 0 => self.visit_json(json, fields, visitor),
+            Value::Text(text) if self.spelling.markup => {
+                let members = if text.trim_ascii().is_empty() {
+                    serde_json::json!({})
+                } else {
+                    serde_json::json!({ "$text": text })
+                };
+                self.visit_json(&members.to_string(), fields, visitor)
+            }
             Value::Bytes(bytes) => visitor.visit_seq(de::value::SeqDeserializer::new(bytes.iter().copied())),
             _ => de::Deserializer::deserialize_any(self, visitor),
         }
@@ -91,7 +106,7 @@ macro_rules! integers {
     ($($method:ident => $visit:ident),*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-            visitor.$visit(self.integer()?)
+            visitor.$visit(self.scalar(|value| value.integer())?)
         }
     )*};
 }
@@ -114,7 +129,15 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
     forward!(deserialize_str: deserialize_string(), deserialize_char(), deserialize_identifier());
     forward!(deserialize_any: deserialize_bytes(), deserialize_byte_buf());
     forward!(deserialize_unit: deserialize_ignored_any(), deserialize_unit_struct(&'static str));
-    forward!(nested: deserialize_seq(), deserialize_map(), deserialize_tuple(usize), deserialize_tuple_struct(&'static str, usize));
+    forward!(nested:  deserialize_map(), deserialize_tuple(usize), deserialize_tuple_struct(&'static str, usize));
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
+        match self.value {
+            Value::Json(json) if json.starts_with('[') => self.nested(visitor),
+            _ if self.spelling.markup => self.visit_as_list(visitor),
+            _ => self.nested(visitor),
+        }
+    }
+
     #[inline]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
@@ -142,6 +165,9 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         match (self.value, Kind::of::<V::Value>()) {
             (Value::Text(text), Kind::Other) => visitor.visit_str(text),
+            (Value::Json(json), _) if self.spelling.markup => {
+                self.text_of_element(json, |text| text.deserialize_str(visitor))
+            }
             (Value::Text(text), Kind::Date) => visitor.visit_str(&self.spelling.date(text)?),
             (Value::Text(text), Kind::Decimal) => visitor.visit_str(&self.spelling.decimal(text)?),
             (Value::Digits(text) | Value::Json(text), Kind::Decimal) => {
@@ -156,20 +182,20 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_bool(match self.value {
-            Value::Bool(value) => value,
-            Value::Text(text) => Spelling::boolean(text)?,
-            other => Spelling::boolean(&other.to_string())?,
-        })
+        visitor.visit_bool(self.scalar(|scalar| match scalar.value {
+            Value::Bool(value) => Ok(value),
+            Value::Text(text) => Spelling::boolean(text),
+            other => Spelling::boolean(&other.to_string()),
+        })?)
     }
 
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_f64(self.float()?)
+        self.deserialize_f64(visitor)
     }
 
     #[inline]
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_f64(self.float()?)
+        visitor.visit_f64(self.scalar(|value| value.float())?)
     }
 
     #[inline]

@@ -20,12 +20,15 @@ pub struct Spelling {
     pub nulls: Vec<String>,
     /// Whether the source has a null of its own, so that empty text is text.
     pub typed: bool,
+    /// Whether it is XML, where a list of one looks like a value, and text may have attributes.
+    pub markup: bool,
     pub max_nesting: u16,
 }
 
+#[allow(clippy::derivable_impls, reason = "the limit on nesting is not zero")]
 impl Default for Spelling {
     fn default() -> Self {
-        Self { decimal_mark: None, typed: false, ..Self::EXACT.clone() }
+        Self { decimal_mark: None, typed: false, ..Self::EXACT }
     }
 }
 
@@ -37,6 +40,7 @@ impl Spelling {
         date_format: None,
         nulls: Vec::new(),
         typed: true,
+        markup: false,
         max_nesting: 64,
     };
 

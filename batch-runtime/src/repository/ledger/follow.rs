@@ -11,10 +11,18 @@ use crate::repository::skips::SkipTable;
 use crate::repository::{JobRepository, Owner, StepStart};
 
 impl JobRepository {
-    pub(super) fn claim_in_target(&self, db: &Db, start: &StepStart, owner: &Owner) -> Result<()> {
+    pub(super) fn shows_claim(&self, db: &Db, start: &StepStart) -> Result<bool> {
         let target = db.database();
         self.install(db, Part::Ledger)
             .map_err(|error| error.context(format_args!("cannot keep the step's checkpoint in {target}")))?;
+        db.query_one(
+            &self.sql("SELECT count(*) FROM @checkpoint WHERE step_key = ? AND owner = ?"),
+            (start.key, start.id),
+        )
+    }
+
+    pub(super) fn claim_in_target(&self, db: &Db, start: &StepStart, owner: &Owner) -> Result<()> {
+        let target = db.database();
         let has_progress = self.checkpoint(start.key)?.commits > 0;
         db.transaction(|| {
             let sql = "SELECT step_key, read_count, done FROM @checkpoint WHERE identity = ? AND (step_key = ? OR commits > 0)";
@@ -35,12 +43,12 @@ impl JobRepository {
         })
     }
 
-    /// Removes a completed step's checkpoint and skips from the database that it wrote to.
+    /// Removes a completed step's skips and checkpoint from the database that it wrote to. A
+    /// partition's checkpoint stays, since the others count its skips.
     pub(crate) fn clear_target(&self, db: &Db, key: i64) -> Result<()> {
         db.transaction(|| {
-            let sql = "DELETE FROM @skip WHERE step_key IN (SELECT step_key FROM @checkpoint WHERE parent_key = ?1 UNION SELECT ?1)";
-            db.execute(&self.sql(sql), key)?;
-            db.execute(&self.sql("DELETE FROM @checkpoint WHERE step_key = ?1 OR parent_key = ?1"), key).map(drop)
+            db.execute(&self.sql("DELETE FROM @skip WHERE step_key = ?"), key)?;
+            db.execute(&self.sql("DELETE FROM @checkpoint WHERE step_key = ? AND parent_key IS NULL"), key).map(drop)
         })
     }
 }

@@ -94,10 +94,13 @@ pub(crate) struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn open(repository: &'a JobRepository, owner: &Owner, start: &'a StepStart, target: &Database) -> Result<Self> {
         let db = target.connect()?;
-        let separate = !target.is_same_as(&repository.database);
+        db.step.set(Some(start.key));
+        // Two URLs can lead to the same tables, which is sure only if this start's claim shows there.
+        let separate = !target.is_same_as(&repository.database) && !repository.shows_claim(&db, start)?;
         if separate {
             repository.claim_in_target(&db, start, owner)?;
         }
+        db.evict_others(start.key)?;
         let changes = COLUMNS.map(|column| format!("{column} = ?")).join(", ");
         let advance = format!(
             "UPDATE @checkpoint SET {changes}, sequence = sequence + 1 WHERE step_key = ? AND owner = ? AND sequence = ?"
@@ -119,6 +122,11 @@ impl<'a> Ledger<'a> {
 
     pub fn db(&self) -> &Db {
         &self.db
+    }
+
+    /// Whether it is in another database than the repository.
+    pub fn is_separate(&self) -> bool {
+        self.followed.is_some()
     }
 
     /// The last checkpoint that committed.
@@ -148,6 +156,7 @@ impl<'a> Ledger<'a> {
             .sql("UPDATE @checkpoint SET sequence = sequence + 1 WHERE step_key = ? AND owner = ? RETURNING sequence");
         let sequence = self.db.transaction(|| self.db.query_optional(&sql, (self.start.key, self.start.id)))?;
         self.sequence = sequence.ok_or(Failure::OwnershipLost)?;
+        self.db.evict_others(self.start.key)?;
         let found = self.repository.checkpoint_in(&self.db, self.start.key)?;
         let order = (found.commits, found.done).cmp(&(self.last.commits, self.last.done));
         self.last = found;
@@ -174,7 +183,7 @@ impl<'a> Ledger<'a> {
     /// What the other partitions of this step have skipped. They wait until this transaction ends.
     pub fn skipped_by_siblings(&self) -> Result<u64> {
         let Some(parent) = self.start.parent else { return Ok(0) };
-        self.db.take_turn(&parent.to_string())?;
+        self.db.take_turn(&format!("skips of {parent}"))?;
         let sql = "SELECT coalesce(sum(skipped_count), 0) FROM @checkpoint WHERE parent_key = ? AND step_key <> ?";
         self.db.query_one(&self.repository.sql(sql), (parent, self.start.key))
     }

@@ -137,10 +137,13 @@ impl JobRepository {
     }
 
     pub(super) fn skippers(&self, db: &Db, execution: i64, only: Option<&str>) -> Result<Vec<Skipper>> {
-        let sql = "SELECT s.step_key AS key, s.name, max(coalesce(x.read_count, c.read_count)) AS read
-            FROM @step_execution x JOIN @step s ON s.step_key = x.step_key JOIN @checkpoint c ON c.step_key = s.step_key
-            WHERE x.execution_id = ? AND EXISTS (SELECT 1 FROM @skip k WHERE k.step_key = s.step_key)
-            GROUP BY s.step_key, s.name, s.parent_key
+        let sql = "SELECT s.step_key AS key, s.name, (SELECT coalesce(read_count, c.read_count) FROM @step_execution
+                 WHERE step_key = s.step_key AND execution_id <= ?1 ORDER BY id DESC LIMIT 1) AS read
+            FROM @step s JOIN @checkpoint c ON c.step_key = s.step_key
+            WHERE s.instance_id = (SELECT instance_id FROM @execution WHERE id = ?1)
+              AND EXISTS (SELECT 1 FROM @step_execution WHERE execution_id = ?1 AND step_key = coalesce(s.parent_key, s.step_key))
+              AND EXISTS (SELECT 1 FROM @step_execution WHERE execution_id <= ?1 AND step_key = s.step_key)
+              AND EXISTS (SELECT 1 FROM @skip k WHERE k.step_key = s.step_key)
             ORDER BY (SELECT min(id) FROM @step_execution WHERE step_key = coalesce(s.parent_key, s.step_key)), length(s.name), s.name";
         let mut steps: Vec<Skipper> = db.query(&self.sql(sql), execution)?;
         steps.retain(|step| only.is_none_or(|only| super::is_part_of(&step.name, only)));

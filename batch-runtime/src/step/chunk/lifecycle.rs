@@ -76,6 +76,15 @@ fn validate(options: &Options, stages: &Stages<'_>) -> Result<()> {
             "its function takes the item by value, so it cannot be called twice as `retry` or `skip` needs here; put them in #[step(..)], or build it with `by_ref`"
         );
     }
+    match options.workers {
+        Some(_) if nature.stateful => {
+            fail!("a function that takes `&Db` or a state handles one item at a time, so it cannot have threads")
+        }
+        Some(count) if !(1..=nature.most_workers).contains(&count) => {
+            fail!("its function can work on 1 to {} items at once, not {count}", nature.most_workers)
+        }
+        _ => {}
+    }
     if options.sensitive && options.reject_file.is_some() {
         fail!("a sensitive step keeps no original text, so it cannot write a reject file");
     }

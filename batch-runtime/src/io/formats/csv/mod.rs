@@ -4,4 +4,6 @@ mod split;
 mod writer;
 
 pub use reader::CsvReader;
+#[cfg(feature = "xlsx")]
+pub(super) use reader::{Csv, table_options};
 pub use writer::CsvWriter;

@@ -34,8 +34,8 @@ pub struct Csv {
     comment: Option<char>,
     /// The columns' names, for a file that has no header; empty to take the item's fields in order.
     names: Option<Vec<String>>,
-    title_lines: Option<usize>,
-    trailer_rows: usize,
+    pub(in crate::io::formats) title_lines: Option<usize>,
+    pub(in crate::io::formats) trailer_rows: usize,
     pub(in crate::io::formats) chosen: Vec<Column>,
     pub(in crate::io::formats) optional: Vec<String>,
     /// Whether the rows are those of a sheet, where a line break in a cell starts no new line.
@@ -85,6 +85,9 @@ macro_rules! table_options {
     };
 }
 
+#[cfg(feature = "xlsx")]
+pub(in crate::io::formats) use table_options;
+
 impl<T> CsvReader<T> {
     /// Reads this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
@@ -133,6 +136,10 @@ fn ascii(mark: Option<char>) -> Result<Option<u8>> {
 }
 
 impl Csv {
+    #[cfg(feature = "xlsx")]
+    pub(in crate::io::formats) fn of_a_sheet() -> Self {
+        Self { separator: Some(','), quote: Some('"'), is_sheet: true, ..Self::default() }
+    }
     fn open(&mut self, input: &mut Input, fields: Fields, spelling: &Spelling) -> Result<Frame> {
         let mut preamble = String::new();
         for _ in 0..self.title_lines.unwrap_or(0) {
@@ -188,13 +195,16 @@ impl Csv {
         let least = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
         let least = columns.iter().map(|column| column.index + 1).fold(least, usize::max);
         let widths = (least, names.len().max(Sample::usual_width(&sample.rows).0));
+        // In a sheet, a cell to the right of the table cannot have shifted the others.
+        let (widths, header_width) =
+            if self.is_sheet { ((least, usize::MAX), usize::MAX) } else { (widths, names.len()) };
         let decoder = Decoder::new(columns, Spelling { decimal_comma_seen, ..spelling.clone() });
         preamble += &header;
         self.file = Some(CsvFile {
             syntax: sample.syntax,
             header: header.trim_end().to_owned(),
             widths,
-            header_width: names.len(),
+            header_width,
             decoder,
         });
         Ok(Frame { header: preamble, ..Frame::default() })
@@ -292,6 +302,11 @@ impl CsvFile {
 impl<T: DeserializeOwned> Format<T> for Csv {
     fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
         self.open(input, Fields::of::<T>(), spelling)
+    }
+
+    fn pass(&mut self, input: &mut Input) -> Result<bool> {
+        // The unit type takes no value from a row.
+        Format::<()>::next(self, input).map(|row| row.is_some())
     }
 
     #[inline]

@@ -140,9 +140,6 @@ impl CsvOut {
     /// Puts the columns and the row's buffer in step, after the first item or a restart.
     #[cold]
     fn settle_columns(&mut self) -> Result<()> {
-        if !self.separator.is_ascii() || self.separator.is_ascii_alphanumeric() || "\"\r\n.-".contains(self.separator) {
-            fail!("{:?} cannot be the separator", self.separator);
-        }
         if self.columns.is_empty() {
             self.columns = self.row.names().to_vec();
         }
@@ -164,6 +161,12 @@ fn is_number(text: &str) -> bool {
 }
 
 impl Framing for CsvOut {
+    fn check(&self) -> Result<()> {
+        if !self.separator.is_ascii() || self.separator.is_ascii_alphanumeric() || "\"\r\n.-".contains(self.separator) {
+            fail!("{:?} cannot be the separator", self.separator);
+        }
+        Ok(())
+    }
     fn prelude(&self) -> &str {
         if self.spreadsheet { "\u{feff}" } else { "" }
     }

@@ -4,6 +4,8 @@ mod lines;
 use serde::Serialize;
 
 pub use array::{JsonReader, JsonWriter};
+#[cfg(feature = "parquet")]
+pub(super) use lines::JsonLines;
 pub use lines::{JsonLinesReader, JsonLinesWriter};
 
 use super::unfit;

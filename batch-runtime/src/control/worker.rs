@@ -1,0 +1,60 @@
+//! Running one partition for an execution that another process owns.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::JobLauncher;
+use crate::error::{Context, Error, Failure, Result, fail};
+use crate::job::{Arguments, Job};
+use crate::repository::JobExecution;
+use crate::step::{Assignment, Placement, Settings};
+
+impl JobLauncher {
+    /// Runs one partition of the partitioned step that a running execution is waiting on, or of the
+    /// named one. An index past the end of the plan is nothing to do.
+    ///
+    /// The job's body is replayed from the repository up to that step. No other step runs.
+    pub fn run_partition(&self, execution: i64, step: Option<&str>, index: usize) -> Result<()> {
+        let open = self.repository().open_partitioned_steps(execution)?;
+        let mut matching = open.into_iter().filter(|(name, _)| step.is_none_or(|step| step == name));
+        match (matching.next(), matching.next()) {
+            (Some((name, key)), None) => self.run_assigned(execution, name, key, index)?,
+            (Some(_), Some(_)) => fail!("execution {execution} is in several partitioned steps; name one"),
+            (None, _) => fail!("execution {execution} is not waiting on such a partitioned step"),
+        }
+    }
+
+    /// The outer error is this worker's refusal; the inner one is how the partition ended.
+    pub(crate) fn run_assigned(&self, execution: i64, step: String, key: i64, index: usize) -> Result<Result<()>> {
+        let repository = self.repository();
+        let JobExecution { job, parameters, .. } =
+            repository.execution(execution)?.with_context(|| format!("there is no execution {execution}"))?;
+        let (jobs, (version, texts)) = (self.jobs()?, repository.version_and_settings(execution)?);
+        let definition = jobs.find(&job)?;
+        if definition.version != version {
+            let named = |version: &Option<String>| version.clone().unwrap_or_else(|| "none".to_owned());
+            fail!(
+                "job `{job}` was launched in version {}, and this worker has version {}",
+                named(&version),
+                named(&definition.version)
+            );
+        }
+        let arguments = Arguments::bind(definition.params(), &parameters)?;
+        let mut settings = Settings::default();
+        texts.iter().try_for_each(|text| settings.set(text))?;
+
+        let assignment = Arc::new(Assignment { step, key, index, outcome: Mutex::default() });
+        let mut environment = self.environment(repository.deputy(execution, &arguments.secrets)?, definition, settings);
+        environment.placement = Placement::Assigned(Arc::clone(&assignment));
+        let job = Job::new(environment, arguments);
+        let replayed = self.watch(&job.environment, || Failure::catch(|| (definition.body)(&job)));
+        let outcome = assignment.outcome.lock().unwrap_or_else(PoisonError::into_inner).take();
+        outcome.ok_or_else(|| match replayed {
+            Err(stop) if stop.is_stop() => stop,
+            other => {
+                let why =
+                    other.err().map_or("the job ended".to_owned(), |error| job.environment.owner.describe(&error));
+                Error::msg(format_args!("replaying the job did not reach step `{}`: {why}", assignment.step))
+            }
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! Values go to the server as text, which it parses into whatever type the column has.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use bytes::BytesMut;
+use serde_json::value::RawValue;
+use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
+
+use crate::error::BoxError;
+use crate::record::Value;
+
+/// The kinds of column whose text differs from a value's own.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Target {
+    Integer,
+    Bytes,
+    Json,
+    Array,
+    JsonArray,
+    Other,
+}
+
+impl Target {
+    pub fn of(ty: &Type) -> Self {
+        match (ty.kind(), ty) {
+            (Kind::Domain(base), _) => Self::of(base),
+            (Kind::Array(element), _) if Self::of(element) == Self::Json => Self::JsonArray,
+            (Kind::Array(_), _) => Self::Array,
+            (_, &Type::INT2 | &Type::INT4 | &Type::INT8) => Self::Integer,
+            (_, &Type::BYTEA) => Self::Bytes,
+            (_, &Type::JSON | &Type::JSONB) => Self::Json,
+            _ => Self::Other,
+        }
+    }
+
+    /// Gives `keep` the text of a value that is not null.
+    #[inline]
+    pub fn with_text<T>(self, value: Value<'_>, keep: impl FnOnce(&str) -> T) -> T {
+        match (value, self) {
+            (Value::Text(text), Self::Bytes) => keep(&Value::Bytes(text.as_bytes()).to_string()),
+            (Value::Json(json), Self::Array | Self::JsonArray) => keep(&array_literal(json, self == Self::JsonArray)),
+            (Value::Bytes(bytes), Self::Array) => keep(&array_literal(&format!("{bytes:?}"), false)),
+            (Value::Text(text) | Value::Digits(text) | Value::Json(text), _) => keep(text),
+            (Value::Int(number), _) => keep(itoa::Buffer::new().format(number)),
+            (Value::Bool(truth), Self::Integer) => keep(if truth { "1" } else { "0" }),
+            (Value::Float(number), Self::Integer) => keep(&number.to_string()),
+            (Value::Float(number), _) => keep(zmij::Buffer::new().format(number)),
+            (other, _) => keep(&other.to_string()),
+        }
+    }
+}
+
+/// A JSON list as an array literal. Anything else is left for the server to refuse.
+fn array_literal(json: &str, of_json: bool) -> Cow<'_, str> {
+    let Ok(elements) = serde_json::from_str::<Vec<&RawValue>>(json) else { return json.into() };
+    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""));
+    let element = |element: &RawValue| match element.get() {
+        "null" => "NULL".to_owned(),
+        json if of_json => quoted(json),
+        list if list.starts_with('[') => array_literal(list, false).into_owned(),
+        other => quoted(serde_json::from_str::<String>(other).as_deref().unwrap_or(other)),
+    };
+    format!("{{{}}}", elements.into_iter().map(element).collect::<Vec<_>>().join(",")).into()
+}
+
+#[derive(Debug)]
+pub(super) struct Parameter<'a>(pub Value<'a>);
+
+impl ToSql for Parameter<'_> {
+    fn to_sql(&self, ty: &Type, out: &mut BytesMut) -> Result<IsNull, BoxError> {
+        if self.0 == Value::Null {
+            return Ok(IsNull::Yes);
+        }
+        Target::of(ty).with_text(self.0, |text| out.extend_from_slice(text.as_bytes()));
+        Ok(IsNull::No)
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    fn encode_format(&self, _: &Type) -> Format {
+        Format::Text
+    }
+
+    to_sql_checked!();
+}
+
+/// Bytes that are already in the wire format of their parameter.
+#[derive(Debug)]
+pub(super) struct Encoded(pub BytesMut);
+
+impl ToSql for Encoded {
+    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, BoxError> {
+        out.extend_from_slice(&self.0);
+        Ok(IsNull::No)
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    to_sql_checked!();
+}
+
+/// The places at which a key comes again. With `restart`, earlier keys are forgotten at each such place.
+pub(super) fn repeats(keys: impl Iterator<Item = Option<String>>, restart: bool) -> Vec<usize> {
+    let mut seen = HashSet::new();
+    let is_repeat = |(place, key): (usize, Option<String>)| {
+        let key = key?;
+        let repeat = seen.contains(&key).then_some(place);
+        if repeat.is_some() && restart {
+            seen.clear();
+        }
+        seen.insert(key);
+        repeat
+    };
+    keys.enumerate().filter_map(is_repeat).collect()
+}

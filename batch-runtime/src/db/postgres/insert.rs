@@ -1,0 +1,310 @@
+//! Many rows in one request: `COPY` for a large plain insert, arrays and `unnest` for the rest.
+
+use bytes::{BufMut, Bytes, BytesMut};
+use futures_util::SinkExt;
+use postgres_protocol::IsNull;
+use postgres_protocol::types::{ArrayDimension, array_to_sql};
+use serde::Deserialize;
+use tokio_postgres::types::Type;
+
+use super::driver::Session;
+use super::encode::{Encoded, Target, repeats};
+use super::suspects::Screen;
+use crate::db::{Insert, OnConflict, quote};
+use crate::error::{ConstraintViolation, Error, Result, fail};
+use crate::record::{Decoder, Rows, Spelling, Value};
+
+/// Below this, the extra round trip of `COPY` costs more than it saves.
+const LEAST_ROWS_TO_COPY: usize = 300;
+
+#[derive(Clone, Deserialize)]
+pub(super) struct Column {
+    pub name: String,
+    /// The type under any domain, and without a length: a cast to `varchar(5)` would cut the text, where assigning refuses it.
+    pub cast: String,
+    /// PostgreSQL's letter for the type's family.
+    category: char,
+    pub not_null: bool,
+    /// The length of a `varchar(n)`.
+    pub length: Option<i32>,
+    /// `COPY` would write to it, where `INSERT` refuses.
+    always_generated: bool,
+}
+
+const COLUMNS: &str = "
+    WITH RECURSIVE columns AS (
+        SELECT attnum, attname, attnotnull, attidentity, atttypmod, atttypid AS type FROM pg_attribute
+        WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT attnum, attname, attnotnull, attidentity, atttypmod, typbasetype FROM columns JOIN pg_type t ON t.oid = type AND typtype = 'd')
+    SELECT attname AS name, format_type(type, -1) AS cast, typcategory AS category, attnotnull AS not_null, attidentity = 'a' AS always_generated,
+        CASE WHEN type = 'varchar'::regtype AND atttypmod > 4 THEN atttypmod - 4 END AS length
+    FROM columns JOIN pg_type t ON t.oid = type AND typtype <> 'd' ORDER BY attnum";
+
+pub(super) struct Plan {
+    /// The column of each field.
+    pub columns: Vec<Column>,
+    targets: Vec<Target>,
+    /// `INSERT INTO t (..)`, the rows of the parameter arrays with their numbers, and the conflict clause.
+    pub head: String,
+    pub source: String,
+    pub tail: String,
+    copy: Option<String>,
+    /// The fields of an upsert's key: one statement may not change a row twice.
+    upsert_key: Vec<usize>,
+    screen: Option<Screen>,
+}
+
+pub(super) async fn run(
+    session: &mut Session,
+    insert: &mut Insert,
+    rows: &Rows,
+    refused: &mut Vec<(usize, Error)>,
+) -> Result<()> {
+    let mut plan = match insert.plan.take().and_then(|plan| plan.downcast::<Plan>().ok()) {
+        Some(plan) => plan,
+        None => Box::new(Plan::new(session, insert, rows).await?),
+    };
+    let outcome = plan.insert_all(session, rows, refused).await;
+    insert.plan = Some(plan);
+    outcome
+}
+
+pub(super) async fn catalog<T: serde::de::DeserializeOwned>(
+    session: &mut Session,
+    sql: &str,
+    table: &str,
+) -> Result<Vec<T>> {
+    let mut rows = Rows::default();
+    session.query(sql, &[Value::Text(table)], &mut rows).await?;
+    Decoder::by_name(rows.names(), Spelling::EXACT).decode_all(&rows)
+}
+
+impl Plan {
+    async fn new(session: &mut Session, insert: &Insert, rows: &Rows) -> Result<Self> {
+        let table = insert.quoted_table();
+        let all: Vec<Column> = catalog(session, COLUMNS, &table).await?;
+        let places =
+            insert.match_columns(rows.names(), &all.iter().map(|column| column.name.clone()).collect::<Vec<_>>())?;
+        let columns: Vec<Column> = places.into_iter().map(|place| all[place].clone()).collect();
+        columns
+            .iter()
+            .enumerate()
+            .try_for_each(|(field, column)| column.check_fit(&rows.names()[field], rows.type_of(field), &table))?;
+
+        let is_plain = "SELECT relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity FROM pg_class WHERE oid = to_regclass($1)";
+        let is_plain = catalog::<bool>(session, is_plain, &table).await? == [true];
+        let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
+        let list = |item: &dyn Fn(usize, &Column) -> String| {
+            columns.iter().enumerate().map(|(index, column)| item(index + 1, column)).collect::<Vec<_>>().join(", ")
+        };
+        let (quoted, plain_insert) =
+            (list(&|_, column| quote(&column.name)), matches!(insert.on_conflict, OnConflict::Refuse));
+        let upsert_key = match &insert.on_conflict {
+            OnConflict::Update(key) => {
+                key.iter().filter_map(|part| names.iter().position(|name| name.eq_ignore_ascii_case(part))).collect()
+            }
+            _ => Vec::new(),
+        };
+        let mut plan = Self {
+            head: format!("INSERT INTO {table} ({quoted}) SELECT {quoted}"),
+            // In the select list the arrays are walked side by side, without a copy of each.
+            source: format!(
+                "(SELECT {}, generate_series(0, cardinality($1) - 1) AS batch_row) AS batch_rows",
+                list(&|number, column| format!(
+                    "unnest(${number}::text[])::{} AS {}",
+                    column.cast,
+                    quote(&column.name)
+                ))
+            ),
+            tail: insert.conflict_clause(&names),
+            copy: (is_plain && plain_insert && columns.iter().all(|column| !column.always_generated))
+                .then(|| format!("COPY {table} ({quoted}) FROM STDIN")),
+            targets: columns.iter().map(Column::target).collect(),
+            upsert_key,
+            screen: None,
+            columns,
+        };
+        if is_plain {
+            plan.screen = Screen::new(session, &plan, &table, plain_insert).await?;
+        }
+        Ok(plan)
+    }
+
+    async fn insert_all(
+        &mut self,
+        session: &mut Session,
+        rows: &Rows,
+        refused: &mut Vec<(usize, Error)>,
+    ) -> Result<()> {
+        let mut fitting = Vec::with_capacity(rows.len());
+        for row in 0..rows.len() {
+            match rows.row(row).zip(&self.columns).find_map(|(value, column)| column.unfit(value)) {
+                Some(why) => refused.push((row, ConstraintViolation::new(why).into())),
+                None => fitting.push(row),
+            }
+        }
+        let (mut screen, mut start) = (self.screen.take(), 0);
+        let ends = repeats(fitting.iter().map(|&row| key_of(rows, row, &self.upsert_key)), true);
+        let mut outcome = Ok(());
+        for end in ends.into_iter().chain([fitting.len()]) {
+            let run = &fitting[std::mem::replace(&mut start, end)..end];
+            outcome = match (&mut screen, &self.copy) {
+                _ if run.is_empty() => Ok(()),
+                (Some(screen), _) if screen.is_on() => screen.insert(session, self, rows, run, refused).await,
+                (_, Some(sql)) if run.len() >= LEAST_ROWS_TO_COPY => self.copy(session, sql, rows, run).await,
+                _ => self.unnest(session, rows, run).await,
+            };
+            if let Err(error) = &outcome {
+                screen.iter_mut().for_each(|screen| screen.learn(error));
+                break;
+            }
+        }
+        self.screen = screen;
+        outcome
+    }
+
+    pub fn statement(&self) -> String {
+        format!("{} FROM {} {}", self.head, self.source, self.tail)
+    }
+
+    async fn unnest(&self, session: &mut Session, rows: &Rows, run: &[usize]) -> Result<()> {
+        let (statement, held) = (session.prepared(&self.statement()).await?, session.take_held());
+        session.after(held, session.client.execute_raw(&statement, self.arrays(rows, run)?)).await.map(drop)
+    }
+
+    /// One text array for each column.
+    pub fn arrays(&self, rows: &Rows, run: &[usize]) -> Result<Vec<Encoded>> {
+        let array = |column: usize| {
+            let (mut bytes, length) =
+                (BytesMut::with_capacity(run.len() * 24), ArrayDimension { len: run.len() as i32, lower_bound: 1 });
+            let element = |&row: &usize, out: &mut BytesMut| match rows.get(row, column) {
+                Value::Null => Ok(IsNull::Yes),
+                _ => self.with_text(rows, row, column, |text| out.put_slice(text.as_bytes())).map(|()| IsNull::No),
+            };
+            array_to_sql([length], Type::TEXT.oid(), run, element, &mut bytes)?;
+            Ok(Encoded(bytes))
+        };
+        (0..self.columns.len()).map(array).collect()
+    }
+
+    #[inline]
+    fn with_text(
+        &self,
+        rows: &Rows,
+        row: usize,
+        column: usize,
+        keep: impl FnOnce(&str),
+    ) -> Result<(), crate::error::BoxError> {
+        match (rows.get(row, column), self.targets[column]) {
+            // A `String` is taken to hold JSON already, but a string in a `serde_json::Value` is just a string.
+            (Value::Text(text), Target::Json) if rows.type_of(column).contains("serde_json::") => {
+                keep(&serde_json::to_string(text)?)
+            }
+            (value, target) => target.with_text(value, keep),
+        }
+        Ok(())
+    }
+
+    async fn copy(&self, session: &mut Session, sql: &str, rows: &Rows, run: &[usize]) -> Result<()> {
+        let (statement, held) = (session.prepared(sql).await?, session.take_held());
+        let mut sink = std::pin::pin!(session.after(held, session.client.copy_in::<_, Bytes>(&statement)).await?);
+        for block in run.chunks(256) {
+            let mut text = Vec::with_capacity(32 << 10);
+            for &row in block {
+                for column in 0..self.columns.len() {
+                    match rows.get(row, column) {
+                        Value::Null => text.extend_from_slice(br"\N"),
+                        _ => self.with_text(rows, row, column, |value| escape(value, &mut text))?,
+                    }
+                    text.push(if column + 1 == self.columns.len() { b'\n' } else { b'\t' });
+                }
+            }
+            sink.send(text.into()).await.map_err(super::classify)?;
+            // Lets the connection's task write, so that the server works while the next block is made.
+            tokio::task::yield_now().await;
+        }
+        sink.finish().await.map(drop).map_err(super::classify)
+    }
+}
+
+/// A row's values in these columns as one text, unless one is null.
+pub(super) fn key_of(rows: &Rows, row: usize, columns: &[usize]) -> Option<String> {
+    let part = |&column: &usize| {
+        Some(rows.get(row, column)).filter(|value| *value != Value::Null).map(|value| format!("{value}\0"))
+    };
+    columns.first().and_then(|_| columns.iter().map(part).collect())
+}
+
+#[inline]
+fn escape(text: &str, out: &mut Vec<u8>) {
+    if !text.bytes().fold(false, |found, byte| found | (byte == b'\\') | (byte < b' ')) {
+        return out.extend_from_slice(text.as_bytes());
+    }
+    for byte in text.bytes() {
+        match byte {
+            b'\\' => out.extend_from_slice(br"\\"),
+            b'\n' => out.extend_from_slice(br"\n"),
+            b'\r' => out.extend_from_slice(br"\r"),
+            b'\t' => out.extend_from_slice(br"\t"),
+            _ => out.push(byte),
+        }
+    }
+}
+
+impl Column {
+    fn target(&self) -> Target {
+        match self.cast.as_str() {
+            "smallint" | "integer" | "bigint" => Target::Integer,
+            "bytea" => Target::Bytes,
+            "json" | "jsonb" => Target::Json,
+            "json[]" | "jsonb[]" => Target::JsonArray,
+            _ if self.category == 'A' => Target::Array,
+            _ => Target::Other,
+        }
+    }
+
+    /// Refuses a field whose type can never go into this column, which would otherwise be skipped row after row.
+    fn check_fit(&self, field: &str, rust_type: &str, table: &str) -> Result<()> {
+        let inner = rust_type.trim_start_matches('&').trim_start_matches("core::option::Option<").trim_end_matches('>');
+        let (target, category) = (self.target(), self.category);
+        let fits = match inner {
+            _ if category == 'S' || target == Target::Json => true,
+            "bool" => category == 'B' || target == Target::Integer,
+            "f32" | "f64" | "rust_decimal::decimal::Decimal" => category == 'N',
+            _ if inner.strip_prefix(['i', 'u']).is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok()) => {
+                matches!(category, 'N' | 'B' | 'T')
+            }
+            _ if inner.starts_with("alloc::vec::Vec<") => category == 'A' || target == Target::Bytes,
+            _ if inner.starts_with("jiff") || inner.starts_with("chrono::") => matches!(category, 'D' | 'T'),
+            _ => true,
+        };
+        if !fits {
+            fail!(
+                "the field `{field}` is a `{}`, which cannot go into the {} column `{}` of table {table}",
+                rust_type,
+                self.cast,
+                self.name
+            );
+        }
+        Ok(())
+    }
+
+    /// What the server would refuse without saying which row has it.
+    #[inline]
+    fn unfit(&self, value: Value<'_>) -> Option<String> {
+        let why = match value {
+            Value::Int(number) if i16::try_from(number).is_ok() => return None,
+            Value::Int(number)
+                if self.cast == "smallint" || (i32::try_from(number).is_err() && self.cast == "integer") =>
+            {
+                format!("{number} is out of range for {}", self.cast)
+            }
+            Value::Text(text) if memchr::memchr(0, text.as_bytes()).is_some() && self.cast != "bytea" => {
+                "PostgreSQL cannot store the character NUL".to_owned()
+            }
+            _ => return None,
+        };
+        Some(format!("column `{}`: {why}", self.name))
+    }
+}

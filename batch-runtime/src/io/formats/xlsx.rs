@@ -1,0 +1,114 @@
+use std::io::Write;
+use std::path::Path;
+
+use calamine::{DataRef, ExcelDateTime, Reader, SheetVisible, Xlsx, open_workbook};
+use serde::de::DeserializeOwned;
+
+use super::csv::{Csv, table_options};
+use crate::error::{Context, Result};
+use crate::io::file::{FileReader, Format, Input, Unpacked, unpack};
+use crate::item::Frame;
+use crate::record::Spelling;
+
+/// Reads the rows of a sheet in an Excel workbook, as [`CsvReader`](crate::CsvReader) reads a CSV
+/// file: by the names in its header. Lines are the sheet's row numbers, and skipped rows are kept as CSV.
+pub type XlsxReader<T> = FileReader<Sheet, T>;
+
+pub struct Sheet {
+    name: Option<String>,
+    table: Csv,
+}
+
+impl<T> XlsxReader<T> {
+    /// Reads the first visible sheet of this workbook.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        Self::of(path, Sheet { name: None, table: Csv::of_a_sheet() })
+    }
+
+    /// Reads the sheet of this name.
+    pub fn sheet(mut self, name: &str) -> Self {
+        self.format.name = Some(name.to_owned());
+        self
+    }
+
+    table_options!(format.table);
+}
+
+impl<T: DeserializeOwned> Format<T> for Sheet {
+    fn unpack(&self, path: &Path) -> Option<Result<Unpacked>> {
+        let (path, name) = (path.to_owned(), self.name.clone());
+        Some(unpack(move |out| write_rows(&path, name.as_deref(), out)))
+    }
+
+    fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
+        Format::<T>::start(&mut self.table, input, spelling)
+    }
+
+    fn next(&mut self, input: &mut Input) -> Result<Option<T>> {
+        self.table.next(input)
+    }
+}
+
+/// Writes a sheet as CSV, with a line for each row, even an empty one.
+fn write_rows(path: &Path, wanted: Option<&str>, out: &mut impl Write) -> Result<()> {
+    let mut workbook: Xlsx<_> = open_workbook(path).context("it is not an xlsx workbook, or it has a password")?;
+    let found = workbook.sheets_metadata().iter().find(|sheet| match wanted {
+        Some(wanted) => sheet.name.trim().eq_ignore_ascii_case(wanted.trim()),
+        None => sheet.visible == SheetVisible::Visible,
+    });
+    let name = found
+        .with_context(|| format!("there is no such sheet; the sheets are {}", workbook.sheet_names().join(", ")))?
+        .name
+        .clone();
+    let (mut cells, mut row, mut column, mut width) = (workbook.worksheet_cells_reader(&name)?, 0, 0, 0);
+    while let Some(cell) = cells.next_cell()? {
+        let (at_row, at_column) = cell.get_position();
+        if matches!(cell.get_value(), DataRef::Empty) {
+            continue;
+        }
+        // A sheet leaves out empty cells, so a row is filled up to the widest before it.
+        for _ in row..at_row {
+            out.write_all(&b",".repeat((width - std::mem::take(&mut column)) as usize))?;
+            out.write_all(b"\n")?;
+        }
+        out.write_all(&b",".repeat(
+            at_column.checked_sub(column).filter(|_| at_row >= row).context("its cells are out of order")? as usize,
+        ))?;
+        (row, column, width) = (at_row, at_column, width.max(at_column));
+        match cell.get_value() {
+            DataRef::Int(number) => write!(out, "{number}"),
+            // Excel keeps 15 digits; what lies beyond them is noise from its arithmetic.
+            DataRef::Float(number) => write!(
+                out,
+                "{}",
+                format!("{number:.14e}").parse().ok().filter(|_| number.fract() != 0.0).unwrap_or(*number)
+            ),
+            DataRef::Bool(truth) => write!(out, "{truth}"),
+            DataRef::DateTime(time) => write_time(time, out),
+            DataRef::SharedString(text) => write_text(text, out),
+            DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => write_text(text, out),
+            DataRef::Error(error) => write!(out, "{error}"),
+            DataRef::Empty => Ok(()),
+        }?;
+    }
+    Ok(writeln!(out, "{}", ",".repeat((width - column) as usize))?)
+}
+
+fn write_text(text: &str, out: &mut impl Write) -> std::io::Result<()> {
+    if text.contains([',', '"', '\n', '\r']) {
+        write!(out, "\"{}\"", text.replace('"', "\"\""))
+    } else {
+        out.write_all(text.as_bytes())
+    }
+}
+
+fn write_time(time: &ExcelDateTime, out: &mut impl Write) -> std::io::Result<()> {
+    let (year, month, day, hour, minute, second, millis) = time.to_ymd_hms_milli();
+    let fraction = if millis == 0 { String::new() } else { format!(".{millis:03}") };
+    match time.as_f64() {
+        days if time.is_duration() => write!(out, "PT{}S", (days * 86_400_000.0).round() / 1000.0),
+        ..1.0 => write!(out, "{hour:02}:{minute:02}:{second:02}{fraction}"),
+        days if days.fract() == 0.0 => write!(out, "{year:04}-{month:02}-{day:02}"),
+        _ => write!(out, "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}{fraction}"),
+    }
+}

@@ -1,0 +1,6 @@
+mod element;
+mod reader;
+mod writer;
+
+pub use reader::XmlReader;
+pub use writer::XmlWriter;

@@ -1,0 +1,168 @@
+use std::path::Path;
+
+use encoding_rs::Encoding;
+use quick_xml::events::Event;
+use quick_xml::{Reader, errors::Error as XmlError};
+use serde::de::DeserializeOwned;
+
+use super::element;
+use crate::error::{ParseError, Result, fail};
+use crate::io::file::{FileReader, Format, Input, count_lines};
+use crate::item::Frame;
+use crate::record::{Spelling, decode_json, same_name};
+
+/// Reads each element of one name, wherever it stands in the document.
+///
+/// A field is filled from the child element or the attribute of its name, and a `Vec` from a
+/// repeated child. Namespace prefixes are ignored. No entity but XML's own five is expanded.
+///
+/// ```
+/// # use batch_runtime::prelude::*;
+/// #[derive(serde::Deserialize)]
+/// struct Book { id: i64, title: String, #[serde(default)] author: Vec<String> }
+///
+/// // <book id="1"><title>Emma</title><author>Jane Austen</author></book>
+/// let reader: XmlReader<Book> = XmlReader::new("books.xml", "book");
+/// ```
+pub type XmlReader<T> = FileReader<Elements, T>;
+
+pub struct Elements {
+    name: String,
+    spelling: Spelling,
+    /// The open elements around the records, and in the high bits what has been seen.
+    state: u64,
+    json: Vec<u8>,
+}
+
+const DEPTH: u64 = u32::MAX as u64;
+const SEEN_ROOT: u64 = 1 << 32;
+const SEEN_CHILD: u64 = 1 << 33;
+const SEEN_RECORD: u64 = 1 << 34;
+
+impl<T> XmlReader<T> {
+    /// Reads the elements named `element` in this file.
+    pub fn new(path: impl AsRef<Path>, element: &str) -> Self {
+        let name = element.rsplit(':').next().unwrap_or(element).to_owned();
+        Self::of(path, Elements { name, spelling: Spelling::default(), state: 0, json: Vec::new() })
+    }
+}
+
+enum Piece {
+    Record,
+    Open,
+    Close,
+    Empty,
+    Other,
+}
+
+impl Elements {
+    /// The next tag, text or whole record in the window, and its length. None if the window ends inside it.
+    fn piece(&self, window: &[u8]) -> Result<Option<(Piece, usize)>, XmlError> {
+        let mut reader = Reader::from_reader(window);
+        reader.config_mut().allow_unmatched_ends = true;
+        let is_record = |name: &str| name == self.name || same_name(name, &self.name);
+        let piece = match reader.read_event()? {
+            Event::Eof => return Ok(None),
+            Event::Start(tag) if is_record(tag.local_name().as_ref()) => {
+                reader.read_to_end(tag.name()).map(|_| Piece::Record)?
+            }
+            Event::Empty(tag) if is_record(tag.local_name().as_ref()) => Piece::Record,
+            Event::Start(_) => Piece::Open,
+            Event::End(_) => Piece::Close,
+            Event::Empty(_) => Piece::Empty,
+            _ => Piece::Other,
+        };
+        Ok(Some((piece, reader.buffer_position() as usize)))
+    }
+
+    fn check_whole(&self) -> Result<()> {
+        match self.state {
+            state if state & SEEN_ROOT == 0 => fail!("the file has no XML element"),
+            state if state & DEPTH > 0 => fail!("the file ends before its root element is closed, so it is cut short"),
+            state if state & (SEEN_CHILD | SEEN_RECORD) == SEEN_CHILD => {
+                fail!("the file has no element named `{}`; check that name", self.name)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<T: DeserializeOwned> Format<T> for Elements {
+    fn declared_encoding(&self, head: &[u8]) -> Option<&'static Encoding> {
+        let Ok(Event::Decl(declaration)) = Reader::from_reader(head).read_event() else { return None };
+        // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+        Encoding::for_label_no_replacement(declaration.encoding()?.ok()?.as_bytes()).map(Encoding::output_encoding)
+    }
+
+    fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
+        (self.spelling, self.state) = (Spelling { markup: true, ..spelling.clone() }, 0);
+        input.look_ahead(4)?;
+        if input.window().iter().take(4).any(|byte| *byte == 0) {
+            fail!("this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")");
+        }
+        let declaration = input
+            .encoding_name()
+            .map(|name| format!("<?xml version=\"1.0\" encoding=\"{name}\"?>\n"))
+            .unwrap_or_default();
+        Ok(Frame {
+            header: declaration + "<skipped>\n",
+            between: "\n".to_owned(),
+            footer: "\n</skipped>\n".to_owned(),
+            encoding: None,
+        })
+    }
+
+    fn state(&mut self) -> Option<&mut u64> {
+        Some(&mut self.state)
+    }
+
+    fn next(&mut self, input: &mut Input) -> Result<Option<T>> {
+        loop {
+            // Text between records is of no interest.
+            if let Some(length @ 1..) = memchr::memchr(b'<', input.window()) {
+                input.pass(length);
+            }
+            let (piece, length) = match self.piece(input.window()) {
+                Ok(Some((piece, length))) if length < input.window().len() || input.at_end() => (piece, length),
+                Ok(None) if input.at_end() => return self.check_whole().map(|()| None),
+                Err(XmlError::Encoding(_))
+                    if str::from_utf8(input.window()).is_err_and(|error| error.error_len().is_some()) =>
+                {
+                    return input.take(input.window().len(), 0).map(|_| None);
+                }
+                Err(error)
+                    if input.at_end()
+                        || matches!(
+                            error,
+                            XmlError::IllFormed(quick_xml::errors::IllFormedError::MismatchedEndTag { .. })
+                        ) =>
+                {
+                    fail!("the XML that starts on line {} is not well formed, or is cut short: {error}", input.line())
+                }
+                _ => {
+                    input.more()?;
+                    continue;
+                }
+            };
+            let place = if self.state & DEPTH == 0 { SEEN_ROOT } else { SEEN_CHILD };
+            match piece {
+                Piece::Record => {
+                    self.state |= place | SEEN_RECORD;
+                    let lines = count_lines(&input.window()[..length]);
+                    self.json.clear();
+                    element::write_json(input.take(length, lines)?, self.spelling.max_nesting, &mut self.json)
+                        .map_err(|error| ParseError::new(error.into_std()))?;
+                    return decode_json(str::from_utf8(&self.json)?, &self.spelling).map(Some);
+                }
+                Piece::Open => self.state = (self.state | place) + 1,
+                Piece::Close if self.state & DEPTH == 0 => {
+                    fail!("line {} closes an element that is not open", input.line())
+                }
+                Piece::Close => self.state -= 1,
+                Piece::Empty => self.state |= place,
+                Piece::Other => {}
+            }
+            input.pass(length);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The usual ways to partition a step.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::file::{FileReader, Format, Slice, matching_files};
+use crate::db::{Database, quote};
+use crate::error::{Result, fail};
+use crate::step::Plan;
+
+impl<'a> Plan<'a, PathBuf> {
+    /// A partition for each file that matches a pattern such as `in/*.csv`.
+    pub fn files(pattern: impl AsRef<Path> + 'a) -> Self {
+        Self::new(move |_| matching_files(pattern.as_ref()))
+    }
+}
+
+/// A range of an integer key, both ends included. Bind it to a query that has `BETWEEN :first AND :last`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeyRange {
+    /// The least key.
+    pub first: i64,
+    /// The greatest key.
+    pub last: i64,
+}
+
+impl<'a> Plan<'a, KeyRange> {
+    /// Ranges of equal width that cover an integer column of a table in the job's database.
+    pub fn key_ranges(table: &'a str, key: &'a str, count: usize) -> Self {
+        Self::new(move |db| ranges(db, table, key, count))
+    }
+
+    /// As [`key_ranges`](Self::key_ranges), for a table in another database.
+    pub fn key_ranges_in(database: impl AsRef<Path> + 'a, table: &'a str, key: &'a str, count: usize) -> Self {
+        Self::new(move |_| {
+            ranges(&Database::open_with(database.as_ref(), crate::db::Access::Visit)?.connect()?, table, key, count)
+        })
+    }
+}
+
+fn ranges(db: &crate::db::Db, table: &str, key: &str, count: usize) -> Result<Vec<KeyRange>> {
+    // With its table's name, SQLite cannot take a misspelt column for a string.
+    let (table, key) = (table.splitn(2, '.').map(quote).collect::<Vec<_>>().join("."), format!("t.{}", quote(key)));
+    let sql = format!(
+        "SELECT (SELECT min({key}) FROM {table} t), (SELECT max({key}) FROM {table} t), EXISTS (SELECT 1 FROM {table} t WHERE {key} IS NULL)"
+    );
+    let (least, greatest, has_null): (Option<i64>, Option<i64>, bool) = db.query_one(&sql, ())?;
+    if has_null {
+        fail!("the key is NULL in some rows of {table}, which no range would hold");
+    }
+    let Some((least, greatest)) = least.zip(greatest) else { return Ok(Vec::new()) };
+    let (span, least) = (i128::from(greatest) - i128::from(least) + 1, i128::from(least));
+    let count = (count as i128).clamp(1, span.min(1 << 20));
+    Ok((0..count)
+        .map(|part| KeyRange {
+            first: (least + span * part / count) as i64,
+            last: (least + span * (part + 1) / count - 1) as i64,
+        })
+        .collect())
+}
+
+impl<'a> Plan<'a, Slice> {
+    /// About equal slices of one large file, for [`FileReader::slice`].
+    ///
+    /// The reader goes through the file once to find where records start, so a quoted line break
+    /// is never cut. Give it the options that the partitions will have.
+    pub fn slices<T, F: Format<T> + 'a>(mut reader: FileReader<F, T>, count: usize) -> Self
+    where
+        T: 'a,
+    {
+        Self::new(move |_| reader.find_slices(count))
+    }
+}

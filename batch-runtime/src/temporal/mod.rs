@@ -1,0 +1,148 @@
+//! Partitions on many machines. Temporal dispatches, times out and retries them; checkpoints and
+//! fencing stay in the repository, and only identifiers travel.
+
+mod activity;
+mod workflow;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{Either, select, try_join_all};
+use temporalio_client::envconfig::LoadClientConfigProfileOptions;
+use temporalio_client::{
+    Client, ClientOptions, Connection, WorkflowCancelOptions, WorkflowGetResultOptions, WorkflowStartOptions,
+};
+use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
+use temporalio_sdk::{Runtime, Worker, WorkerOptions};
+
+use crate::control::JobLauncher;
+use crate::db::Dialect;
+use crate::error::{Context, Error, Result, fail};
+use crate::fault::{StopSignal, block_on, sleep_unless_stopped};
+use crate::step::{Dispatcher, Order, Placement};
+use activity::Partitions;
+use workflow::{Batch, BatchPartitions};
+
+/// Well below what Temporal allows a workflow in pending activities and in history.
+const PARTITIONS_PER_WORKFLOW: usize = 1000;
+
+/// A Temporal service. Its namespace, TLS and API key come from the usual `TEMPORAL_*` variables.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Temporal {
+    address: String,
+    task_queue: String,
+    heartbeat_timeout: Duration,
+}
+
+impl Temporal {
+    /// The service at `host:port`, and the task queue that this program's workers share.
+    pub fn new(address: impl Into<String>, task_queue: impl Into<String>) -> Self {
+        Self { address: address.into(), task_queue: task_queue.into(), heartbeat_timeout: Duration::from_secs(30) }
+    }
+
+    /// How long a worker may be silent before its partition goes to another. Default 30 s.
+    pub fn heartbeat_timeout(self, heartbeat_timeout: Duration) -> Self {
+        Self { heartbeat_timeout, ..self }
+    }
+
+    /// Makes a launcher hand its jobs' partitions to the workers.
+    pub fn dispatch_from(self, mut launcher: JobLauncher) -> Result<JobLauncher> {
+        require_shared(&launcher)?;
+        block_on(self.connect())??;
+        launcher.placement = Placement::Dispatched(Arc::new(self));
+        Ok(launcher)
+    }
+
+    /// Runs partitions of the launcher's jobs, `slots` at a time, until the signal is raised.
+    pub fn work(&self, launcher: JobLauncher, slots: usize, stop: &StopSignal) -> Result<()> {
+        require_shared(&launcher)?;
+        block_on(async {
+            let runtime = Runtime::from_current_tokio(Default::default())?;
+            let tuner = TunerHolder::builder()
+                .activity_task_slot_supplier(FixedSizeSlotSupplier::new(slots.max(1)))
+                .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(8))
+                .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
+                .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1))
+                .build();
+            let options = WorkerOptions::new(&self.task_queue)
+                .tuner(tuner)
+                .register_activities(Partitions { launcher, stop: stop.clone() })
+                .register_workflow::<BatchPartitions>()?;
+            let mut worker = Worker::new(&runtime, self.connect().await?, options.build()).map_err(Error::msg)?;
+            let shut_down = worker.shutdown_handle();
+            let watch = async {
+                let _ = sleep_unless_stopped(Duration::MAX, stop).await;
+                shut_down();
+                std::future::pending::<()>().await;
+            };
+            match select(Box::pin(worker.run()), Box::pin(watch)).await {
+                Either::Left((ended, _)) => ended.map_err(Error::msg),
+                Either::Right(_) => Ok(()),
+            }
+        })?
+    }
+
+    async fn connect(&self) -> Result<Client> {
+        let (mut connection, client) = ClientOptions::load_from_config(LoadClientConfigProfileOptions::default())?;
+        let scheme = if self.address.contains("://") {
+            ""
+        } else if connection.tls_options.is_some() {
+            "https://"
+        } else {
+            "http://"
+        };
+        connection.target = format!("{scheme}{}", self.address)
+            .parse()
+            .with_context(|| format!("`{}` is not HOST:PORT", self.address))?;
+        let connection = Connection::connect(connection)
+            .await
+            .with_context(|| format!("cannot reach Temporal at {}", self.address))?;
+        Ok(Client::new(connection, client)?)
+    }
+
+    async fn run_order(&self, order: &Order<'_>, stop: &StopSignal) -> Result<()> {
+        let (client, mut workflows) = (self.connect().await?, Vec::new());
+        for indexes in order.indexes.chunks(PARTITIONS_PER_WORKFLOW) {
+            let Order { execution, key, .. } = *order;
+            let batch = Batch {
+                execution,
+                step: order.step.to_owned(),
+                key,
+                indexes: indexes.to_vec(),
+                heartbeat_timeout: self.heartbeat_timeout,
+            };
+            let options =
+                WorkflowStartOptions::new(&self.task_queue, format!("batch-{key:016x}-{execution}-{}", indexes[0]))
+                    .build();
+            workflows.push(client.start_workflow(BatchPartitions::run, batch, options).await?);
+        }
+        let results =
+            try_join_all(workflows.iter().map(|workflow| workflow.get_result(WorkflowGetResultOptions::default())));
+        match select(Box::pin(results), Box::pin(sleep_unless_stopped(Duration::MAX, stop))).await {
+            Either::Left((refusals, _)) => {
+                refusals?.into_iter().flatten().next().map_or(Ok(()), |why: String| stop.check().and(Err(why.into())))
+            }
+            Either::Right((stopped, _)) => {
+                for workflow in &workflows {
+                    // Workers also see the stop in the repository, so this only tidies up.
+                    let _ = workflow.cancel(WorkflowCancelOptions::default()).await;
+                }
+                stopped
+            }
+        }
+    }
+}
+
+impl Dispatcher for Temporal {
+    fn dispatch(&self, order: &Order<'_>, stop: &StopSignal) -> Result<()> {
+        block_on(self.run_order(order, stop))?
+    }
+}
+
+fn require_shared(launcher: &JobLauncher) -> Result<()> {
+    if launcher.repository().database().dialect() != Dialect::Postgres {
+        fail!("workers on other machines need a PostgreSQL repository; give one with --database postgres://..");
+    }
+    Ok(())
+}
