@@ -84,7 +84,8 @@ impl Temporal {
     }
 
     async fn connect(&self) -> Result<Client> {
-        let (mut connection, client) = ClientOptions::load_from_config(LoadClientConfigProfileOptions::default())?;
+        let (mut connection, client) =
+            ClientOptions::load_from_config(LoadClientConfigProfileOptions::default()).map_err(Error::msg)?;
         let scheme = if self.address.contains("://") {
             ""
         } else if connection.tls_options.is_some() {

@@ -1,0 +1,24 @@
+//! The tests, all through public interfaces. Those that take a `Place` run on each kind of database.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod command_line;
+mod control_flow;
+mod csv;
+mod databases;
+mod examples;
+mod faults;
+mod file_readers;
+mod file_writers;
+mod launching;
+mod model;
+mod parallel;
+mod pipelines;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod power_loss;
+mod processes;
+mod queries;
+mod scenarios;
+mod sweeps;

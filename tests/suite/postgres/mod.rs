@@ -1,0 +1,6 @@
+//! What only PostgreSQL has: its types, its locks, a network, and a server that can crash.
+
+mod connecting;
+mod outages;
+mod proxy;
+mod types;

@@ -1,0 +1,49 @@
+//! A loopback proxy that can lose a COMMIT or its reply.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::thread;
+
+#[derive(Clone, Copy)]
+pub enum Loss {
+    /// The server commits, and the client never hears.
+    Reply,
+    /// The client sees a broken connection, while the server keeps the transaction open.
+    Request,
+}
+
+/// Forwards to `server`, and loses the commit with this number. Returns its port, and the commits still to pass.
+pub fn start(server: u16, loss: Loss, commit: i64) -> (u16, Arc<AtomicI64>) {
+    let (listener, countdown) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicI64::new(commit)));
+    let (port, left) = (listener.local_addr().unwrap().port(), Arc::clone(&countdown));
+    thread::spawn(move || {
+        for client in listener.incoming().map(Result::unwrap) {
+            let upstream = TcpStream::connect(("127.0.0.1", server)).unwrap();
+            [&client, &upstream].iter().for_each(|stream| stream.set_nodelay(true).unwrap());
+            let (mut replies, mut to_client, left) =
+                (upstream.try_clone().unwrap(), client.try_clone().unwrap(), Arc::clone(&left));
+            thread::spawn(move || std::io::copy(&mut replies, &mut to_client));
+            thread::spawn(move || forward(client, upstream, loss, &left));
+        }
+    });
+    (port, countdown)
+}
+
+fn forward(mut client: TcpStream, mut upstream: TcpStream, loss: Loss, left: &AtomicI64) {
+    let mut buffer = vec![0; 1 << 16];
+    while let Ok(count @ 1..) = client.read(&mut buffer) {
+        let is_lost = buffer[..count].windows(7).any(|bytes| bytes == b"COMMIT\0") && left.fetch_sub(1, SeqCst) == 1;
+        if is_lost {
+            client.shutdown(Shutdown::Both).unwrap();
+        }
+        if !(is_lost && matches!(loss, Loss::Request)) && upstream.write_all(&buffer[..count]).is_err() {
+            break;
+        }
+        if is_lost {
+            return std::mem::forget(upstream);
+        }
+    }
+    let _ = upstream.shutdown(Shutdown::Both);
+}
