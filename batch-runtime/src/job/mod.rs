@@ -124,7 +124,7 @@ impl Job {
             step.runnable().options().rerun |= rerun;
             match self.environment.run(step.runnable(), tolerate)? {
                 Ended::Completed(checkpoint) => {
-                    S::output(checkpoint.counts, checkpoint.state.as_deref().unwrap_or_default()).map(Ok)
+                    step.output(checkpoint.counts, checkpoint.state.as_deref().unwrap_or_default()).map(Ok)
                 }
                 Ended::Tolerated(failure) => Ok(Err(failure)),
             }

@@ -3,6 +3,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::chunk::{self, Stages, Transformer, WriterSink};
+use super::fit::{HasReader, HasWriter, ReaderOf, WriterOf};
 use super::function::Chain;
 use super::options::{identity_options, work_options};
 use super::run::{Runnable, StepRun};
@@ -60,18 +61,19 @@ impl<P: Processor> ChunkStep<'_, P> {
 }
 
 impl<'a, P: Processor, R, W> ChunkStep<'a, P, R, W> {
-    /// Where the items come from.
-    pub fn read<New: Reader<Item = P::In>>(self, reader: New) -> ChunkStep<'a, P, New, W> {
+    /// Where the items come from: any [`Reader`] of what the function takes.
+    pub fn read<New: ReaderOf<P::In, Rival>, Rival>(self, reader: New) -> ChunkStep<'a, P, New::Same, W> {
+        let reader = reader.same();
         ChunkStep { options: self.options, processor: self.processor, reader, writer: self.writer, checks: self.checks }
     }
 
-    /// Where the outputs go.
-    pub fn write<New: Writer<P::Out>>(self, writer: New) -> ChunkStep<'a, P, R, New> {
+    /// Where the outputs go: any [`Writer`] of what the function gives.
+    pub fn write<New: WriterOf<P::Out, Rival>, Rival>(self, writer: New) -> ChunkStep<'a, P, R, New::Same> {
         ChunkStep {
             options: self.options,
             processor: self.processor,
             reader: self.reader,
-            writer: Guarded::new(writer),
+            writer: Guarded::new(writer.same()),
             checks: self.checks,
         }
     }
@@ -171,15 +173,14 @@ impl<'a, P, R, W> ChunkStep<'a, P, R, W> {
     }
 }
 
-#[diagnostic::do_not_recommend]
-impl<P: Processor, R: Reader<Item = P::In>, W: Writer<P::Out>> Step for ChunkStep<'_, P, R, W> {
+impl<P: Processor, R: HasReader<P::In>, W: HasWriter<P::Out>> Step for ChunkStep<'_, P, R, W> {
     type Output = StepReport<P::State>;
 
     fn runnable(&mut self) -> &mut dyn Runnable {
         self
     }
 
-    fn output(counts: Counts, state: &str) -> Result<Self::Output> {
+    fn output(&self, counts: Counts, state: &str) -> Result<Self::Output> {
         Ok(StepReport::new(counts, stored::from_text(state)?))
     }
 }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod chunk;
+mod fit;
 mod function;
 mod listener;
 mod options;
@@ -48,7 +49,7 @@ pub trait Step {
     fn runnable(&mut self) -> &mut dyn run::Runnable;
 
     #[doc(hidden)]
-    fn output(counts: Counts, state: &str) -> Result<Self::Output>;
+    fn output(&self, counts: Counts, state: &str) -> Result<Self::Output>;
 }
 
 /// What a chunk step can keep in a `#[state]` parameter.

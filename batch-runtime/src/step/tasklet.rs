@@ -1,4 +1,3 @@
-use std::marker::PhantomData;
 use std::time::Instant;
 
 use super::options::{identity_options, work_options};
@@ -41,7 +40,8 @@ pub struct Tasklet<'a, T = ()> {
     options: Options,
     round: Box<Round<'a>>,
     repeatable: bool,
-    output: PhantomData<fn() -> T>,
+    /// Kept here so that a value which cannot be stored is one compile error, and not another at `job.run`.
+    output: fn(&str) -> Result<T>,
 }
 
 impl<'a> Tasklet<'a> {
@@ -84,8 +84,11 @@ impl<'a, T> Tasklet<'a, T> {
     fn of_rounds(
         name: String,
         round: impl FnMut(&Db, &StepContext, Option<&str>) -> Result<(String, Repeat)> + 'a,
-    ) -> Self {
-        Self { options: Options::new(name, None), round: Box::new(round), repeatable: true, output: PhantomData }
+    ) -> Self
+    where
+        T: Storable,
+    {
+        Self { options: Options::new(name, None), round: Box::new(round), repeatable: true, output: stored::from_text }
     }
 
     identity_options!();
@@ -98,15 +101,16 @@ fn checked<T: Storable>(value: &T) -> Result<String> {
     stored::from_text::<T>(&text).map(|_| text)
 }
 
-impl<T: Storable> Step for Tasklet<'_, T> {
+#[diagnostic::do_not_recommend]
+impl<T> Step for Tasklet<'_, T> {
     type Output = T;
 
     fn runnable(&mut self) -> &mut dyn Runnable {
         self
     }
 
-    fn output(_: Counts, state: &str) -> Result<T> {
-        stored::from_text(state)
+    fn output(&self, _: Counts, state: &str) -> Result<T> {
+        (self.output)(state)
     }
 }
 

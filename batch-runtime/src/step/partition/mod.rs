@@ -90,6 +90,7 @@ impl<'a, T: Storable, F, S: State> Partitioned<'a, T, F, S> {
     identity_options!();
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Sync> Step for Partitioned<'_, T, F, S> {
     type Output = StepReport<Vec<S>>;
 
@@ -97,7 +98,7 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
         self
     }
 
-    fn output(_: Counts, state: &str) -> Result<Self::Output> {
+    fn output(&self, _: Counts, state: &str) -> Result<Self::Output> {
         stored::from_text(state)
     }
 }
