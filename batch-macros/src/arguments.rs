@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::{Error, Ident, Result, Token};
+use syn::{Error, Ident, LitStr, Result, Token};
 
 /// An argument's name, and how it is written, for error messages.
 pub type Known = (&'static str, &'static str);
@@ -70,6 +70,15 @@ pub fn parse(
 /// Whether the current value is over.
 pub fn ends(input: ParseStream) -> bool {
     input.is_empty() || input.peek(Token![,])
+}
+
+/// The value of `name`.
+pub fn name(input: ParseStream) -> Result<LitStr> {
+    let name: LitStr = input.parse().map_err(|error| Error::new(error.span(), "write the name in quotes"))?;
+    if name.value().trim().is_empty() {
+        return Err(Error::new(name.span(), "the name is empty; write one, or remove `name` to use the function's"));
+    }
+    Ok(name)
 }
 
 fn unknown(word: &Ident, known: &[Known]) -> Error {

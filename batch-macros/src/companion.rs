@@ -1,10 +1,10 @@
 //! What both attributes do: keep the function, and put an empty type of the same name beside it.
 
 use proc_macro_crate::{FoundCrate, crate_name};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, FnArg, GenericParam, Ident, ItemFn, Result, Safety, Type};
+use syn::{Error, FnArg, GenericParam, Ident, ItemFn, Result, Safety, Type};
 
 /// The methods of the companion type, and an item that registers it.
 pub struct Generated {
@@ -21,50 +21,54 @@ pub fn expand(attribute: &str, item: TokenStream, generate: impl FnOnce(&ItemFn)
         return quote!(#error #item);
     };
     let plain = without_our_attributes(function.clone());
-    if let Some(receiver) = function.sig.receiver() {
+    // The companion cannot stand inside an `impl`.
+    if let Some(word) =
+        function.sig.receiver().map(|receiver| receiver.self_token.span).or(find_word(&function.sig, "Self"))
+    {
         let message =
             format!("a method cannot be a {attribute}; make it a free function, and take what it needs as a parameter");
-        let error = Error::new_spanned(receiver, message).into_compile_error();
+        let error = Error::new(word, message).into_compile_error();
         return quote!(#error #plain);
     }
-    let Generated { methods, registration } = check_shape(attribute, &function)
-        .and_then(|()| generate(&function))
-        .unwrap_or_else(|error| stand_in(attribute, &function, error));
+    let companion = match check_shape(attribute, &function).and_then(|()| generate(&function)) {
+        Ok(generated) => companion(attribute, &function, generated),
+        Err(error) => stand_in(&function, &error),
+    };
+    quote!(#plain #companion)
+}
+
+/// It needs no `cfg` of its own: the compiler removes a function that is turned off before any macro sees it.
+fn companion(attribute: &str, function: &ItemFn, Generated { methods, registration }: Generated) -> TokenStream {
     let (visibility, name) = (&function.vis, &function.sig.ident);
-    let conditions: Vec<&Attribute> =
-        function.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect();
+    let shared = function.attrs.iter().filter(|attribute| {
+        attribute.path().is_ident("deprecated")
+            || (attribute.path().is_ident("doc") && find_word(attribute, "hidden").is_some())
+    });
     let doc = format!("The {attribute} that is made from the function of this name.");
     quote! {
-        #plain
-
-        #(#conditions)*
         #[doc = #doc]
-        #[allow(non_camel_case_types, dead_code)]
+        #(#shared)*
+        #[allow(non_camel_case_types, dead_code, deprecated)]
         #[derive(::core::fmt::Debug, ::core::clone::Clone, ::core::marker::Copy)]
         #visibility enum #name {}
 
-        #(#conditions)*
-        #[allow(dead_code, deprecated, clippy::all, clippy::pedantic)]
+        #[allow(dead_code, deprecated, non_snake_case, clippy::all, clippy::pedantic)]
         impl #name {
             #methods
         }
 
-        #(#conditions)*
+        #[allow(deprecated)]
         const _: () = { #registration };
     }
 }
 
-/// Puts the error where a return type stands. The compiler then says nothing more about the calls.
-fn stand_in(attribute: &str, function: &ItemFn, error: Error) -> Generated {
-    let (visibility, span, message) = (&function.vis, error.span(), error.to_string());
-    let last = error.into_compile_error().into_iter().last().map_or(span, |token| token.span());
-    let arguments = quote_spanned!(last=> (#message));
-    let error = quote_spanned!(span=> ::core::compile_error! #arguments);
-    let methods: &[&str] = if attribute == "step" { &["step"] } else { &["definition", "request"] };
-    let methods = methods.iter().map(|method| Ident::new(method, Span::call_site()));
-    let methods =
-        quote!(#(#[allow(missing_docs, non_upper_case_globals)] #visibility const #methods: #error = loop {};)*);
-    Generated { methods, registration: TokenStream::new() }
+/// Makes the companion a type that contains the error. The compiler then says nothing more about its uses.
+fn stand_in(function: &ItemFn, error: &Error) -> TokenStream {
+    let (visibility, name, error) = (&function.vis, &function.sig.ident, error.to_compile_error());
+    quote! {
+        #[allow(non_camel_case_types, dead_code, missing_docs)]
+        #visibility type #name = [(); #error];
+    }
 }
 
 fn check_shape(attribute: &str, function: &ItemFn) -> Result<()> {
@@ -75,15 +79,20 @@ fn check_shape(attribute: &str, function: &ItemFn) -> Result<()> {
         .iter()
         .find(|param| !matches!(param, GenericParam::Lifetime(_)))
         .map(ToTokens::to_token_stream);
-    let anonymous = parameters(function).find(|parameter| match &*parameter.ty {
-        Type::Reference(reference) => matches!(*reference.elem, Type::ImplTrait(_)),
-        other => matches!(other, Type::ImplTrait(_)),
-    });
+    let anonymous = parameters(function).find(|parameter| find_word(&parameter.ty, "impl").is_some());
     if let Some(generic) = generic.or(anonymous.map(|parameter| parameter.ty.to_token_stream())) {
         let message = format!(
             "a generic function cannot be a {attribute}; write a {attribute} with concrete types that calls it"
         );
         return Err(Error::new_spanned(generic, message));
+    }
+    if let Some(condition) =
+        parameters(function).flat_map(|parameter| &parameter.attrs).find(|attribute| attribute.path().is_ident("cfg"))
+    {
+        return Err(Error::new_spanned(
+            condition,
+            format!("a parameter of a {attribute} cannot have #[cfg]; put it on the whole function"),
+        ));
     }
     match &function.sig.safety {
         Safety::Unsafe(keyword) => Err(Error::new(
@@ -111,6 +120,15 @@ pub fn parameters(function: &ItemFn) -> impl Iterator<Item = &syn::PatType> {
     function.sig.inputs.iter().filter_map(|input| match input {
         FnArg::Typed(parameter) => Some(parameter),
         FnArg::Receiver(_) => None,
+    })
+}
+
+/// Where a word first stands among these tokens, at any depth.
+pub fn find_word(tokens: &impl ToTokens, word: &str) -> Option<Span> {
+    tokens.to_token_stream().into_iter().find_map(|token| match token {
+        TokenTree::Group(group) => find_word(&group.stream(), word),
+        TokenTree::Ident(ident) if ident == word => Some(ident.span()),
+        _ => None,
     })
 }
 

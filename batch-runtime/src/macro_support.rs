@@ -148,7 +148,10 @@ impl Round for crate::Repeat {
     }
 }
 
-#[diagnostic::on_unimplemented(message = "a job must return `Result<()>` or nothing, not `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "a job must return `Result<()>` or nothing, not `{Self}`",
+    label = "return `Result<()>`; a value that is to be kept belongs in a step"
+)]
 pub trait JobOutcome {
     fn into_outcome(self) -> Result<()>;
 }

@@ -78,7 +78,7 @@ fn is_path(param: &Param) -> bool {
 fn input(param @ Param { ident, count, value, .. }: &Param) -> TokenStream {
     match count {
         Count::One if is_path(param) => quote!(#ident: impl ::core::convert::AsRef<::std::path::Path>),
-        Count::One if is_named(value, "String") => quote!(#ident: impl ::core::convert::AsRef<str>),
+        Count::One if is_named(value, "String") => quote!(#ident: impl ::core::convert::AsRef<::core::primitive::str>),
         Count::One => quote!(#ident: #value),
         Count::Optional => quote!(#ident: ::core::option::Option<#value>),
         Count::List => quote!(#ident: impl ::core::iter::IntoIterator<Item = #value>),
@@ -89,10 +89,12 @@ fn add(param @ Param { ident, count, value, .. }: &Param, request: &Ident) -> To
     let (name, one) = (name_of(ident), local("value"));
     let method = if is_path(param) { quote!(path) } else { quote_spanned!(value.span()=> param) };
     match count {
-        Count::One if is_named(value, "String") => quote!(#request.param(#name, #ident.as_ref())),
+        Count::One if is_named(value, "String") => {
+            quote!(#request.param(#name, ::core::convert::AsRef::<::core::primitive::str>::as_ref(&#ident)))
+        }
         Count::One => quote!(#request.#method(#name, #ident)),
         Count::Optional | Count::List => {
-            quote!(::core::iter::IntoIterator::into_iter(#ident).fold(#request, |#request, #one| #request.#method(#name, #one)))
+            quote!(::core::iter::Iterator::fold(::core::iter::IntoIterator::into_iter(#ident), #request, |#request, #one| #request.#method(#name, #one)))
         }
     }
 }

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
@@ -26,7 +28,7 @@ const PARAM: &[Known] = &[
 ];
 
 /// The launcher's own flags.
-const RESERVED: [&str; 11] = [
+const RESERVED: [&str; 13] = [
     "database",
     "json",
     "set",
@@ -38,6 +40,8 @@ const RESERVED: [&str; 11] = [
     "table_prefix",
     "jobs",
     "temporal",
+    "task_queue",
+    "external_workers",
 ];
 
 pub struct Job {
@@ -73,10 +77,7 @@ impl Job {
         let (mut name, mut options) = (function.sig.ident.unraw().to_string(), TokenStream::new());
         arguments::parse(arguments, JOB, |argument, input| {
             if argument == "name" {
-                name = input
-                    .parse::<LitStr>()
-                    .map_err(|error| Error::new(error.span(), "write the name in quotes"))?
-                    .value();
+                name = arguments::name(input)?.value();
                 return Ok(());
             }
             let (method, value) = (Ident::new(argument, input.span()), input.parse::<Expr>()?);
@@ -95,7 +96,15 @@ impl Job {
             Some(first) if !is_reference_to(&first.ty, "Job") => return Err(Error::new_spanned(first, message)),
             Some(_) => {}
         }
-        let params = parameters(function).skip(1).map(Param::parse).collect::<Result<_>>()?;
+        let params = parameters(function).skip(1).map(Param::parse).collect::<Result<Vec<_>>>()?;
+        let mut flags = HashSet::new();
+        if let Some(Param { ident, .. }) = params.iter().find(|param| !flags.insert(name_of(&param.ident))) {
+            let flag = name_of(ident).replace('_', "-");
+            return Err(Error::new(
+                ident.span(),
+                format!("another parameter is `--{flag}` too; give this one another name"),
+            ));
+        }
         Ok(Self {
             name,
             about: docs(&function.attrs),

@@ -1,6 +1,6 @@
 //! The arguments of `#[step(..)]`.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -44,20 +44,18 @@ impl Attribute {
         let mut values = HashMap::new();
         let seen = arguments::parse(tokens, KNOWN, |name, input| {
             let value = match name {
-                "chunk" if keyword(input, "auto") => quote!(#runtime::ChunkSize::Auto),
+                "chunk" if keyword(input, "auto")? => quote!(#runtime::ChunkSize::Auto),
                 "chunk" => {
                     count(name, input, 10_000_000).map(|records| quote!(#runtime::ChunkSize::Records(#records)))?
                 }
-                "retry_limit" | "threads" | "concurrency" | "start_limit" => count(name, input, u32::MAX.into())?,
+                "threads" => count(name, input, 1024)?,
+                "retry_limit" | "concurrency" | "start_limit" => count(name, input, u32::MAX.into())?,
                 "skip" | "no_skip" | "retry" | "no_retry" => matcher::parse(input, runtime)?,
                 "skip_limit" => skip_limit(input, runtime)?,
                 "backoff" => backoff(input, runtime)?,
                 "rate_limit" => rate(input)?,
-                "timeout" => duration(input)?,
-                "name" => input
-                    .parse::<LitStr>()
-                    .map_err(|error| Error::new(error.span(), "write the name in quotes"))?
-                    .into_token_stream(),
+                "timeout" => tokens_of(duration(input)?),
+                "name" => arguments::name(input)?.into_token_stream(),
                 "skip_policy" | "retry_policy" => input.parse::<Expr>()?.into_token_stream(),
                 _ => TokenStream::new(),
             };
@@ -80,10 +78,18 @@ impl Attribute {
     }
 }
 
-/// Takes the value if it is this one word.
-fn keyword(input: ParseStream, word: &str) -> bool {
+/// Takes the value if it is this one word. A near miss is an error, unless it is spelt like a constant.
+fn keyword(input: ParseStream, word: &str) -> Result<bool> {
     let ahead = input.fork();
-    ahead.parse::<Ident>().is_ok_and(|found| found == word) && ends(&ahead) && input.parse::<Ident>().is_ok()
+    let Some(found) = ahead.parse::<Ident>().ok().filter(|_| ends(&ahead)) else { return Ok(false) };
+    let text = found.to_string();
+    match strsim::damerau_levenshtein(&text, word) {
+        0 => input.parse::<Ident>().map(|_| true),
+        1 | 2 if text != text.to_uppercase() => {
+            Err(Error::new(found.span(), format!("unknown value `{found}`; did you mean `{word}`?")))
+        }
+        _ => Ok(false),
+    }
 }
 
 /// The value, if it is one literal.
@@ -115,7 +121,7 @@ fn count(name: &str, input: ParseStream, most: u64) -> Result<TokenStream> {
 
 fn skip_limit(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
     const FORMS: &str = "`skip_limit` takes a count such as `50`, a percentage from `0%` to `100%`, or `unlimited`";
-    if keyword(input, "unlimited") {
+    if keyword(input, "unlimited")? {
         return Ok(quote!(#runtime::SkipLimit::Unlimited));
     }
     if input.peek(Lit) && input.peek2(Token![%]) {
@@ -162,18 +168,21 @@ fn rate(input: ParseStream) -> Result<TokenStream> {
     }
 }
 
-fn duration(input: ParseStream) -> Result<TokenStream> {
+fn duration(input: ParseStream) -> Result<Duration> {
     const FORM: &str = "write a duration in quotes, with its unit, such as \"250ms\", \"2s\" or \"1m 30s\"";
     let text: LitStr = input.parse().map_err(|error| Error::new(error.span(), FORM))?;
-    let duration = humantime::parse_duration(&text.value())
-        .map_err(|_| Error::new(text.span(), format!("{:?} is not a duration; {FORM}", text.value())))?;
+    humantime::parse_duration(&text.value())
+        .map_err(|_| Error::new(text.span(), format!("{:?} is not a duration; {FORM}", text.value())))
+}
+
+fn tokens_of(duration: Duration) -> TokenStream {
     let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
-    Ok(quote!(::core::time::Duration::new(#seconds, #nanos)))
+    quote!(::core::time::Duration::new(#seconds, #nanos))
 }
 
 fn backoff(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
     const FORMS: &str = "`backoff` is `none`, `fixed(\"1s\")` or `exponential(\"100ms\", max = \"30s\")`";
-    if keyword(input, "none") {
+    if keyword(input, "none")? {
         return Ok(quote!(#runtime::Backoff::none()));
     }
     let kind: Ident = input.parse().map_err(|error| Error::new(error.span(), FORMS))?;
@@ -184,16 +193,24 @@ fn backoff(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
     parenthesized!(inside in input);
     let first = duration(&inside)?;
     inside.parse::<Option<Token![,]>>()?;
-    let mut max = quote!(::core::cmp::max(#first, ::core::time::Duration::from_secs(30)));
     if kind == "fixed" {
+        let wait = tokens_of(first);
         return if inside.is_empty() {
-            Ok(quote!(#runtime::Backoff::fixed(#first)))
+            Ok(quote!(#runtime::Backoff::fixed(#wait)))
         } else {
             Err(inside.error("`fixed` takes one duration"))
         };
     }
+    let mut max = first.max(Duration::from_secs(30));
     arguments::parse(inside.parse()?, &[("max", "max = \"30s\"")], |_, input| {
-        duration(input).map(|given| max = given)
+        let span = input.span();
+        max = duration(input)?;
+        if max < first {
+            Err(Error::new(span, "`max` is shorter than the first wait; raise it, or swap the two"))
+        } else {
+            Ok(())
+        }
     })?;
+    let (first, max) = (tokens_of(first), tokens_of(max));
     Ok(quote!(#runtime::Backoff::exponential(#first, #max)))
 }

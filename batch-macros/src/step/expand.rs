@@ -1,15 +1,15 @@
 //! Generates `name::step(..)`, which is only a chain of calls on the runtime's builder.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Ident, ItemFn, Lifetime, ReturnType, Type, parse_quote};
 
 use super::signature::Role;
+use super::types::{item_type, with_lifetime};
 use super::{Attribute, Signature};
-use crate::companion::{Generated, Runtime, bare, is_named, local};
+use crate::companion::{Generated, Runtime, local};
 
 struct Step<'a> {
     attribute: &'a Attribute,
@@ -39,7 +39,7 @@ pub fn expand(attribute: &Attribute, signature: &Signature, function: &ItemFn, r
         runtime,
         name,
         returned,
-        lifetime: Lifetime::new("'step", Span::mixed_site()),
+        lifetime: Lifetime::new("'step", Span::call_site()),
     };
     let (ty, built) = signature.item().map_or_else(|| step.tasklet(), |item| step.chunk_step(item));
     let (visibility, Step { lifetime, name, .. }, options) = (&function.vis, &step, step.options());
@@ -47,7 +47,7 @@ pub fn expand(attribute: &Attribute, signature: &Signature, function: &ItemFn, r
         let ty = with_lifetime(ty, lifetime);
         quote!(#name: #ty)
     });
-    let methods = quote! {
+    let methods = quote_spanned! {step.chain_span()=>
         /// Builds the step, for `job.run(..)`.
         #visibility fn step<#lifetime>(#(#parameters),*) -> #ty {
             #built #options
@@ -66,8 +66,8 @@ impl Step<'_> {
         let call = self.call(attribute.has("repeat") || attribute.retries(), &TokenStream::new(), true);
         if attribute.has("repeat") {
             let state_type = self.signature.states().next().map_or(quote!(()), ToTokens::to_token_stream);
-            let (ok, new) = (self.ok_type(), self.constructor("repeat", &state_type));
-            let round = quote_spanned!(self.returned.span()=> <#ok as #runtime::__private::Round>::into_repeat);
+            let new = self.constructor("repeat", &state_type);
+            let round = self.conversion(quote!(Round::into_repeat));
             return (
                 quote!(#runtime::Tasklet<#lifetime, #state_type>),
                 quote!(#new(#name, move |#db, #context, #state| #call.map(#round))),
@@ -103,7 +103,7 @@ impl Step<'_> {
         let body = quote!(#call.map(#filtering::into_option));
         let (form, taken) =
             if borrowed || needed_twice { ("by_ref", quote!(&#input)) } else { ("by_value", quote!(#input)) };
-        let form = |prefix: &str| Ident::new(&format!("{prefix}{form}"), Span::call_site());
+        let form = |prefix: &str| format!("{prefix}{form}");
         let state_type = self.signature.states().next().map_or(quote!(()), ToTokens::to_token_stream);
         let (form, closure) = match (stateful, concurrent) {
             (true, _) => {
@@ -112,16 +112,16 @@ impl Step<'_> {
             (_, true) => (form("async_"), quote!(async move |#item: #taken, #context: &#runtime::StepContext| #body)),
             _ => (form(""), quote!(move |#item: #taken, #context| #body)),
         };
-        let processor =
-            quote!(impl #runtime::Processor<In = #input, Out = #filtering::Item, State = #state_type> + #lifetime);
         let workers = match attribute.values.get("concurrency") {
             Some(count) => Some(quote!(.concurrency(#count))),
             None => attribute.values.get("threads").map(|count| quote!(.threads(#count))),
         };
-        (
-            quote!(#runtime::ChunkStep<#lifetime, #processor>),
-            quote!(#runtime::ChunkStep::new(#name, #runtime::#form(#closure)) #workers),
-        )
+        let span = self.chain_span();
+        let lifetime = relocated(lifetime.to_token_stream(), span);
+        let (at, form) = (runtime.at(span), Ident::new(&form, span));
+        let built = quote_spanned!(span=> #at::ChunkStep::new(#name, #at::#form(#closure)) #workers);
+        let processor = quote_spanned!(span=> impl #at::Processor<In = #input, Out = #filtering::Item, State = #state_type> + #lifetime);
+        (quote_spanned!(span=> #at::ChunkStep<#lifetime, #processor>), built)
     }
 
     /// The call of the user's function, as a `Result<_, Error>`. With `blocking`, an async one is waited for.
@@ -142,14 +142,17 @@ impl Step<'_> {
             if let Some(limit) = self.attribute.values.get("timeout") {
                 call = quote!(#runtime::timeout(#limit, #call));
             }
-            call = if blocking { quote!(#runtime::block_on(#call)) } else { quote!(#call.await) };
+            call = if blocking { quote!(#runtime::block_on(#call)?) } else { quote!(#call.await) };
             call.extend(self.attribute.has("timeout").then(|| quote!(?)));
         }
-        let (fallible, span) = (self.fallible(), self.returned.span());
-        let (at, error) = (runtime.at(span), local("error"));
-        let converted = quote_spanned!(span=> #at::__private::Fails::into_error);
-        let error_at = Ident::new(&error.to_string(), error.span().located_at(span));
-        quote!(#fallible::into_result(#call).map_err(|#error| #converted(#error_at)))
+        let (fallible, into_error) = (self.fallible(), self.conversion(quote!(Fails::into_error)));
+        quote!(#fallible::into_result(#call).map_err(#into_error))
+    }
+
+    /// A closure that calls a trait's method on part of the returned value, and blames the return type if it cannot.
+    fn conversion(&self, method: TokenStream) -> TokenStream {
+        let (runtime, value) = (self.runtime, local("value"));
+        relocated(quote!(|#value| #runtime::__private::#method(#value)), self.returned.span())
     }
 
     fn reuse(&self, ty: &Type, reference: &TokenStream) -> TokenStream {
@@ -168,6 +171,12 @@ impl Step<'_> {
         relocated(quote!(#fallible::Ok), self.returned.span())
     }
 
+    /// Where the chain of builder calls stands. A state that cannot be kept fails each call in it,
+    /// and the compiler reports equal errors at one place only once.
+    fn chain_span(&self) -> Span {
+        self.signature.states().next().map_or(Span::call_site(), |state| Span::call_site().located_at(state.span()))
+    }
+
     fn options(&self) -> TokenStream {
         let values = &self.attribute.values;
         let errors = |list: &str, opposite: &str, policy: &str| match (values.get(list), values.get(opposite)) {
@@ -182,59 +191,20 @@ impl Step<'_> {
             ["chunk", "skip_limit", "retry_limit", "backoff", "rate_limit", "start_limit", "rerun", "sensitive"];
         let calls = policies.into_iter().chain(plain.map(|method| (method, values.get(method).cloned())));
         calls
-            .filter_map(|(method, value)| value.map(|value| (Ident::new(method, Span::call_site()), value)))
-            .map(|(method, value)| quote!(.#method(#value)))
+            .filter_map(|(method, value)| value.map(|value| (Ident::new(method, self.chain_span()), value)))
+            .map(|(method, value)| quote_spanned!(method.span()=> .#method(#value)))
             .collect()
     }
 }
 
 /// Makes errors about these tokens point at `span`, without changing what their names mean.
 fn relocated(tokens: TokenStream, span: Span) -> TokenStream {
-    let relocate = |mut token: proc_macro2::TokenTree| {
+    let relocate = |mut token: TokenTree| {
+        if let TokenTree::Group(group) = &token {
+            token = Group::new(group.delimiter(), relocated(group.stream(), span)).into();
+        }
         token.set_span(token.span().located_at(span));
         token
     };
     tokens.into_iter().map(relocate).collect()
-}
-
-/// The type that the reader must give, and whether the function borrows it.
-fn item_type(parameter: &Type) -> (Type, bool) {
-    let Type::Reference(reference) = parameter else {
-        return (with_lifetime(parameter, &parse_quote!('static)), false);
-    };
-    match bare(&reference.elem) {
-        _ if reference.lifetime.as_ref().is_some_and(|lifetime| lifetime.ident == "static") => {
-            (parameter.clone(), false)
-        }
-        Type::Slice(syn::TypeSlice { elem, .. }) => (parse_quote!(::std::vec::Vec<#elem>), true),
-        text if is_named(text, "str") => (parse_quote!(::std::string::String), true),
-        other => (with_lifetime(other, &parse_quote!('static)), true),
-    }
-}
-
-/// The type with this lifetime in place of each elided or named one.
-fn with_lifetime(ty: &Type, lifetime: &Lifetime) -> Type {
-    struct Replace<'a>(&'a Lifetime);
-
-    impl VisitMut for Replace<'_> {
-        fn visit_type_mut(&mut self, ty: &mut Type) {
-            match ty {
-                Type::Reference(reference) => drop(reference.lifetime.get_or_insert_with(|| self.0.clone())),
-                // The lifetimes in a function's own signature are its own.
-                Type::FnPtr(_) | Type::TraitObject(_) => return,
-                _ => {}
-            }
-            visit_mut::visit_type_mut(self, ty);
-        }
-
-        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
-            if lifetime.ident != "static" {
-                *lifetime = self.0.clone();
-            }
-        }
-    }
-
-    let mut ty = ty.clone();
-    Replace(lifetime).visit_type_mut(&mut ty);
-    ty
 }

@@ -29,7 +29,7 @@ pub fn parse(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
         let more = one(&list, runtime)?;
         errors = quote!(#errors.or(#more));
     }
-    Ok(errors)
+    if list.is_empty() { Ok(errors) } else { Err(list.error("expected `,` between the errors")) }
 }
 
 fn one(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
@@ -41,7 +41,7 @@ fn one(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
         }
         _ => false,
     };
-    if ahead.parse::<Type>().is_ok_and(|ty| is_type(&ty)) && ends(&ahead) {
+    if ahead.parse::<Type>().is_ok_and(|ty| is_type(&ty)) && (ends(&ahead) || ahead.peek(syn::Ident)) {
         let ty: Type = input.parse()?;
         return Ok(quote!(<#ty as #runtime::__private::Matchable>::errors()));
     }

@@ -4,6 +4,7 @@ mod attribute;
 mod expand;
 mod matcher;
 mod signature;
+mod types;
 mod validate;
 
 use proc_macro2::TokenStream;

@@ -3,7 +3,9 @@
 use syn::{Error, ItemFn, Result, ReturnType, Type};
 
 use super::signature::Role;
+use super::types::borrows;
 use super::{Attribute, Signature};
+use crate::companion::find_word;
 
 pub fn check(attribute: &Attribute, signature: &Signature, function: &ItemFn) -> Result<()> {
     if let Some(second) = signature.states().nth(1) {
@@ -13,9 +15,13 @@ pub fn check(attribute: &Attribute, signature: &Signature, function: &ItemFn) ->
     faults(attribute)?;
     execution(attribute, signature, function)?;
     match &function.sig.output {
-        ReturnType::Type(_, ty) if matches!(**ty, Type::ImplTrait(_)) => {
-            Err(Error::new_spanned(ty, "a step must name the type that it returns"))
+        ReturnType::Type(_, ty) if find_word(ty, "impl").is_some() => {
+            Err(Error::new_spanned(ty, "a step cannot return `impl Trait`; name the type"))
         }
+        ReturnType::Type(_, ty) if borrows(ty) => Err(Error::new_spanned(
+            ty,
+            "a step's output outlives the call, so it cannot borrow; return an owned value, such as `String` for `&str`",
+        )),
         _ => Ok(()),
     }
 }

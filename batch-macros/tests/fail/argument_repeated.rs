@@ -1,0 +1,8 @@
+use batch_runtime::prelude::*;
+
+#[step(chunk = 10, chunk = 20)]
+fn double(n: u32) -> u32 {
+    n * 2
+}
+
+fn main() {}

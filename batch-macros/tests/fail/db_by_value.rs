@@ -1,0 +1,8 @@
+use batch_runtime::prelude::*;
+
+#[step]
+fn clear(db: Db) -> Result<()> {
+    db.execute_batch("DELETE FROM books")
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use batch_runtime::prelude::*;
+
+#[step(chunk = 10)]
+fn id(book: Book) -> u32 {
+    book.id
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use batch_runtime::prelude::*;
+
+#[job]
+fn nightly(job: &Job) -> Result<i64> {
+    Ok(job.execution_id())
+}
+
+fn main() {}

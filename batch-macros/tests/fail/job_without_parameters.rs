@@ -1,0 +1,8 @@
+use batch_runtime::prelude::*;
+
+#[job]
+fn nightly() {
+    println!("nothing");
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use batch_runtime::prelude::*;
+
+#[step(chunk = 10)]
+fn trim(text: &str) -> &str {
+    text.trim()
+}
+
+fn main() {}

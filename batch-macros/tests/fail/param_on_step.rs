@@ -1,0 +1,8 @@
+use batch_runtime::prelude::*;
+
+#[step]
+fn double(#[param(default = 1)] n: u32) -> u32 {
+    n * 2
+}
+
+fn main() {}

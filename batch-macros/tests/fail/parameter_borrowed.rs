@@ -1,0 +1,8 @@
+use batch_runtime::prelude::*;
+
+#[job]
+fn nightly(job: &Job, _region: &str) -> Result<()> {
+    job.pause("approval")
+}
+
+fn main() {}
