@@ -63,6 +63,7 @@ fn third_time_lucky(row: &Row, context: &StepContext) -> Result<Option<Row>> {
 fn main() -> ExitCode {
     let components = io_sample::all()
         .reader("ten", |_| Ok(IterReader::new((1..=10).map(|n| Row { n }))))
+        .reader("query", |_| Ok(QueryReader::<Row>::new("SELECT n FROM source").unique_key("n")))
         .reader("csv", |job| Ok(CsvReader::<Row>::new(job.parameter::<PathBuf>("input")?)))
         .param(Param::new::<PathBuf>("input").help("The rows to read"))
         .processor("fragile", |_| Ok(fragile))

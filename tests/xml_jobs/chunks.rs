@@ -63,6 +63,17 @@ fn a_kill_leaves_every_row_once_in_a_file() {
 }
 
 #[test]
+fn a_query_resumes_after_a_kill() {
+    let site = chunk_job("reader='query' processor='fragile' writer='table'", "");
+    let db = rusqlite::Connection::open(site.path("batch.db")).unwrap();
+    db.execute_batch("CREATE TABLE source (n INT PRIMARY KEY); INSERT INTO source VALUES (1), (2), (3), (4)").unwrap();
+    kill_at(&site, 4, "run j");
+    assert_eq!(site.rows(), [1, 2]);
+    site.expect("run j", 0);
+    assert_eq!(site.rows(), [1, 2, 3, 4]);
+}
+
+#[test]
 fn a_job_has_the_parameters_of_its_components() {
     let site = chunk_job("reader='csv' processor='scaleEven' writer='table'", "");
     site.write("in.csv", "n\n1\n2\n3\n4\n");

@@ -22,7 +22,7 @@ pub fn writer<T>(writer: impl Writer<T> + 'static) -> AnyWriter<T> {
     Erased(Box::new(Erased(Box::new(writer))))
 }
 
-/// Stored exactly as the checkpoint itself would be, so a job can move between XML and Rust half way.
+/// Stored exactly as the checkpoint itself would be, since a reader may ask for an earlier one by its type.
 pub struct AnyCheckpoint(Result<Box<RawValue>, ron::Error>);
 
 impl AnyCheckpoint {
