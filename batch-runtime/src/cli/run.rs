@@ -65,14 +65,14 @@ fn prepare(session: &Session<'_>, launcher: JobLauncher, job: &str, options: &Ar
     })
 }
 
-fn secrets(session: &Session<'_>) -> Vec<String> {
+pub(super) fn secrets(session: &Session<'_>) -> Vec<String> {
     let variables =
         session.registry.jobs().flat_map(|job| job.params()).filter_map(|param| param.secret_variable.as_ref());
     variables.filter_map(|variable| std::env::var(variable).ok()).filter(|secret| !secret.is_empty()).collect()
 }
 
 /// A panic's message can quote a record or a secret, so such a one does not go to the usual hook.
-fn quieten_panics(secrets: Vec<String>) {
+pub(super) fn quieten_panics(secrets: Vec<String>) {
     let usual = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         let text = panic.to_string();

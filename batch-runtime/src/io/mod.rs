@@ -9,6 +9,11 @@ pub use adapters::Grouped;
 pub use database::Columns;
 pub use everyday::*;
 pub use file::{FileReader, FileWriter, Footer};
+#[cfg(feature = "dashboard")]
+pub(crate) use {
+    file::{Encode, Framing},
+    formats::csv::writer::CsvOut,
+};
 
 /// The ones that the prelude has.
 pub(crate) mod everyday {

@@ -9,5 +9,5 @@ mod writer;
 pub(super) use input::{Input, count_lines};
 pub use reader::FileReader;
 pub(super) use reader::Format;
-pub(super) use writer::{Encode, Framing};
+pub(crate) use writer::{Encode, Framing};
 pub use writer::{FileWriter, Footer};

@@ -1,6 +1,6 @@
 //! The file formats. Each only finds, decodes and encodes records; `file/` does the rest.
 
-mod csv;
+pub(crate) mod csv;
 mod fixed_width;
 mod json;
 mod lines;

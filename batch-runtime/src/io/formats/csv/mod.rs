@@ -1,7 +1,7 @@
 mod header;
 mod reader;
 mod split;
-mod writer;
+pub(crate) mod writer;
 
 pub use reader::CsvReader;
 pub use writer::CsvWriter;
