@@ -59,13 +59,15 @@ pub struct SkipFilter {
     pub search: Option<String>,
     /// Only those after this record of this step: the last of the page before.
     pub after: Option<(String, u64)>,
+    /// Only those up to this record of this step, which bounds the time that a search takes.
+    pub through: Option<(String, u64)>,
     /// At most this many.
     pub limit: u32,
 }
 
 impl Default for SkipFilter {
     fn default() -> Self {
-        Self { step: None, kind: None, search: None, after: None, limit: 100 }
+        Self { step: None, kind: None, search: None, after: None, through: None, limit: 100 }
     }
 }
 
@@ -96,11 +98,16 @@ impl JobRepository {
         let mut skips = Vec::new();
         for step in steps.iter().skip_while(|step| first_step.is_some_and(|first| *first != step.name)) {
             let room = filter.limit as usize - skips.len();
+            let through = filter.through.as_ref().filter(|(last, _)| *last == step.name);
+            let end = through.map_or(step.read, |(_, record)| (*record).min(step.read as u64) as i64);
             let found: Vec<Skip> = db.query(
                 &sql,
-                (step.key, std::mem::take(&mut after), step.read, room, kind, search, Value::Bytes(search.as_bytes())),
+                (step.key, std::mem::take(&mut after), end, room, kind, search, Value::Bytes(search.as_bytes())),
             )?;
             skips.extend(found.into_iter().map(|skip| Skip { step: step.name.clone(), ..skip }));
+            if through.is_some() {
+                break;
+            }
         }
         Ok(skips)
     }
