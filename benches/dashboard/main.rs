@@ -22,6 +22,7 @@ fn main() {
     pages(&server);
     downloads(&server);
     slowdown(&folder, &server);
+    before_the_tally(&folder, &server);
 }
 
 /// Execution 1 has all the skips and execution 2 has 1,000 partitions. The rest belong to ten jobs.
@@ -43,7 +44,8 @@ fn fill(folder: &Folder) {
                 strftime('%FT%H:%M:%fZ', 1700000060 + n * 600 + n % 97, 'unixepoch') AS ended FROM numbers;
         INSERT INTO batch_instance (id, job, identity, parameters, afresh, status, created_at)
             SELECT n, job, n, '{{}}', FALSE, status, began FROM run;
-        INSERT INTO batch_execution (id, instance_id, job, status, parameters, settings, process_id, started_at, ended_at)
+        INSERT INTO batch_execution (id, instance_id, job, status, parameters, settings, process_id,
+            started_at, ended_at)
             SELECT n, n, job, status, json_object('day', json_array(began)), '[]', 1, began, ended FROM run;
         INSERT INTO batch_step (step_key, instance_id, name, input)
             SELECT n * 3 + key, n, 'step' || key, 'books' FROM run, json_each('[0, 1, 2]');
@@ -79,9 +81,20 @@ fn pages(server: &Server) {
         "/metrics",
         "/health",
     ] {
-        let times = sorted((0..21).map(|_| seconds(|| assert_eq!(server.get(path).status, 200)) * 1000.0).collect());
-        println!("{:8.1}{:8.1}  {path}", times[10], times[20]);
+        time_page(server, path);
     }
+}
+
+fn time_page(server: &Server, path: &str) {
+    let times = sorted((0..21).map(|_| seconds(|| assert_eq!(server.get(path).status, 200)) * 1000.0).collect());
+    println!("{:8.1}{:8.1}  {path}", times[10], times[20]);
+}
+
+/// A step counts its skips by error when it ends. Until then, each request has to.
+fn before_the_tally(folder: &Folder, server: &Server) {
+    rusqlite::Connection::open(folder.path("batch.db")).unwrap().execute_batch("DELETE FROM batch_skip_kind").unwrap();
+    println!("\nas if the step with all the skips were still running");
+    time_page(server, "/executions/1/skips");
 }
 
 fn downloads(server: &Server) {
@@ -103,14 +116,16 @@ fn slowdown(folder: &Folder, server: &Server) {
     const PAIRS: usize = 7;
     folder.books(3_000_000, |_| "1999");
     let mut latest = folder.run(&IMPORT)["execution"].as_i64().unwrap();
+    let mut answering = 0.0;
     let mut import = |is_watched: bool| {
+        let answering = &mut answering;
         latest += 1;
         let (page, (running, ended)) = (format!("/executions/{latest}"), mpsc::channel::<()>());
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 let mut wait = Duration::from_millis(100);
                 while is_watched && ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
-                    server.get(&page);
+                    *answering += seconds(|| drop(server.get(&page)));
                     wait = Duration::from_secs(1);
                 }
             });
@@ -129,6 +144,8 @@ fn slowdown(folder: &Folder, server: &Server) {
         println!("{name}: median {:.2}, from {:.2} to {:.2}", times[PAIRS / 2], times[0], times[PAIRS - 1]);
     }
     println!("slowdown: {:+.1}%", (watched[PAIRS / 2] / alone[PAIRS / 2] - 1.0) * 100.0);
+    // Far steadier than the difference of two noisy times.
+    println!("the page's requests took {:.2}% of the job's time", answering / watched.iter().sum::<f64>() * 100.0);
 }
 
 fn seconds(work: impl FnOnce()) -> f64 {

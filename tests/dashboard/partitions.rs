@@ -13,7 +13,8 @@ pub fn add(database: &Path, execution: i64, count: u32) {
             WHERE x.execution_id = {execution} AND s.name = 'import';
         INSERT INTO batch_step (step_key, instance_id, name, parent_key, input)
             SELECT key, instance_id, 'import#' || n, parent, 'books' FROM part;
-        INSERT INTO batch_checkpoint (step_key, identity, parent_key, execution_id, read_count, written_count, skipped_count)
+        INSERT INTO batch_checkpoint (step_key, identity, parent_key, execution_id,
+            read_count, written_count, skipped_count)
             SELECT key, key, parent, {execution}, 10, 9, 1 FROM part;
         INSERT INTO batch_step_execution (execution_id, step_key, status, started_at, ended_at)
             SELECT {execution}, key, iif(n + 1 = {count}, 'FAILED', 'COMPLETED'),

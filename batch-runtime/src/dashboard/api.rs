@@ -20,6 +20,7 @@ use crate::job::ParamSpec;
 type Reply = Answer<(StatusCode, Json<Value>)>;
 
 pub(super) fn jobs(site: &Site, (): ()) -> Reply {
+    // A secret's default is as secret as its value.
     let public = |spec: &ParamSpec| {
         let mut spec = spec.clone();
         spec.default.take_if(|_| spec.secret_variable.is_some());

@@ -42,8 +42,8 @@ pub fn show(site: &Site, (Path(id), Query(view)): (Path<i64>, Query<View>)) -> A
             }
             div.actions {
                 @for action in if successor.is_none() { Action::offered(site, &execution) } else { &[] } {
-                    a.button.primary[*action == Action::Restart]
-                        href=(site.execution_url(id, &format!("/confirm/{}", action.verb().to_lowercase()))) { (action.verb()) }
+                    @let url = site.execution_url(id, &format!("/confirm/{}", action.verb().to_lowercase()));
+                    a.button.primary[*action == Action::Restart] href=(url) { (action.verb()) }
                 }
                 @if skipped > 0 { a.button href=(site.execution_url(id, "/skips")) { "Skips" } }
             }

@@ -32,7 +32,9 @@ pub fn list(site: &Site, Query(query): Query<ExecutionQuery>) -> Answer<Page> {
                     "Job"
                     select name="job" {
                         option value="" { "All" }
-                        @for name in job_names(site)? { option value=(name) selected[name == query.job] { (shown(&name)) } }
+                        @for name in job_names(site)? {
+                            option value=(name) selected[name == query.job] { (shown(&name)) }
+                        }
                     }
                 }
                 label {

@@ -41,7 +41,7 @@ pub fn one(site: &Site, Path(name): Path<String>) -> Answer<Page> {
         @if history.is_empty() {
             p.card.empty { "It has not run yet." }
         } @else {
-            section.card.tall { h2 { "Over time" } (plots(site, &history, history.len().max(ON_CARD as usize) as u32)) }
+            section.card.tall { h2 { "Over time" } (plots(site, &history)) }
             section.card {
                 h2 { "Latest executions" }
                 (executions::table(site, &history[..history.len().min(10)]))
@@ -76,7 +76,7 @@ fn card(site: &Site, name: &str, history: &[JobExecution]) -> Markup {
                         }
                     }
                 }
-                (plots(site, history, ON_CARD))
+                (plots(site, history))
             } @else {
                 p.empty { "It has not run yet." }
             }

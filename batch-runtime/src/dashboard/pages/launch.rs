@@ -70,13 +70,20 @@ fn edit(site: &Site, job: &JobDefinition, fields: &Fields, error: Option<&str>) 
             @for spec in job.params() { (field(spec, text(&field_name(spec)))) }
             hr;
             div.field {
-                label { input type="checkbox" name="new_instance" value="true" checked[text("new_instance") == "true"]; "New instance" }
+                label {
+                    input type="checkbox" name="new_instance" value="true"
+                        checked[text("new_instance") == "true"];
+                    "New instance"
+                }
                 small { "Start afresh, even if these parameters have been run before." }
             }
             div.field {
                 label for="set" { "Settings " span.muted { "optional" } }
                 input #set name="set" value=(text("set")) aria-describedby="set-help";
-                small #set-help { "Changes to steps for this launch, such as " code { "import.chunk=1000" } ", with spaces between them." }
+                small #set-help {
+                    "Changes to steps for this launch, such as "
+                    code { "import.chunk=1000" } ", with spaces between them."
+                }
             }
             div.actions {
                 button #review.primary { "Review" }
@@ -132,7 +139,11 @@ fn review(site: &Site, job: &JobDefinition, fields: &Fields, mut launch: Launch)
             h1 { (shown(&title)) }
             p {
                 "It runs in the dashboard's process"
-                @if launch.new_instance { ", as a new instance." } @else { ". An unfinished instance with these parameters is resumed." }
+                @if launch.new_instance {
+                    ", as a new instance."
+                } @else {
+                    ". An unfinished instance with these parameters is resumed."
+                }
             }
             (parameter_list(&launch.parameters))
             @if !launch.settings.is_empty() { p { "Settings: " code { (shown(&launch.settings.join(" "))) } } }

@@ -10,8 +10,8 @@ use crate::dashboard::history::total;
 use crate::dashboard::site::Site;
 use crate::repository::JobExecution;
 
-/// The duration and the rows of executions that are given newest first. There is room for `slots`.
-pub fn plots(site: &Site, executions: &[JobExecution], slots: u32) -> Markup {
+/// The duration and the rows of executions that are given newest first.
+pub fn plots(site: &Site, executions: &[JobExecution]) -> Markup {
     let milliseconds = |execution: &JobExecution| execution.duration().unwrap_or_default().as_millis() as u64;
     // An attempt's own rows, so that they go with its duration.
     let rows = |execution: &JobExecution| {
@@ -19,8 +19,10 @@ pub fn plots(site: &Site, executions: &[JobExecution], slots: u32) -> Markup {
     };
     html! {
         div.plots {
-            (plot(site, "Duration", executions, slots, milliseconds, |value| duration(Duration::from_millis(value))))
-            (plot(site, "Rows read", executions, slots, rows, count))
+            (plot(site, "Duration", executions, milliseconds, |value| duration(Duration::from_millis(value))))
+            @if executions.iter().any(|execution| rows(execution) > 0) {
+                (plot(site, "Rows read", executions, rows, count))
+            }
         }
     }
 }
@@ -29,25 +31,29 @@ fn plot(
     site: &Site,
     title: &str,
     executions: &[JobExecution],
-    slots: u32,
     measure: fn(&JobExecution) -> u64,
     spell: fn(u64) -> String,
 ) -> Markup {
     let (Some(newest), Some(oldest)) = (executions.first(), executions.last()) else { return html! {} };
     let most = executions.iter().map(measure).max().unwrap_or_default();
+    // Each bar stands in the middle of ten units, and a few bars must not become slabs.
+    let width = (executions.len() as f64 * 0.6).min(8.0);
     let date = |execution: &JobExecution| execution.started_at.strftime("%b %-d, %H:%M").to_string();
     let summary = format!("{title}: latest {}, at most {}", spell(measure(newest)), spell(most));
     html! {
         figure.plot {
             figcaption { span { (title) } span.muted { "max " (spell(most)) } }
-            svg viewBox={ "0 0 " (slots * 10) " 100" } preserveAspectRatio="none" role="img" aria-label=(summary) {
-                @for (execution, slot) in executions.iter().zip((0..slots).rev()) {
+            svg viewBox={ "0 0 " (executions.len() * 10) " 100" } preserveAspectRatio="none"
+                role="img" aria-label=(summary) {
+                @for (slot, execution) in executions.iter().rev().enumerate() {
                     @let height = (measure(execution) as f64 / most.max(1) as f64 * 100.0).max(2.0).round();
                     a href=(site.execution_url(execution.id, "")) tabindex="-1" {
                         title {
-                            "#" (execution.id) " " (execution.status) ", " (date(execution)) ": " (spell(measure(execution)))
+                            "#" (execution.id) " " (execution.status) ", " (date(execution)) ": "
+                            (spell(measure(execution)))
                         }
-                        rect class=(tone(execution.status)) x=(slot * 10 + 1) y=(100.0 - height) width="8" height=(height) {}
+                        rect class=(tone(execution.status)) x=(slot as f64 * 10.0 + 5.0 - width / 2.0)
+                            y=(100.0 - height) width=(width) height=(height) {}
                     }
                 }
             }

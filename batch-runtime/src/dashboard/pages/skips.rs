@@ -31,18 +31,24 @@ pub fn list(site: &Site, (Path(id), Query(query)): (Path<i64>, Query<SkipQuery>)
     };
     let rejects =
         |source| with_query(&site.execution_url(id, "/rejects"), &[("step", &query.step), ("source", source)]);
-    let sources: BTreeSet<&str> = skips.iter().filter_map(|skip| skip.source.as_deref()).collect();
+    let files: BTreeSet<&str> =
+        skips.iter().filter_map(|skip| std::path::Path::new(skip.source.as_ref()?).file_name()?.to_str()).collect();
     let content = html! {
         header.heading {
             div {
                 h1 { "Skips of " a href=(site.execution_url(id, "")) { (shown(&execution.job)) " #" (id) } }
-                p.muted { (count(total(&execution, |step| step.skipped))) " skipped, in this attempt and earlier ones." }
+                p.muted {
+                    (count(total(&execution, |step| step.skipped))) " skipped, in this attempt and earlier ones."
+                }
             }
             div.actions {
-                a.button href=(with_query(&format!("{url}.csv"), &chosen)) title="These skips and their errors, for a spreadsheet" {
+                a.button href=(with_query(&format!("{url}.csv"), &chosen))
+                    title="These skips and their errors, for a spreadsheet" {
                     "Download CSV"
                 }
-                a.button href=(rejects("")) title="The records byte for byte, to mend and run again" { "Download reject file" }
+                a.button href=(rejects("")) title="The records byte for byte, to mend and run again" {
+                    "Download reject file"
+                }
             }
         }
         @if !groups.is_empty() { section.card { h2 { "By error" } (group_table(&url, &groups, &query)) } }
@@ -73,10 +79,10 @@ pub fn list(site: &Site, (Path(id), Query(query)): (Path<i64>, Query<SkipQuery>)
                     }
                 }
             }
-            @if sources.len() > 1 {
+            @if files.len() > 1 {
                 p.muted {
                     "The reject file of one input: "
-                    @for name in sources.iter().filter_map(|source| std::path::Path::new(source).file_name()?.to_str()) {
+                    @for name in &files {
                         a href=(rejects(name)) { (shown(name)) } " "
                     }
                 }
@@ -94,7 +100,9 @@ fn group_table(url: &str, groups: &[SkipGroup], query: &SkipQuery) -> Markup {
                 @for group in groups.iter().take(GROUPS) {
                     tr aria-current=[(group.kind == query.kind && group.step == query.step).then_some("true")] {
                         td.wide.kind {
-                            a href=(with_query(url, &[("step", &group.step), ("kind", &group.kind)])) { (shown(&group.kind)) }
+                            a href=(with_query(url, &[("step", &group.step), ("kind", &group.kind)])) {
+                                (shown(&group.kind))
+                            }
                         }
                         td data-label="Step" { (shown(&group.step)) }
                         td data-label="Phase" { (group.phase) }

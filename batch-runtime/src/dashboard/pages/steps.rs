@@ -30,7 +30,9 @@ pub fn table(site: &Site, execution: &JobExecution, all_partitions: bool) -> Mar
                 thead {
                     tr {
                         th { "Step" } th { "Status" } th { "Progress" }
-                        @for name in ["Read", "Written", "Filtered", "Skipped", "Time", "Rows/s"] { th.number { (name) } }
+                        @for name in ["Read", "Written", "Filtered", "Skipped", "Time", "Rows/s"] {
+                            th.number { (name) }
+                        }
                     }
                 }
                 tbody {
@@ -72,7 +74,7 @@ fn row(step: &StepExecution, partitions: &[&StepExecution]) -> Markup {
             } @else {
                 td.blank colspan="4" {}
             }
-            td.number data-label="Time" { (elapsed(step.duration().filter(|_| !step.replayed))) }
+            @if step.replayed { td.blank {} } @else { td.number data-label="Time" { (elapsed(step.duration())) } }
             @match step.rate() {
                 Some(rate) => (number_cell("Rows/s", rate as u64)),
                 None => td.blank {},
@@ -86,7 +88,7 @@ fn progress(step: &StepExecution, partitions: &[&StepExecution]) -> Markup {
     let done = partitions.iter().filter(|part| is_done(part)).count();
     let notes = [
         fraction.map(|fraction| format!("{:.0}%", (fraction * 100.0).floor())),
-        time_left(step).map(|left| format!("about {} left", duration(left))),
+        time_left(step).map(|left| format!("{} left", duration(left))),
         (!partitions.is_empty()).then(|| format!("{} partitions done", count(done as u64))),
         step.replayed.then(|| "in an earlier attempt".to_owned()),
         (step.resumed_after > 0 && !step.replayed).then(|| format!("resumed after {}", count(step.resumed_after))),
@@ -128,7 +130,9 @@ pub fn phases(execution: &JobExecution) -> Markup {
                     }
                 }
                 ul.legend {
-                    @for (name, micros) in phases { li class=(name) { (name) " " b { (duration(Duration::from_micros(micros))) } } }
+                    @for (name, micros) in phases {
+                        li class=(name) { (name) " " b { (duration(Duration::from_micros(micros))) } }
+                    }
                 }
             }
         }

@@ -56,9 +56,12 @@ pub fn draw(site: &Site, attempts: &[JobExecution], current: i64) -> Markup {
                     false => shown(track.name),
                 };
                 span.partition[track.of_partitions] { (label) }
-                svg viewBox={ "0 0 " (WIDTH) " " (lanes) } height=((lanes * 8).clamp(20, 160)) preserveAspectRatio="none"
-                    role="img" aria-label={ (label) ": " (track.bars.keys().cloned().collect::<Vec<_>>().join(", ")) } {
-                    @for stretch in &stretches { rect.attempt x=(stretch.start) width=(stretch.width) height=(lanes) {} }
+                svg viewBox={ "0 0 " (WIDTH) " " (lanes) } height=((lanes * 8).clamp(20, 160))
+                    preserveAspectRatio="none" role="img"
+                    aria-label={ (label) ": " (track.bars.keys().cloned().collect::<Vec<_>>().join(", ")) } {
+                    @for stretch in &stretches {
+                        rect.attempt x=(stretch.start) width=(stretch.width) height=(lanes) {}
+                    }
                     @for (tone, outline) in &track.bars { path class=(tone) d=(outline) { title { (tone) } } }
                 }
             }
