@@ -11,6 +11,11 @@ pub use database::Columns;
 pub use everyday::*;
 pub use file::{FileReader, FileWriter, Footer, Slice};
 pub use plans::KeyRange;
+#[cfg(feature = "dashboard")]
+pub(crate) use {
+    file::{Encode, Framing},
+    formats::csv::writer::CsvOut,
+};
 
 /// The ones that the prelude has.
 pub(crate) mod everyday {

@@ -15,7 +15,7 @@ pub(super) use reader::{Format, matching_files};
 pub use slice::Slice;
 #[cfg(feature = "parquet")]
 pub(super) use writer::Converter;
-pub(super) use writer::{Encode, Framing};
+pub(crate) use writer::{Encode, Framing};
 pub use writer::{FileWriter, Footer};
 #[cfg(any(feature = "xlsx", feature = "parquet"))]
 pub(super) use {reader::Unpacked, unpack::unpack};
