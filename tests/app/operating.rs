@@ -94,11 +94,7 @@ fn everywhere(job: &Job) -> Result<()> {
     job.run(Tasklet::new("create", |db, _| db.execute_batch("CREATE TABLE numbers (n INT CHECK (n <> 3))")))?;
     let mail = FnWriter::new(|number: &Number, _| Ok(std::fs::write(format!("mail-{}", number.n), "")?));
     let odd = batch_runtime::by_value(|n: u32, _| Ok((n % 2 == 1).then_some(Number { n })));
-    let step = ChunkStep::new("send", odd)
-        .chunk(2)
-        .skip(Errors::of::<ConstraintViolation>())
-        .skip_limit(1)
-        .reject_file("rejects.txt");
+    let step = ChunkStep::new("send", odd).chunk(2).skip(Errors::of::<ConstraintViolation>()).skip_limit(1);
     let writers = Tee::new(TableWriter::new("numbers"), Tee::new(CsvWriter::new("numbers.csv"), mail));
     job.run(step.read(IterReader::new(1..=6)).write(writers)).map(drop)
 }

@@ -231,7 +231,7 @@ fn a_dry_run_leaves_nothing_behind(place: &Place) {
     dry_run();
     assert!(place.latest().is_none());
     place.run("run everywhere").exits(0);
-    assert_eq!(place.files(), ["mail-1", "mail-5", "numbers.csv", "rejects.txt"]);
+    assert_eq!(place.files(), ["mail-1", "mail-5", "numbers.csv"]);
 }
 
 fn restart_abandon_and_prune_keep_identity(place: &Place) {

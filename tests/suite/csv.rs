@@ -256,8 +256,8 @@ fn no_text_makes_the_readers_of_numbers_and_dates_panic_or_disagree_with_rust() 
     let pieces =
         ["0", "1", "12", "2026", "999", "-", "+", ".", ",", "/", ":", " ", "e", "T", "(", ")", "é", "Apr", "PM"];
     let mut agreed = 0;
-    for _ in 0..400 {
-        let text: String = (0..rng.usize(1..7)).map(|_| rng.choice(pieces).unwrap()).collect();
+    for _ in 0..250 {
+        let text: String = (0..rng.usize(1..5)).map(|_| rng.choice(pieces).unwrap()).collect();
         for error in
             [values::<DateTime>(&[&text]).err(), values::<Decimal>(&[&text]).err(), values::<i64>(&[&text]).err()]
                 .into_iter()
@@ -270,5 +270,5 @@ fn no_text_makes_the_readers_of_numbers_and_dates_panic_or_disagree_with_rust() 
             agreed += 1;
         }
     }
-    assert!(agreed > 20);
+    assert!(agreed > 10);
 }

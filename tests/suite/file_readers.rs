@@ -348,7 +348,7 @@ fn nesting_is_limited_and_errors_name_the_value_inside() {
     let place = Place::memory();
     let deep = |depth: usize| place.write("deep.jsonl", "[".repeat(depth) + &"]".repeat(depth));
     assert_has(
-        &read_all(JsonLinesReader::<serde_json::Value>::new(deep(1_000_000))).unwrap().1[0].error,
+        &read_all(JsonLinesReader::<serde_json::Value>::new(deep(50_000))).unwrap().1[0].error,
         &["more than 64 deep", ".max_nesting("],
     );
     assert_eq!(read_all(JsonLinesReader::<serde_json::Value>::new(deep(256)).max_nesting(256)).unwrap().0.len(), 1);

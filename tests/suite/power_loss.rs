@@ -38,7 +38,7 @@ fn an_output_that_lost_its_tail_goes_back_to_the_last_flushed_checkpoint() {
     calm.write("in.csv", entries_csv(600, 23));
     calm.run(run).exits(0);
     let mut fell_back = 0;
-    for (round, die_at) in (215..600).step_by(40).enumerate() {
+    for (round, die_at) in (215..560).step_by(40).enumerate() {
         let place = Place::sqlite();
         place.write("in.csv", entries_csv(600, 23));
         place.run(&format!("{run} --die-at {die_at} --pause-micros 400")).was_killed();

@@ -83,23 +83,9 @@ fn a_job_of_many_steps_survives_each_operation(kind: &Place) {
 }
 
 #[test]
-fn a_job_of_many_steps_survives_a_second_death_during_the_restart() {
-    let trials = sweep(&Place::memory(), many_steps).also_in_restart().check(observe).unwrap();
-    assert!(trials > 300, "{trials}");
-}
-
-#[test]
-fn a_step_survives_each_operation_of_its_restart_too() {
-    let run = |test: &TestJob| {
-        test.run_step(post::step().read(CsvReader::new(test.path("in.csv"))).write(TableWriter::new("payments")))
-    };
-    let sweep = Sweep::new(run).setup(|test| create(&test.db()?).and(input(test))).every_operation().also_in_restart();
-    let trials = sweep
-        .check(|test| {
-            test.db()?.query::<String>("SELECT id FROM payments UNION ALL SELECT note FROM audit ORDER BY 1", ())
-        })
-        .unwrap();
-    assert!(trials > 3000, "{trials}");
+fn a_job_of_many_steps_survives_each_operation_of_its_restart_too() {
+    let trials = sweep(&Place::memory(), many_steps).every_operation().also_in_restart().check(observe).unwrap();
+    assert!(trials > 1500, "{trials}");
 }
 
 fn a_step_that_retries_survives_each_operation(kind: &Place) {

@@ -78,6 +78,7 @@ pub(super) fn list(session: &Session<'_>) -> Result<Exit> {
     let filter = ExecutionFilter {
         job: options.get_one("job").cloned(),
         instance: None,
+        partitions: false,
         status: options.get_one("status").map(status).transpose()?,
         before: options.get_one("before").copied(),
         limit: options.get_one("limit").copied().unwrap_or_default(),
@@ -92,9 +93,7 @@ pub(super) fn list(session: &Session<'_>) -> Result<Exit> {
         let mut table =
             Table::new(&[">execution", "job", "status", "started (UTC)", ">time", ">read", ">skipped", "parameters"]);
         for execution in &executions {
-            let total = |of: fn(&crate::StepExecution) -> u64| {
-                count(execution.steps.iter().filter(|step| !step.partition).map(of).sum())
-            };
+            let total = |of: fn(&crate::StepExecution) -> u64| count(execution.steps.iter().map(of).sum());
             let parameters: Vec<String> =
                 execution.parameters.iter().map(|(name, values)| format!("{name}={}", values.join(","))).collect();
             table.row([

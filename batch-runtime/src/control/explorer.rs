@@ -40,7 +40,14 @@ impl JobExplorer {
 
     /// The newest execution of a job, or of any job.
     pub fn latest(&self, job: Option<&str>) -> Result<Option<JobExecution>> {
-        Ok(self.executions(&ExecutionFilter { job: job.map(str::to_owned), limit: 1, ..Default::default() })?.pop())
+        Ok(self
+            .executions(&ExecutionFilter {
+                job: job.map(str::to_owned),
+                limit: 1,
+                partitions: true,
+                ..Default::default()
+            })?
+            .pop())
     }
 
     /// The executions that a live process is at work on. One whose process has died is not among them.

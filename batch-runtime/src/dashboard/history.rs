@@ -32,6 +32,7 @@ impl ExecutionQuery {
             instance: self.instance,
             before: self.before,
             limit: limit + 1,
+            partitions: false,
         })?;
         let has_more = executions.len() > limit as usize;
         executions.truncate(limit as usize);

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, thread};
 
 use crate::error::{Context, Error, Failure, Result};
+use crate::repository::{ExecutionFilter, Status};
 use crate::step::{Ended, Environment, Step, StepFailure, Tasklet};
 pub use definition::JobDefinition;
 pub(crate) use parameter::Arguments;
@@ -90,7 +91,16 @@ impl Job {
     /// Stops the job the first time it gets here, and lets a restart pass. For a manual approval.
     pub fn pause(&self, name: &str) -> Result<()> {
         let first_here = self.run(Tasklet::new(name, |_, context| Ok(context.execution_id())))?;
-        if first_here == self.execution_id() { self.stop() } else { Ok(()) }
+        // A run that was killed just here has not paused, so the launch after it is no approval.
+        let stops = ExecutionFilter {
+            instance: Some(self.instance_id()),
+            status: Some(Status::Stopped),
+            limit: 1,
+            ..Default::default()
+        };
+        let has_paused =
+            self.environment.repository.executions(&stops)?.first().is_some_and(|stopped| stopped.id >= first_here);
+        if has_paused { Ok(()) } else { self.stop() }
     }
 
     /// The number of this execution.

@@ -6,6 +6,7 @@ use std::{str::FromStr, sync::Arc};
 
 use serde::Serialize;
 
+use crate::db::without_passwords;
 use crate::error::{Context, Error, Result};
 use crate::repository::Parameters;
 
@@ -109,6 +110,14 @@ impl ParamSpec {
             }
             _ => {}
         }
+        if values
+            .iter()
+            .any(|value| value.contains("://") && (value.contains(":***@") || value.contains("password=***")))
+        {
+            return Err(format!(
+                "the password in --{flag} was not stored; launch the job with its own command, or leave the password to PGPASSWORD or a secret"
+            ));
+        }
         let refine = |text: String| {
             self.refinements.iter().try_fold(text.clone(), |text, refine| refine(text)).map_err(|why| {
                 match &self.secret_variable {
@@ -191,7 +200,8 @@ impl<T> Param<T> {
 
     /// Its value when none is given, as it would be typed.
     pub fn default(mut self, value: impl Display) -> Self {
-        self.0.default = Some(value.to_string());
+        // A secret has none, since a default is shown in the help.
+        self.0.default = self.0.secret_variable.is_none().then(|| value.to_string());
         self
     }
 
@@ -209,7 +219,7 @@ impl<T> Param<T> {
 
     /// As [`secret`](Self::secret), from this variable.
     pub fn secret_from(mut self, variable: impl Into<String>) -> Self {
-        (self.0.secret_variable, self.0.identifying) = (Some(variable.into()), false);
+        (self.0.secret_variable, self.0.identifying, self.0.default) = (Some(variable.into()), false, None);
         self
     }
 
@@ -264,6 +274,8 @@ impl Arguments {
             if spec.secret_variable.is_some() {
                 arguments.secrets.extend(values.clone());
             } else if !values.is_empty() {
+                // A URL's password is not stored, and so is no part of the identity either.
+                let values: Vec<String> = values.iter().map(|value| without_passwords(value)).collect();
                 arguments.stored.insert(spec.name.clone(), values.clone());
                 // What is off or absent does not identify, so a new switch leaves old instances as they are.
                 if spec.identifying && (spec.kind != ParamKind::Switch || values != ["false"]) {

@@ -17,11 +17,13 @@ pub struct ExecutionFilter {
     pub before: Option<i64>,
     /// At most this many.
     pub limit: u32,
+    /// Whether an execution's steps include each partition, and not only their totals.
+    pub partitions: bool,
 }
 
 impl Default for ExecutionFilter {
     fn default() -> Self {
-        Self { job: None, instance: None, status: None, before: None, limit: 20 }
+        Self { job: None, instance: None, status: None, before: None, limit: 20, partitions: false }
     }
 }
 
@@ -54,15 +56,17 @@ impl JobRepository {
     pub(crate) fn execution(&self, id: i64) -> Result<Option<JobExecution>> {
         let db = self.connect()?;
         let found = db.query_optional(&self.sql(&format!("{EXECUTIONS} WHERE id = ?")), id)?;
-        found.map(|execution| self.complete(&db, execution)).transpose()
+        found.map(|execution| self.complete(&db, execution, true)).transpose()
     }
 
     pub(crate) fn executions(&self, filter: &ExecutionFilter) -> Result<Vec<JobExecution>> {
         let db = self.connect()?;
         let (clause, values) = filter.clause("instance_id");
         let found = db.query(&self.sql(&format!("{EXECUTIONS} {clause}")), values)?;
-        let mut executions =
-            found.into_iter().map(|execution| self.complete(&db, execution)).collect::<Result<Vec<_>>>()?;
+        let mut executions = found
+            .into_iter()
+            .map(|execution| self.complete(&db, execution, filter.partitions))
+            .collect::<Result<Vec<_>>>()?;
         executions.retain(|execution| filter.status.is_none_or(|status| status == execution.status));
         executions.truncate(filter.limit as usize);
         Ok(executions)
@@ -91,7 +95,7 @@ impl JobRepository {
     }
 
     /// Adds the steps, and asks the lock whether a run that is stored as started still lives.
-    fn complete(&self, db: &Db, mut execution: JobExecution) -> Result<JobExecution> {
+    fn complete(&self, db: &Db, mut execution: JobExecution, partitions: bool) -> Result<JobExecution> {
         if execution.status == Status::Started {
             if !self.is_alive(execution.id)? {
                 // It may have ended in good order since it was read.
@@ -101,7 +105,8 @@ impl JobRepository {
                 execution.status = Status::Stopping;
             }
         }
-        execution.steps = self.steps_where(db, "x.execution_id", execution.id)?;
+        let condition = if partitions { "x.execution_id = ?" } else { "x.execution_id = ? AND s.parent_key IS NULL" };
+        execution.steps = self.steps_where(db, condition, execution.id)?;
         for step in
             execution.steps.iter_mut().filter(|step| step.status == Status::Started && execution.status == Status::Dead)
         {
@@ -111,10 +116,10 @@ impl JobRepository {
     }
 
     pub(crate) fn step_execution(&self, id: i64) -> Result<Option<StepExecution>> {
-        Ok(self.steps_where(&self.connect()?, "x.id", id)?.pop())
+        Ok(self.steps_where(&self.connect()?, "x.id = ?", id)?.pop())
     }
 
-    fn steps_where(&self, db: &Db, column: &str, id: i64) -> Result<Vec<StepExecution>> {
+    fn steps_where(&self, db: &Db, condition: &str, id: i64) -> Result<Vec<StepExecution>> {
         // A step that has ended has its own counts; one that runs has its checkpoint's, or its partitions'.
         let measure = |(column, name): (&str, &str)| {
             format!(
@@ -130,7 +135,7 @@ impl JobRepository {
                 CASE WHEN x.ended_at IS NULL THEN c.progress ELSE x.progress END AS progress,
                 s.input IS NOT NULL AS chunked, (s.plan IS NOT NULL AND s.output IS NULL) AS partitioned, s.parent_key IS NOT NULL AS partition
              FROM @step_execution x JOIN @step s ON s.step_key = x.step_key LEFT JOIN @checkpoint c ON c.step_key = x.step_key
-             WHERE {column} = ? ORDER BY x.id"
+             WHERE {condition} ORDER BY x.id"
         );
         db.query(&self.sql(&sql), id)
     }

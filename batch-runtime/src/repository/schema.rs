@@ -82,6 +82,7 @@ CREATE TABLE @execution (
 );
 CREATE INDEX @execution_by_instance ON @execution (instance_id, id);
 CREATE INDEX @execution_by_job ON @execution (job, id);
+CREATE INDEX @execution_by_job_and_status ON @execution (job, status, id);
 CREATE INDEX @execution_by_status ON @execution (status, id);
 CREATE TABLE @step (
     step_key {KEY},

@@ -14,6 +14,8 @@ use crate::repository::{
     Checkpoint, FailureKind, JobRepository, Ledger, Outcome, Owner, Recovered, Status, StepFacts, StepRecord, StepStart,
 };
 
+const SKIPS_PER_TALLY: u64 = 20_000;
+
 /// What the steps of one execution share.
 pub struct Environment {
     pub(crate) repository: JobRepository,
@@ -254,6 +256,11 @@ impl<'e> StepRun<'e> {
     pub(super) fn announce(&self, progress: &Progress) {
         tracing::trace!(read = progress.total.read, "committed");
         self.meters.record(progress);
+        let (now, before) = (progress.total.skipped, progress.total.skipped - progress.chunk.skipped);
+        if now / SKIPS_PER_TALLY > before / SKIPS_PER_TALLY {
+            // Only the speed of showing them depends on it.
+            let _ = self.environment.repository.tally_skips(self.start.key);
+        }
         self.listeners.tell(|listener| listener.after_chunk(&self.context, progress));
     }
 

@@ -64,7 +64,8 @@ impl<'a> Sweep<'a> {
         Self { only_commits: false, ..self }
     }
 
-    /// After each death, also fails the restart at each point in turn. This squares the number of trials.
+    /// After a death at each commit, also fails the restart at each point in turn. A death between
+    /// two commits leaves what one at the second does. This multiplies the number of trials.
     pub fn also_in_restart(self) -> Self {
         Self { in_restart: true, ..self }
     }
@@ -102,26 +103,31 @@ impl<'a> Sweep<'a> {
                 if !survives(&[(fault, first)])? {
                     break;
                 }
-                let mut second = 0;
-                while self.in_restart && fault == Fault::Death && survives(&[(fault, first), (fault, second)])? {
-                    second += 1;
-                }
             }
+        }
+        let mut first = 0;
+        while self.in_restart && survives(&[(Fault::Death, first), (Fault::Death, 0)])? {
+            let mut second = 1;
+            while survives(&[(Fault::Death, first), (Fault::Death, second)])? {
+                second += 1;
+            }
+            first += 1;
         }
         Ok(trials)
     }
 
-    /// Runs with each fault in turn and then undisturbed. Says whether the last fault's point was reached.
+    /// Runs with each fault in turn and then undisturbed. Says whether every fault's point was reached.
     fn trial(&self, faults: &[(Fault, u64)]) -> Result<(TestJob, bool)> {
         let test = TestJob::on((self.database)()?)?;
         (self.setup)(&test)?;
-        let mut struck = false;
-        for &(fault, at) in faults {
-            let plan = Arc::new(Plan { fault, at, only_commits: self.only_commits, seen: 0.into() });
+        let mut struck = true;
+        for (index, &(fault, at)) in faults.iter().enumerate() {
+            let only_commits = self.only_commits || index + 1 < faults.len();
+            let plan = Arc::new(Plan { fault, at, only_commits, seen: 0.into() });
             let faulty = Database::new(Faulty(test.repository.database().clone(), Arc::clone(&plan)));
             // Any error will do: what counts is the outcome after the restart.
             let _ = (self.run)(&TestJob { launcher: TestJob::launcher_on(test.repository.on(faulty)), ..test.clone() });
-            struck = plan.has_struck();
+            struck &= plan.has_struck();
         }
         if test.explorer().latest(None)?.is_none_or(|execution| execution.status != Status::Completed) {
             (self.run)(&test)?;

@@ -24,7 +24,8 @@ pub struct View {
 
 pub fn show(site: &Site, (Path(id), Query(view)): (Path<i64>, Query<View>)) -> Answer<Page> {
     let execution = site.execution(id)?;
-    let filter = ExecutionFilter { instance: Some(execution.instance), limit: ATTEMPTS, ..Default::default() };
+    let filter =
+        ExecutionFilter { instance: Some(execution.instance), limit: ATTEMPTS, partitions: true, ..Default::default() };
     let attempts = site.explorer().executions(&filter)?;
     let successor = attempts.first().filter(|latest| latest.id != id);
     let skipped = total(&execution, |step| step.skipped);

@@ -71,7 +71,9 @@ impl Db {
     }
 
     pub(crate) fn rollback(&self) {
-        if self.has_begun() && self.driver.borrow().is_some() && self.send(Op::Rollback).is_err() {
+        if self.driver.borrow().as_ref().is_some_and(|driver| driver.in_transaction())
+            && self.send(Op::Rollback).is_err()
+        {
             // Closing the connection rolls back too.
             self.driver.take();
         }
@@ -137,7 +139,8 @@ impl Db {
         match stage {
             Stage::Lost => fail!("the database has ended the transaction, so nothing more can run in it"),
             Stage::Wanted => {
-                self.send(Op::Begin { flush, stop: &self.stop.borrow(), step: self.step.get() })?;
+                self.send(Op::Begin { flush, stop: &self.stop.borrow(), step: self.step.get() })
+                    .inspect_err(|_| drop(self.driver.borrow_mut().take_if(|driver| driver.in_transaction())))?;
                 self.update(|transaction| transaction.stage = Stage::Begun);
             }
             Stage::None | Stage::Begun => {}

@@ -110,11 +110,14 @@ impl Backend for Sqlite {
 
 /// Sorts an error by its code into one row's fault, a passing one, or neither.
 pub(super) fn classify(error: rusqlite::Error) -> Error {
-    match error.sqlite_error_code() {
+    let code = error.sqlite_error_code();
+    // The library would follow SQLite's message with a second one that says less.
+    let error = error.to_string();
+    match code {
         Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig) => {
             ConstraintViolation::new(error).into()
         }
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Transient::of_database(error).into(),
-        _ => Error::from(error).fatal(),
+        _ => Error::msg(error).fatal(),
     }
 }

@@ -132,11 +132,6 @@ impl Input {
         }
     }
 
-    /// Consumes text that is no record, such as a title.
-    pub fn pass_text(&mut self, length: usize) -> Result<()> {
-        self.take(length, count_lines(&self.window()[..length])).map(drop)
-    }
-
     /// Consumes one line as a record, and returns it without its line end.
     #[inline]
     pub fn take_line(&mut self) -> Result<Option<&str>> {

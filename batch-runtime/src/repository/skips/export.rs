@@ -53,6 +53,7 @@ impl JobRepository {
         let name = path.file_name().unwrap_or_default().display();
         let partial = path.with_file_name(format!(".{name}.{:x}.partial", fastrand::u32(..)));
         let write = || -> Result<u64> {
+            path.parent().map(fs::create_dir_all).transpose()?;
             let mut out = BufWriter::new(File::create(&partial)?);
             let count = self.export_skips(execution, step, source, &mut out)?;
             out.into_inner().map_err(|error| error.into_error())?.sync_all()?;

@@ -165,10 +165,13 @@ impl Csv {
                 let (sample, index) = header::find(samples, fields, self.title_lines.is_none())?;
                 let (mut sample, index) = respace(sample, index, input);
                 let header = sample.rows.drain(..=index).next_back().context("no header")?;
-                input.pass_text(header.span.start)?;
-                let text = input
-                    .take(header.span.len(), crate::io::file::count_lines(&input.window()[..header.span.len()]))?
-                    .to_owned();
+                let (mut text, mut passed) = (String::new(), 0);
+                while passed < header.span.end
+                    && let Split::Record(row) = sample.syntax.split(input.window(), input.at_end(), &mut self.fields)
+                {
+                    input.take(row.length, self.lines_of(row))?.clone_into(&mut text);
+                    passed += row.length;
+                }
                 (sample, header.cells, text)
             }
             Some(names) => {
@@ -208,6 +211,11 @@ impl Csv {
             decoder,
         });
         Ok(Frame { header: preamble, ..Frame::default() })
+    }
+
+    #[inline]
+    fn lines_of(&self, record: Record) -> u64 {
+        if self.is_sheet { 1 } else { record.inner_lines + 1 }
     }
 
     /// The first record that is not an empty row, starting this far into the window, and where it starts.
@@ -320,7 +328,7 @@ impl<T: DeserializeOwned> Format<T> for Csv {
                 return Ok(None);
             }
             let (line, fields) = (input.line(), &self.fields);
-            let text = input.take(record.length, if self.is_sheet { 1 } else { record.inner_lines + 1 })?;
+            let text = input.take(record.length, self.lines_of(record))?;
             // Files that were joined end to end repeat their header.
             if fields.len() > 1
                 && text.len() <= file.header.len() + 5
