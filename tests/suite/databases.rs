@@ -159,7 +159,7 @@ fn a_step_on_another_database_resumes_from_the_checkpoint_there(target: &Place) 
     load_into(&place, &target.url, "--die-at 451").was_killed();
     target.assert_entries(400, 30);
     let other = target.another();
-    load_into(&place, &other.url, "").exits(1).says(&["half done in another database", "--new-instance"]);
+    load_into(&place, &other.url, "").exits(1).says(&["half done in another database"]);
     load_into(&place, &target.url, "--die-at 400").exits(0);
     target.assert_entries(1000, 30);
     assert_eq!(

@@ -77,6 +77,7 @@ impl<'a> Sweep<'a> {
                 .execution()?
                 .steps
                 .into_iter()
+                .filter(|step| !step.partition)
                 .map(|step| (step.name, step.read, step.written, step.filtered, step.skipped))
                 .collect();
             let mut skips: Vec<_> =

@@ -34,8 +34,11 @@ impl Postgres {
     pub fn new(url: &str) -> Result<Self> {
         let settings = Settings::parse(url).context("the PostgreSQL URL is not valid").map_err(Error::fatal)?;
         let mut driver = PostgresDriver::connect(&settings)?;
-        let identity =
-            ask(&mut driver, "SELECT system_identifier || '/' || current_database() FROM pg_control_system()", &[]);
+        let identity = ask(
+            &mut driver,
+            "SELECT concat_ws('/', system_identifier, current_database(), current_schema()) FROM pg_control_system()",
+            &[],
+        );
         Ok(Self {
             identity: identity.unwrap_or_else(|_| settings.name.clone()),
             settings,
