@@ -1,6 +1,5 @@
 //! The inputs, which are the same on every machine.
 
-use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
@@ -53,7 +52,7 @@ pub fn write(path: &Path, shape: Shape, rows: i64) -> std::io::Result<Total> {
             _ if row % 10 == 0 => (format!("\"{}, {}\"", words(2), words(2)), words(2)),
             _ => (words(4), words(2)),
         };
-        let (is_bad, ratings) = (rng.u32(..100) == 0 && row > 1, rng.i64(..1_000_000));
+        let (is_bad, ratings) = (rng.u32(..100) == 0 && row > 1, rng.i64(0..1_000_000));
         let (id, shown) = match shape {
             Shape::Refused if is_bad => (row, "-1".to_owned()),
             Shape::Unreadable if is_bad => (row, "n/a".to_owned()),
@@ -65,7 +64,7 @@ pub fn write(path: &Path, shape: Shape, rows: i64) -> std::io::Result<Total> {
         };
         let mut line =
             format!("{id},{:013},{title},{authors},{},{shown}", rng.u64(..10u64.pow(13)), rng.i32(1800..2027));
-        (0..extra).for_each(|_| drop(write!(line, ",{}", rng.u16(..))));
+        line.extend((0..extra).map(|_| format!(",{}", rng.u16(..))));
         writeln!(out, "{line}")?;
     }
     out.flush().map(|()| total)

@@ -90,7 +90,7 @@ impl Bench {
                     )?,
                     _ => self.output(contender).inspect(|_| times.push(started.elapsed().as_secs_f64()))?,
                 };
-                let found = outcome(&output)?;
+                let found = outcome(&output).with_context(|| format!("{title}, {}", contender.name))?;
                 ensure!(
                     found == contender.expected,
                     "{title}, {}: found {found:?}, expected {:?}",

@@ -234,7 +234,7 @@ fn any_rows_that_the_csv_crate_writes_are_read_back() {
             .quote_style(style)
             .from_writer(Vec::new());
         // Some files are long enough for records to straddle the reader's buffer.
-        let (count, longest) = if seed % 20 == 0 { (300, 3000) } else { (rng.i64(..30).clamp(0, 30), 12) };
+        let (count, longest) = if seed % 20 == 0 { (300, 3000) } else { (rng.i64(0..30), 12) };
         let mut title = || {
             (0..rng.usize(..longest))
                 .map(|_| rng.choice(["a", "é", "語", " ", "\"", ",", ";", "\t", "|", "\n", "\r\n", "\r", "#"]).unwrap())

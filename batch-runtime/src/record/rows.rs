@@ -206,11 +206,12 @@ impl Rows {
     }
 
     /// Takes one field of the item being added.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(&mut self, name: &str, value: Value<'_>) {
         let cell = self.cell(value);
+        // Inlined for a struct's field, this compares with a constant.
         let place = match self.names.get(self.seen) {
-            Some(expected) if expected == name => Some(self.seen),
+            Some(expected) if name == expected => Some(self.seen),
             _ => self.place_of(name),
         };
         self.seen += 1;
@@ -263,7 +264,7 @@ impl Rows {
         out.extend_from_slice(b"}\n");
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&mut self, value: Value<'_>) -> Cell {
         let mut keep = |text: &str, cell: fn(usize, usize) -> Cell| {
             self.text.push_str(text);
@@ -284,7 +285,7 @@ impl Rows {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&self, cell: Cell) -> Value<'_> {
         match cell {
             Cell::Null => Value::Null,

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection, ErrorCode, OpenFlags};
 
+use super::checkpointer::Checkpointer;
 use super::{LockFolder, classify, insert};
 use crate::db::{Access, Driver, Op};
 use crate::error::{ConstraintViolation, Error, Result, Transient, fail};
@@ -15,6 +16,8 @@ use crate::record::{Rows, Value};
 const LOCK_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(super) struct SqliteDriver {
+    // Declared first, so that the last connection to close, which removes the log, is ours.
+    checkpointer: Option<Checkpointer>,
     connection: Connection,
     turnstile: Option<File>,
     flushing: bool,
@@ -27,13 +30,16 @@ impl SqliteDriver {
         let connection = Connection::open_with_flags(path, flags).map_err(classify)?;
         connection.set_prepared_statement_cache_capacity(256);
         connection.busy_timeout(LOCK_TIMEOUT).map_err(classify)?;
-        let mut driver = Self { connection, turnstile: None, flushing: true };
-        driver.script("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -8192")?;
+        let mut driver = Self { checkpointer: None, connection, turnstile: None, flushing: true };
+        driver.script("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -6144")?;
         if let (Some(folder), Access::Own) = (folder, access) {
             if driver.connection.is_readonly("main").map_err(classify)? {
                 fail!("it is read-only for this user");
             }
             driver.turnstile = Some(folder.turnstile()?);
+            driver.checkpointer = Some(Checkpointer::new(path.to_owned()));
+            // Each time the log starts over, the committing thread waits for the disk three times.
+            driver.script("PRAGMA wal_autocheckpoint = 8000")?;
             let mode: String =
                 driver.connection.query_row("PRAGMA journal_mode", [], |row| row.get(0)).map_err(classify)?;
             if mode != "wal" {
@@ -93,10 +99,13 @@ impl SqliteDriver {
         outcome
     }
 
-    fn commit(&self, guard: Option<(&str, &[Value<'_>])>) -> Result<u64> {
+    fn commit(&mut self, guard: Option<(&str, &[Value<'_>])>) -> Result<u64> {
         let changed = guard.map_or(Ok(1), |(sql, values)| self.execute(sql, values.iter().copied()))?;
         // A deferred foreign key that fails here belongs to no one row.
         self.execute(if changed > 0 { "COMMIT" } else { "ROLLBACK" }, []).map_err(Error::fatal)?;
+        if let Some(checkpointer) = &mut self.checkpointer {
+            checkpointer.after_commit(&self.connection);
+        }
         Ok(changed.min(1))
     }
 

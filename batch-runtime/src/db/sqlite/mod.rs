@@ -1,5 +1,6 @@
 //! SQLite, in a file or in memory.
 
+mod checkpointer;
 mod driver;
 mod insert;
 mod locks;

@@ -45,7 +45,7 @@ pub(super) struct Sizer {
 
 impl Sizer {
     const TARGET: Duration = Duration::from_millis(100);
-    const MOST_BYTES: usize = 2 << 20;
+    const MOST_BYTES: usize = 3 << 20;
 
     pub fn new(size: ChunkSize, workers: Option<usize>) -> Self {
         let least = workers.map_or(1, |workers| workers.saturating_mul(8));
@@ -59,8 +59,9 @@ impl Sizer {
         self.records.load(Relaxed)
     }
 
-    pub fn bytes(&self) -> usize {
-        if self.auto { Self::MOST_BYTES } else { usize::MAX }
+    /// The memory for one chunk, when this many are under way.
+    pub fn bytes(&self, chunks: usize) -> usize {
+        if self.auto { Self::MOST_BYTES / chunks } else { usize::MAX }
     }
 
     pub fn is_auto(&self) -> bool {

@@ -17,6 +17,9 @@ use crate::step::Options;
 const GROUP_BYTES: usize = 256 << 10;
 const GROUP_CHUNKS: usize = 16;
 
+/// One being read, one waiting and one being written.
+const LEAST_CHUNKS: usize = 3;
+
 pub(super) struct Supply<'a> {
     pub sizer: &'a Sizer,
     way: Way<'a>,
@@ -88,7 +91,11 @@ struct Filler<'a> {
 impl Filler<'_> {
     fn fill(&mut self, mut chunk: Records) -> Records {
         // What was fetched under a lock must all be in the chunk that holds the lock.
-        let bytes = if self.feed.access() == Access::InTransaction { usize::MAX } else { self.sizer.bytes() };
+        let bytes = match self.feed.access() {
+            Access::InTransaction => usize::MAX,
+            Access::OnDemand => self.sizer.bytes(1),
+            Access::Ahead | Access::Replayable => self.sizer.bytes(LEAST_CHUNKS),
+        };
         let fill = Fill { records: self.sizer.records(), bytes, keep_text: self.keep_text };
         chunk.failure = Failure::catch(|| {
             chunk.clear();
@@ -102,8 +109,8 @@ impl Filler<'_> {
     fn read_ahead(mut self, full: &Sender<Records>, empty: &Receiver<Records>) {
         let (mut made, mut size) = (0, 0);
         loop {
-            let may_make =
-                made < 3 || (!self.sizer.is_auto() && made < 3 * GROUP_CHUNKS && made * size < 3 * GROUP_BYTES);
+            let may_make = made < LEAST_CHUNKS
+                || (!self.sizer.is_auto() && made < 3 * GROUP_CHUNKS && made * size < 3 * GROUP_BYTES);
             let chunk = match empty.try_recv() {
                 Ok(chunk) => chunk,
                 Err(_) if may_make => {

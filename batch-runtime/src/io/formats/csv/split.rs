@@ -131,12 +131,19 @@ impl Syntax {
 
     #[inline]
     fn end_of_field(self, bytes: &[u8], start: usize) -> usize {
-        // Most fields are so short that a call of memchr would cost more than it saves.
-        let short = &bytes[start..bytes.len().min(start + 12)];
-        let found = short.iter().position(|&byte| byte == self.separator || byte == b'\n' || byte == b'\r');
-        let further =
-            || memchr::memchr3(self.separator, b'\n', b'\r', &bytes[start + short.len()..]).map(|at| short.len() + at);
-        found.or_else(further).map_or(bytes.len(), |at| start + at)
+        // Eight bytes at a time, since most fields are too short to repay a call of memchr. After
+        // the XOR a matching byte is zero, and the lowest bit that `zeros` sets marks the first.
+        const ONES: u64 = u64::from_le_bytes([1; 8]);
+        let zeros = |word: u64, byte: u8| (word ^ (ONES * u64::from(byte))).wrapping_sub(ONES) & !word & (ONES << 7);
+        let mut at = start;
+        while let Some(word) = bytes[at..].first_chunk().map(|word| u64::from_le_bytes(*word)) {
+            let found = zeros(word, self.separator) | zeros(word, b'\n') | zeros(word, b'\r');
+            if found != 0 {
+                return at + found.trailing_zeros() as usize / 8;
+            }
+            at += 8;
+        }
+        memchr::memchr3(self.separator, b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |offset| at + offset)
     }
 }
 
