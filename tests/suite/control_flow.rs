@@ -155,7 +155,10 @@ fn a_failure_handler_runs_for_each_failed_execution_only() {
         let alerts = Arc::clone(&alerts);
         let ran = test.run(|job| {
             job.on_failure(move |job, error| {
-                job.run(Tasklet::new("alert", |_, _| Ok(alerts.lock().unwrap().extend([error.to_string()]))))
+                job.run(Tasklet::new("alert", |_, _| {
+                    alerts.lock().unwrap().push(error.to_string());
+                    Ok(())
+                }))
             });
             match ending {
                 "" => Ok(()),

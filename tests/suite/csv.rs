@@ -272,3 +272,17 @@ fn no_text_makes_the_readers_of_numbers_and_dates_panic_or_disagree_with_rust() 
     }
     assert!(agreed > 10);
 }
+
+#[test]
+fn a_decimal_comma_anywhere_puts_numbers_like_1_200_in_doubt() {
+    assert_has(read("book_id,title,price\n1,a,\"1.200,50\"\n2,b,1.200\n").unwrap_err(), &[".decimal_mark("]);
+    let late = format!("book_id;title;price\n1;a;1.200\n{}2;b;2,5\n", "1;a;1\n".repeat(200));
+    assert_has(read(late).unwrap_err(), &["line 203", ".decimal_mark("]);
+    assert_eq!(read(format!("book_id;title;price\n{}2;b;2,5\n", "1;a;1\n".repeat(200))).unwrap().0[200].price, 2.5);
+}
+
+#[test]
+fn a_header_whose_first_column_has_no_name_is_no_title() {
+    let (rows, _) = read_with::<BTreeMap<String, u8>>(",price\n0,5\n1,6\n", |reader| reader).unwrap();
+    assert_eq!(format!("{rows:?}"), r#"[{"price": 5}, {"price": 6}]"#);
+}

@@ -10,6 +10,7 @@ use crate::support::{Place, Ran, assert_has, entries_csv, tests_on};
 tests_on!(memory, sqlite, postgres:
     db_takes_every_kind_of_parameter_and_gives_every_kind_of_row,
     names_are_quoted_and_absent_fields_take_defaults,
+    json_and_empty_text_come_back_as_they_were,
     upsert_and_ignore_settle_equal_keys_in_order,
     a_statement_can_insist_on_its_row_count,
     a_writer_that_cannot_fit_fails_by_name_and_skips_nothing,
@@ -194,4 +195,34 @@ fn one_database_under_two_names_is_one(place: &Place) {
     place.assert_entries(300, 30);
     assert_eq!(place.one::<u32>("SELECT count(*) FROM batch_skip"), 10);
     load_into(place, ":memory:", "--database :memory:").exits(0);
+}
+
+fn json_and_empty_text_come_back_as_they_were(place: &Place) {
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    struct Document {
+        id: usize,
+        body: serde_json::Value,
+        note: Option<Box<str>>,
+    }
+    place.execute(&format!(
+        "CREATE TABLE t (id INT, body {}, note TEXT)",
+        if place.is_postgres() { "JSONB" } else { "TEXT" }
+    ));
+    let bodies = [serde_json::json!({ "a": 1 }), "123".into(), 123.into(), "".into()];
+    let documents: Vec<_> =
+        bodies.into_iter().enumerate().map(|(id, body)| Document { id, body, note: Some("".into()) }).collect();
+    write(place, documents[..2].to_vec(), SqlWriter::new("INSERT INTO t VALUES (:id, :body, :note)")).unwrap();
+    write(place, documents[2..].to_vec(), TableWriter::new("t")).unwrap();
+    assert_eq!(place.query::<Document>("SELECT * FROM t ORDER BY id"), documents);
+}
+
+#[test]
+fn writers_that_share_a_transaction_must_name_one_database() {
+    let (place, other) = (Place::sqlite(), Place::sqlite());
+    other.execute("CREATE TABLE t (id INT, name TEXT)");
+    let there = || TableWriter::new("t").database(&other.url);
+    write(&place, vec![pair(1, "a")], Tee::new(there(), Discard)).unwrap();
+    let here = Tee::new(TableWriter::new("t"), CsvWriter::new(place.path("out.csv")));
+    assert_has(write(&place, vec![pair(2, "b")], Tee::new(there(), here)).unwrap_err(), &["different databases"]);
+    assert_eq!(other.query::<u8>("SELECT id FROM t"), [1]);
 }

@@ -245,6 +245,7 @@ fn a_restart_uses_the_stored_list_of_files_and_checks_them_all() {
     place.write("a.csv", entries_csv(5, 0));
     place.write("b.csv", first);
     place.run("run load --input *.csv --glob").exits(1).says(&["or a file before it, has changed"]);
+    place.run("run load --input *.csv --glob --set enter.resume=record --fail-at 250").exits(1).says(&["record 250"]);
     place.write("b.csv", first.replace("name 7,", "changed,"));
     place.run("run load --input *.csv --glob").exits(0);
     place.assert_entries(300, 0);

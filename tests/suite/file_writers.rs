@@ -315,3 +315,12 @@ fn a_writer_that_cannot_work_fails_before_the_first_chunk() {
         &["footer wants a `u8`"],
     );
 }
+
+#[test]
+fn a_row_that_is_longer_than_the_first_is_never_cut() {
+    let place = Place::memory();
+    assert_has(
+        write(vec![vec![1, 2], vec![1, 2, 3]], CsvWriter::new(place.path("out.csv"))).unwrap_err(),
+        &["record 2", "columns"],
+    );
+}

@@ -13,6 +13,8 @@ mod file_readers;
 mod file_writers;
 mod launching;
 mod model;
+#[cfg(target_os = "linux")]
+mod old_formats;
 mod parallel;
 mod pipelines;
 #[cfg(feature = "postgres")]

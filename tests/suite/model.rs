@@ -244,7 +244,9 @@ impl Case {
             sent.sort();
             assert!(sent.windows(2).all(|pair| pair[0] != pair[1]), "{sent:?}");
             sent.retain(|row| committed.contains(&row.0));
-            sent.iter().for_each(|row| drop(db.execute("INSERT INTO results VALUES (?, ?, TRUE)", row).unwrap()));
+            for row in sent {
+                db.execute("INSERT INTO results VALUES (?, ?, TRUE)", row).unwrap();
+            }
         }
         assert_eq!(db.query::<(u32, u32)>("SELECT record, part FROM results ORDER BY 1, 2", ()).unwrap(), rows);
         if self.function == Function::Stateful {

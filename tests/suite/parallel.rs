@@ -77,6 +77,20 @@ mod asynchronous {
     }
 
     #[test]
+    fn a_concurrent_writer_is_sent_a_failed_item_again_only_for_a_retry() {
+        let calls = AtomicU32::new(0);
+        let send =
+            async |n: &u32, _: &str| if (calls.fetch_add(1, SeqCst), n % 4).1 < 2 { Err("no".into()) } else { Ok(()) };
+        let step = ChunkStep::new("send", pass_through())
+            .chunk(100)
+            .skip(Errors::any())
+            .skip_limit(50)
+            .read(IterReader::new(0..100));
+        let report = TestJob::new().unwrap().run_step(step.write(AsyncWriter::new(send).concurrency(8))).unwrap();
+        assert_eq!((report.skipped, calls.into_inner()), (50, 100));
+    }
+
+    #[test]
     fn tasklets_writers_and_functions_with_state_may_be_async() {
         #[step]
         async fn first(db: &Db) -> Result<u32> {
@@ -92,7 +106,10 @@ mod asynchronous {
         let send = async |n: &u32, _: &str| match n {
             4 if flaky.fetch_add(1, SeqCst) == 0 => Err(Transient::new("busy").into()),
             6 => Err(ParseError::new("refused").into()),
-            _ => Ok(sent.lock().unwrap().extend([*n])),
+            _ => {
+                sent.lock().unwrap().push(*n);
+                Ok(())
+            }
         };
         let run = |job: &Job| {
             let numbers = job.run(first::step())?..8;

@@ -63,12 +63,18 @@ fn an_outside_writer_beside_a_table_gets_each_good_item_once() {
     let place = Place::sqlite();
     place.execute(r#"CREATE TABLE t ("order" INT, cents INT CHECK (cents > 0))"#);
     let (mailed, texted, flaky) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()), Cell::new(true));
-    let mail = FnWriter::new(|line: &Line, _| Ok(mailed.borrow_mut().extend([line.order])));
+    let mail = FnWriter::new(|line: &Line, _| {
+        mailed.borrow_mut().push(line.order);
+        Ok(())
+    });
     let text = FnWriter::new(|line: &Line, _| {
         if line.order == 3 && flaky.take() {
             Err(Transient::new("busy").into())
         } else {
-            Ok(texted.borrow_mut().extend([line.order]))
+            {
+                texted.borrow_mut().push(line.order);
+                Ok(())
+            }
         }
     });
     let step = ChunkStep::new("tee", pass_through())

@@ -238,3 +238,43 @@ fn keys_that_the_database_takes_for_equal_are_never_lost() {
     run().unwrap_err();
     assert_has(run().unwrap_err(), &["not unique"]);
 }
+
+#[test]
+fn incremental_reads_of_different_tables_have_positions_of_their_own() {
+    let place = Place::memory();
+    place.execute(
+        "CREATE TABLE a (id INT); CREATE TABLE b (id INT); INSERT INTO a VALUES (9); INSERT INTO b VALUES (1), (2)",
+    );
+    let read = |sql: &'static str| {
+        let step = move || {
+            ChunkStep::new("sync", pass_through::<i64>())
+                .read(QueryReader::new(sql).unique_key("id").incremental())
+                .write(Discard)
+        };
+        place
+            .test()
+            .launch(JobRequest::of(JobDefinition::new("sync", move |job| job.run(step()).map(drop))).new_instance())
+            .unwrap()
+            .steps[0]
+            .read
+    };
+    assert_eq!(["SELECT id FROM a", "SELECT id FROM b", "SELECT id, 1 AS more FROM b"].map(read), [1, 2, 0]);
+}
+
+#[test]
+fn a_step_that_fails_in_its_transaction_does_not_wait_for_its_own_reader() {
+    let place = Place::memory();
+    fill(&place, "PRIMARY KEY", 50_000);
+    let hold_and_refuse = DbWriter::new(|_: &Row, db| -> Result<()> {
+        db.execute("UPDATE t SET n = 1 WHERE id = 1", ())?;
+        std::thread::sleep(Duration::from_millis(50));
+        panic!("in the transaction")
+    });
+    assert_has(
+        place
+            .test()
+            .run_step(ChunkStep::new("read", pass_through()).chunk(5000).read(all()).write(hold_and_refuse))
+            .unwrap_err(),
+        &["in the transaction"],
+    );
+}

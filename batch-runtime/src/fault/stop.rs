@@ -39,6 +39,10 @@ impl StopSignal {
         Self { raised: Arc::default(), parent: Some(Arc::new(self.clone())), never_sleeps: self.never_sleeps }
     }
 
+    pub(crate) fn raised() -> Self {
+        Self { raised: Arc::new(true.into()), ..Self::default() }
+    }
+
     pub(crate) fn without_sleeping() -> Self {
         Self { never_sleeps: true, ..Self::default() }
     }

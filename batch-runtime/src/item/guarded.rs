@@ -58,6 +58,10 @@ impl<T, W: Writer<T>> Writer<T> for Guarded<W> {
         self.unless_muted(W::publish)
     }
 
+    fn uses_database(&self) -> bool {
+        self.inner.uses_database()
+    }
+
     fn is_composite(&self) -> bool {
         self.inner.is_composite()
     }

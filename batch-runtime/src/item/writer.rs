@@ -88,6 +88,12 @@ pub trait Writer<T> {
         Ok(None)
     }
 
+    /// Whether any part of it writes through the chunk's transaction.
+    #[doc(hidden)]
+    fn uses_database(&self) -> bool {
+        self.effects() == Effects::Database
+    }
+
     /// Whether this is made of other writers, and itself keeps a dry run from the wrong ones.
     #[doc(hidden)]
     fn is_composite(&self) -> bool {

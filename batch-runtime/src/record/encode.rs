@@ -41,6 +41,16 @@ fn field<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) -> Encod
     }
 }
 
+/// A field whose type is JSON is JSON even when it holds a plain string. In a map, such a value is just a column's.
+#[inline]
+fn typed_field<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) -> Encoded {
+    if super::is_json_type::<T>() && serde_json::to_value(value).is_ok_and(|json| !json.is_null()) {
+        rows.note_type(type_name::<T>());
+        return compound(rows, name, value);
+    }
+    field(rows, name, value)
+}
+
 #[cold]
 fn compound<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) -> Encoded {
     let json = serde_json::to_string(value).map_err(ser::Error::custom)?;
@@ -217,13 +227,13 @@ struct Parts<'a> {
 }
 
 macro_rules! parts {
-    (by position: $($trait:ident :: $method:ident),*) => {$(
+    (by position: $($trait:ident :: $method:ident => $encode:ident),*) => {$(
         impl ser::$trait for Parts<'_> {
             type Ok = ();
             type Error = EncodeError;
 
             fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Encoded {
-                field(self.rows, "", value)
+                $encode(self.rows, "", value)
             }
 
             fn end(self) -> Encoded {
@@ -238,7 +248,7 @@ macro_rules! parts {
 
             #[inline]
             fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Encoded {
-                field(self.rows, name, value)
+                typed_field(self.rows, name, value)
             }
 
             fn skip_field(&mut self, name: &'static str) -> Encoded {
@@ -253,7 +263,8 @@ macro_rules! parts {
     )*};
 }
 
-parts!(by position: SerializeSeq::serialize_element, SerializeTuple::serialize_element, SerializeTupleStruct::serialize_field);
+parts!(by position: SerializeSeq::serialize_element => field, SerializeTuple::serialize_element => typed_field);
+parts!(by position: SerializeTupleStruct::serialize_field => typed_field);
 parts!(by name: SerializeStruct, SerializeStructVariant);
 
 impl ser::SerializeMap for Parts<'_> {

@@ -14,3 +14,10 @@ pub(crate) use finite::is_finite;
 pub(crate) use rows::{Mismatch, Rows, Value};
 pub use spelling::Spelling;
 pub use stored::Storable;
+
+/// Whether `T` is `serde_json::Value`, perhaps in an `Option`.
+#[inline]
+fn is_json_type<T: ?Sized>() -> bool {
+    let name = std::any::type_name::<T>();
+    name.ends_with("serde_json::value::Value") || name.ends_with("Option<serde_json::value::Value>")
+}

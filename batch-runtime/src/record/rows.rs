@@ -239,7 +239,8 @@ impl Rows {
     #[cold]
     fn place_of(&mut self, name: &str) -> Option<usize> {
         if self.named {
-            return self.places.get(name).copied();
+            // The values of a tuple or list have only their positions.
+            return self.places.get(name).copied().filter(|_| !name.is_empty());
         }
         self.places.insert(name.to_owned(), self.names.len());
         self.names.push(name.to_owned());

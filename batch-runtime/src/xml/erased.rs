@@ -134,4 +134,8 @@ impl<T, W: Writer<T> + ?Sized> Writer<T> for Erased<W> {
     fn is_composite(&self) -> bool {
         self.0.is_composite()
     }
+
+    fn uses_database(&self) -> bool {
+        self.0.uses_database()
+    }
 }

@@ -43,7 +43,7 @@ impl SqliteDriver {
             let mode: String =
                 driver.connection.query_row("PRAGMA journal_mode", [], |row| row.get(0)).map_err(classify)?;
             if mode != "wal" {
-                driver.in_turn(&StopSignal::new(), "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")?;
+                driver.in_turn(&StopSignal::new(), "PRAGMA journal_mode = WAL")?;
             }
         }
         Ok(driver)

@@ -13,6 +13,10 @@ impl<T> Writer<T> for Discard {
         Effects::Database
     }
 
+    fn uses_database(&self) -> bool {
+        false
+    }
+
     fn write(&mut self, _: &[T], _: &mut Chunk<'_>) -> Result<()> {
         Ok(())
     }

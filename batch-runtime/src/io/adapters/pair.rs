@@ -141,14 +141,18 @@ macro_rules! both {
             let (first, second) = (&self.0.first.writer, &self.0.second.writer);
             let clash = match (first.database()?, second.database()?) {
                 (Some(a), Some(b)) => a != b,
-                (Some(_), None) => second.effects() == Effects::Database,
-                (None, Some(_)) => first.effects() == Effects::Database,
+                (Some(_), None) => second.uses_database(),
+                (None, Some(_)) => first.uses_database(),
                 (None, None) => false,
             };
             if clash {
                 fail!("its two writers name different databases, which cannot share a transaction; give both the same, or use two steps");
             }
             Ok(first.database()?.or(second.database()?))
+        }
+
+        fn uses_database(&self) -> bool {
+            self.0.first.writer.uses_database() || self.0.second.writer.uses_database()
         }
 
         fn is_composite(&self) -> bool {

@@ -116,10 +116,12 @@ impl Pages {
             }
         };
         let plan = self.ask(db, bounds, |from| format!("{explain} {} LIMIT {page}", self.sorted(from, db, bounds)))?;
-        if !plan
-            .values(0..plan.len())
-            .any(|line| matches!(line, Value::Text(line) if slow.iter().any(|word| line.contains(word))))
-        {
+        let plan: String = plan.values(0..plan.len()).map(|line| line.to_string()).collect();
+        // SQLite may seek on the first of several columns only, and would then pass all its equal values on each page.
+        let seeks_in_part = db.dialect() == Dialect::Sqlite
+            && self.names.len() > 1
+            && !plan.contains(&format!("<({})", vec!["?"; self.names.len()].join(",")));
+        if !seeks_in_part && !slow.iter().any(|word| plan.contains(word)) {
             return Ok(());
         }
         let name = format!("batch_copy_{:x}", fastrand::Rng::new().u64(..));

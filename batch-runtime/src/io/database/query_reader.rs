@@ -104,8 +104,8 @@ impl<T> QueryReader<T> {
         Self { with_total: true, ..self }
     }
 
-    /// Begins after the key at which the job's last completed instance ended. Each step name and
-    /// each set of bound parameters has a position of its own.
+    /// Begins after the key at which the job's last completed instance ended. Another step name, other
+    /// parameters, or other text after `FROM` has a position of its own, and so begins at the start.
     pub fn incremental(self) -> Self {
         Self { increment: Some(Overlap::None), ..self }
     }
@@ -134,8 +134,16 @@ impl<T> QueryReader<T> {
 
     fn first_bounds(&self, setup: &ReadSetup<'_>) -> Result<Bounds> {
         let Some(overlap) = self.increment else { return Ok(Bounds::default()) };
+        // What comes after FROM decides the rows, so a change of the selected columns keeps the position.
+        let words = self
+            .sql
+            .split_whitespace()
+            .skip_while(|word| !word.eq_ignore_ascii_case("from") && !word.eq_ignore_ascii_case("with"));
+        let rows = Some(words.collect::<Vec<_>>().join(" "))
+            .filter(|rows| !rows.is_empty())
+            .unwrap_or_else(|| self.sql.clone());
         let previous: Option<Bounds> =
-            setup.previous_checkpoint(&format!("{} {}", self.key.join(","), self.fingerprint()))?;
+            setup.previous_checkpoint(&format!("{rows} by {} {}", self.key.join(","), self.fingerprint()))?;
         let Some(end) = previous.and_then(|previous| previous.upper) else { return Ok(Bounds::default()) };
         let from = match (overlap, &end[0]) {
             (Overlap::None, _) => None,

@@ -58,7 +58,7 @@ pub struct FileReader<F, T> {
     slice: Option<Slice>,
     encoding: Option<String>,
     record_limit: usize,
-    /// Each file with its size, as listed when the step first started.
+    /// Each file with the size of it and all before it, as listed when the step first started.
     pub(super) files: Vec<(PathBuf, u64)>,
     /// A hash of the files before the open one.
     earlier: u64,
@@ -155,10 +155,11 @@ impl<F, T> FileReader<F, T> {
 
     pub(super) fn list_files(&self) -> Result<Vec<(PathBuf, u64)>> {
         let paths = if self.is_glob { matching_files(&self.path)? } else { vec![self.path.clone()] };
-        Ok(paths
-            .into_iter()
-            .map(|path: PathBuf| (path.clone(), path.metadata().map_or(0, |file| file.len())))
-            .collect())
+        let with_total = |total: &mut u64, path: PathBuf| {
+            *total += path.metadata().map_or(0, |file| file.len());
+            Some((path, *total))
+        };
+        Ok(paths.into_iter().scan(0, with_total).collect())
     }
 }
 
@@ -192,6 +193,7 @@ impl<T, F: Format<T>> FileReader<F, T> {
         };
         let mut input =
             Input::new(bytes, |head| encoding.or_else(|| self.format.declared_encoding(head)), self.record_limit)?;
+        self.spelling.marks_met = Some(Arc::default());
         let mut frame = self.format.start(&mut input, &self.spelling)?;
         frame.encoding = input.encoding.map(|encoding| encoding.name().to_owned());
         frame.header.insert_str(0, if input.has_bom { "\u{feff}" } else { "" });
@@ -334,7 +336,7 @@ impl<T: Send + 'static, F: Format<T>> Reader for FileReader<F, T> {
             );
         }
         let taken = Some(open.taken.as_ref()?.load(Relaxed)).filter(|taken| *taken > 0)?;
-        let size_of = |files: &[(PathBuf, u64)]| files.iter().map(|(_, size)| *size as f64).sum::<f64>();
+        let size_of = |files: &[(PathBuf, u64)]| files.last().map_or(0.0, |(_, total)| *total as f64);
         let consumed = taken as f64 * open.input.offset() as f64 / open.input.fetched().max(1) as f64;
         Some(((size_of(&self.files[..open.index]) + consumed) / size_of(&self.files)).min(1.0))
     }

@@ -41,7 +41,8 @@ impl<T: DeserializeOwned> Format<T> for Sheet {
     }
 
     fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
-        Format::<T>::start(&mut self.table, input, spelling)
+        let started = Format::<T>::start(&mut self.table, input, spelling);
+        if self.name.is_some() { started } else { started.context("in its first sheet (name another with .sheet(..))") }
     }
 
     fn next(&mut self, input: &mut Input) -> Result<Option<T>> {

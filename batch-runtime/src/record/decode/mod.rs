@@ -86,7 +86,7 @@ impl Decoder {
     /// Decodes one row. A bad value is a [`ParseError`]; a missing column or a doubtful spelling is fatal.
     #[inline]
     pub fn decode<'v, T: DeserializeOwned>(&self, value_at: impl Fn(usize) -> Value<'v>) -> Result<T> {
-        T::deserialize(Row { decoder: self, value_at, next: 0 }).map_err(|error| match error {
+        T::deserialize(Row { decoder: self, value_at, next: 0, is_map: false }).map_err(|error| match error {
             DecodeError::Invalid(message) => ParseError::new(message).into(),
             other => Error::from(other).fatal(),
         })
@@ -97,6 +97,7 @@ struct Row<'d, F> {
     decoder: &'d Decoder,
     value_at: F,
     next: usize,
+    is_map: bool,
 }
 
 impl<'d, 'v, F: Fn(usize) -> Value<'v>> Row<'d, F> {
@@ -106,7 +107,17 @@ impl<'d, 'v, F: Fn(usize) -> Value<'v>> Row<'d, F> {
             return Err(de::Error::custom("the row has no columns"));
         };
         self.next += 1;
-        let value = (self.value_at)(column.index);
+        let value = match (self.value_at)(column.index) {
+            // SQLite and CSV keep JSON as text.
+            Value::Text(json)
+                if super::is_json_type::<T>()
+                    && !self.is_map
+                    && serde_json::from_str::<de::IgnoredAny>(json).is_ok() =>
+            {
+                Value::Json(json)
+            }
+            value => value,
+        };
         decode(ValueDecoder { value, spelling: &self.decoder.spelling, depth: 0 })
             .map_err(|error| locate(error, &column.field, value))
     }
@@ -161,7 +172,7 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::Deserializer<'de> for Row<'_, F> {
     fn deserialize_any<V: Visitor<'de>>(mut self, visitor: V) -> Decoded<V::Value> {
         match Kind::of::<V::Value>() {
             Kind::Decimal => self.next_with(|value| value.deserialize_any(visitor)),
-            _ => visitor.visit_map(self),
+            _ => self.deserialize_map(visitor),
         }
     }
 
@@ -170,7 +181,7 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::Deserializer<'de> for Row<'_, F> {
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_map(self)
+        visitor.visit_map(Self { is_map: true, ..self })
     }
 
     #[inline]

@@ -47,6 +47,28 @@ impl<'s> ValueDecoder<'_, 's> {
             _ => decode(self),
         }
     }
+    /// Whether blank text can be a value of this `Option`, as it cannot of a number, a boolean or a date.
+    #[inline]
+    fn may_be_blank<T>() -> bool {
+        const NEVER: [&str; 13] = [
+            "8>",
+            "16>",
+            "32>",
+            "64>",
+            "size>",
+            "<bool>",
+            "Decimal>",
+            "Date>",
+            "Time>",
+            "Timestamp>",
+            "<char>",
+            "Uuid>",
+            "Zoned>",
+        ];
+        let name = type_name::<T>();
+        name.ends_with("String>") || !NEVER.iter().any(|end| name.ends_with(end))
+    }
+
     #[inline]
     fn integer<T: FromStr + TryFrom<i64>>(&self) -> Decoded<T> {
         let quick = match self.value {
@@ -202,9 +224,7 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         match self.value {
             Value::Null => visitor.visit_none(),
-            Value::Text(text) if self.spelling.is_null(text, type_name::<V::Value>().ends_with("String>")) => {
-                visitor.visit_none()
-            }
+            Value::Text(text) if self.spelling.is_null(text, Self::may_be_blank::<V::Value>()) => visitor.visit_none(),
             _ => visitor.visit_some(self),
         }
     }

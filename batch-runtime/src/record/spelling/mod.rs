@@ -3,6 +3,8 @@
 mod date;
 mod number;
 
+use std::sync::{Arc, atomic::AtomicU8};
+
 use serde::de::Error as _;
 
 use super::decode::DecodeError;
@@ -14,6 +16,8 @@ pub struct Spelling {
     pub decimal_mark: Option<char>,
     /// Whether other numbers of the input plainly have a decimal comma.
     pub decimal_comma_seen: bool,
+    /// The ways of writing numbers that one file has shown so far.
+    pub marks_met: Option<Arc<AtomicU8>>,
     /// A `strftime` pattern.
     pub date_format: Option<String>,
     /// Further spellings of a missing value.
@@ -37,6 +41,7 @@ impl Spelling {
     pub const EXACT: Self = Self {
         decimal_mark: Some('.'),
         decimal_comma_seen: false,
+        marks_met: None,
         date_format: None,
         nulls: Vec::new(),
         typed: true,

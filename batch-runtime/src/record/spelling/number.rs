@@ -1,8 +1,12 @@
 use std::borrow::Cow;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde::de::Error as _;
 
 use super::{DecodeError, Spelling};
+
+const DOUBTFUL_POINT: u8 = 1;
+const COMMA: u8 = 2;
 
 /// A number taken apart, free of group separators.
 struct Number {
@@ -13,9 +17,33 @@ struct Number {
 }
 
 impl Spelling {
-    /// Whether this can only be a number with a decimal comma.
-    pub(crate) fn shows_decimal_comma(text: &str) -> bool {
-        Self::number_with(text, ',').is_some() && Self::number_with(text, '.').is_none()
+    /// The decimal mark of a number that has only one reading.
+    pub(crate) fn evident_mark(text: &str) -> Option<char> {
+        match (Self::number_with(text, '.'), Self::number_with(text, ',')) {
+            (Some(_), None) => Some('.'),
+            (None, Some(_)) => Some(','),
+            _ => None,
+        }
+    }
+
+    /// `1.200` is taken for 1.2 unless something speaks against it. A decimal comma in the same file does, whichever comes first.
+    fn meet(&self, mark: u8) -> Result<(), DecodeError> {
+        match &self.marks_met {
+            Some(met) if self.decimal_mark.is_none() && met.fetch_or(mark, Relaxed) | mark == DOUBTFUL_POINT | COMMA => Err(DecodeError::Ambiguous(
+                "the file has both a decimal comma and numbers like 1.200, which then mean thousands; say .decimal_mark(',') or .decimal_mark('.'), \
+                 and check the rows before this one"
+                    .to_owned(),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn meet_plain(&self, text: &str) -> Result<(), DecodeError> {
+        match text.as_bytes().strip_prefix(b"-").unwrap_or(text.as_bytes()) {
+            digits @ [b'1'..=b'9', .., b'.', _, _, _] if digits.len() <= 7 => self.meet(DOUBTFUL_POINT),
+            _ => Ok(()),
+        }
     }
 
     /// The plain digits of a whole number.
@@ -37,7 +65,7 @@ impl Spelling {
     #[inline]
     pub(in crate::record) fn float(&self, text: &str) -> Result<f64, DecodeError> {
         match text.parse() {
-            Ok(value) if self.point_is_decimal() => Ok(value),
+            Ok(value) if self.point_is_decimal() => self.meet_plain(text).map(|()| value),
             _ => self.number(text, false)?.plain().parse().map_err(DecodeError::custom),
         }
     }
@@ -46,7 +74,11 @@ impl Spelling {
     pub(in crate::record) fn decimal<'t>(&self, text: &'t str) -> Result<Cow<'t, str>, DecodeError> {
         let is_plain = text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-')) && !text.ends_with('-');
         let is_plain = is_plain && !text.is_empty() && text.matches('.').count() < 2 && self.point_is_decimal();
-        let plain = if is_plain { Cow::Borrowed(text) } else { self.number(text, false)?.plain().into() };
+        let plain = if is_plain {
+            self.meet_plain(text).map(|()| Cow::Borrowed(text))?
+        } else {
+            self.number(text, false)?.plain().into()
+        };
         // rust_decimal would round these silently: it keeps 96 bits, with at most 28 digits after the point.
         if let Some((whole, fraction)) = plain.split_once('.').filter(|_| plain.len() > 28) {
             let fraction = fraction.trim_end_matches('0');
@@ -74,14 +106,15 @@ impl Spelling {
         match (Self::number_with(text, '.'), Self::number_with(text, ',')) {
             (Some(point), Some(comma)) if text.contains(['.', ',']) => match text.contains(',') {
                 true if self.decimal_comma_seen => Ok(comma),
-                false if !self.decimal_comma_seen && !whole => Ok(point),
+                false if !self.decimal_comma_seen && !whole => self.meet(DOUBTFUL_POINT).map(|()| point),
                 _ => Err(DecodeError::Ambiguous(format!(
                     "this could be {} or {}; say which with .decimal_mark('.') or .decimal_mark(',')",
                     point.plain(),
                     comma.plain()
                 ))),
             },
-            (point, comma) => point.or(comma).ok_or_else(invalid),
+            (None, Some(comma)) => self.meet(COMMA).map(|()| comma),
+            (point, _) => point.ok_or_else(invalid),
         }
     }
 

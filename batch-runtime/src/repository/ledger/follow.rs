@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::{COLUMNS, Ledger};
 use crate::db::{Db, Op, Statement};
 use crate::error::{Failure, Result, fail};
+use crate::fault::StopSignal;
 use crate::record::{Rows, Value};
 use crate::repository::schema::Part;
 use crate::repository::skips::SkipTable;
@@ -66,20 +67,31 @@ impl Ledger<'_> {
 
     pub(super) fn follow_now_and_then(&mut self) {
         if self.followed.is_some_and(|followed| followed.elapsed() > Duration::from_secs(1))
-            && let Err(error) = self.follow()
+            && let Err(error) = self.follow_unless(StopSignal::raised())
         {
             tracing::warn!(%error, "the repository's counts are behind until it can be reached");
         }
     }
 
     pub(super) fn follow(&mut self) -> Result<()> {
-        const PAGE: u32 = 1000;
+        self.follow_unless(StopSignal::new())
+    }
+
+    /// With a raised signal it waits only briefly for the repository's lock.
+    fn follow_unless(&mut self, stop: StopSignal) -> Result<()> {
         if self.followed.is_none() {
             return Ok(());
         }
+        let copied = self.copy_to_repository(stop);
         self.followed = Some(Instant::now());
+        copied
+    }
+
+    fn copy_to_repository(&self, stop: StopSignal) -> Result<()> {
+        const PAGE: u32 = 1000;
         let (repository, key) = (self.repository, self.start.key);
         let home = repository.connect()?;
+        home.stop_on(stop);
         home.transaction(|| {
             let changes = COLUMNS.map(|column| format!("{column} = ?")).join(", ");
             let sql = repository.sql(&format!("UPDATE @checkpoint SET {changes} WHERE step_key = ? AND owner = ?"));

@@ -164,18 +164,17 @@ impl ChunkLoop<'_, '_> {
         attempts: &mut Attempts<'_>,
         mut error: Error,
     ) -> Result<Next> {
+        let (options, place) = (self.options, chunk.place(0..chunk.len()));
+        let explain = |error| options.discreet(error).context(format_args!("cannot commit {place}"));
         loop {
             let only_the_commit_failed = self.pace.holds_work == Some(false);
             if error.failure().is_some() {
                 return Err(error);
             }
             if !only_the_commit_failed && !self.stages.sink.effects().can_undo() {
-                return Err(error.context(format_args!("cannot commit {}", chunk.place(0..chunk.len()))));
+                return Err(explain(error));
             }
-            let recovered = self.run.recover(self.ledger, attempts, error);
-            match recovered
-                .map_err(|error| error.context(format_args!("cannot commit {}", chunk.place(0..chunk.len()))))?
-            {
+            match self.run.recover(self.ledger, attempts, error).map_err(explain)? {
                 Recovered::Committed => return Ok(Next::Continue),
                 Recovered::Behind => return Ok(Next::Rewind),
                 Recovered::NotCommitted if self.access == Access::InTransaction => return Ok(Next::Rewind),

@@ -165,8 +165,14 @@ impl ChunkLoop<'_, '_> {
         chunk.accepted.resize(chunk.accepted.len().max(outputs.end), false);
         let mut next = outputs.start;
         while let Some(start) = (next..outputs.end).find(|output| !chunk.accepted[*output]) {
-            next =
-                start + chunk.accepted[start..outputs.end].iter().take(most).take_while(|accepted| !**accepted).count();
+            if let Some(error) = chunk.omitted.remove(&start) {
+                return Ok(Some((Some(start), error)));
+            }
+            next = start
+                + (start..outputs.end)
+                    .take(most)
+                    .take_while(|output| !chunk.accepted[*output] && !chunk.omitted.contains_key(output))
+                    .count();
             if !self.stages.transform.nature().stateful {
                 self.ledger.db().mark()?;
             }
@@ -177,9 +183,8 @@ impl ChunkLoop<'_, '_> {
             chunk.accepted[start..next].fill(true);
             omitted.iter().for_each(|(output, _)| chunk.accepted[*output] = false);
             *sent += next - start - omitted.len();
-            if let Some((output, error)) = omitted.into_iter().next() {
-                return Ok(Some((Some(output), error)));
-            }
+            next = omitted.first().map_or(next, |(output, _)| *output);
+            chunk.omitted.extend(omitted);
         }
         Ok(None)
     }

@@ -40,8 +40,11 @@ pub(in crate::step) fn execute(
             let (access, skipped, pace) = (feed.access(), Skipped::default(), Pace::new());
             let mut chunks =
                 ChunkLoop { stages: stages_now, ledger, run, options, access, context, skipped, pace, started };
-            match Supply::with(feed, options, &sizer, |supply| chunks.run(supply, &mut attempts))
-                .inspect_err(|_| chunks.flush_output())?
+            match Supply::with(feed, options, &sizer, |supply| {
+                // The reading thread is waited for next, and may itself be waiting for the transaction's lock.
+                Failure::catch(|| chunks.run(supply, &mut attempts)).inspect_err(|_| chunks.ledger.db().rollback())
+            })
+            .inspect_err(|_| chunks.flush_output())?
             {
                 Exit::Finished => chunks.seal(checks)?,
                 Exit::Rewind => {}
@@ -137,7 +140,7 @@ fn open(
         repository.previous_position(&owner.job, run.context.step_name(), name)
     };
     let already_read = ledger.last().counts.read;
-    let plan = run.facts.plan.clone().filter(|_| resuming && !by_record);
+    let plan = run.facts.plan.clone().filter(|_| resuming && run.facts.input.as_ref() == Some(&input));
     let mut setup = ReadSetup {
         context: &run.context,
         databases,

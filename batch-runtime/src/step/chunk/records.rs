@@ -1,4 +1,5 @@
 use std::any::Any;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -123,6 +124,8 @@ pub(in crate::step) struct Records {
     pub output_ends: Vec<usize>,
     /// Which outputs a writer that cannot undo has accepted.
     pub accepted: Vec<bool>,
+    /// The errors of outputs that it left out, until each has had its turn to be retried or skipped.
+    pub omitted: HashMap<usize, Error>,
 }
 
 impl Records {
@@ -137,6 +140,7 @@ impl Records {
         let Origins { entries, text, sources, records } = &mut self.origins;
         (_, _, _, *records) = (entries.clear(), text.clear(), sources.clear(), 0);
         self.accepted.clear();
+        self.omitted.clear();
         self.size = 0;
     }
 
@@ -160,6 +164,7 @@ impl Records {
         let end = self.output_ends.last().copied().unwrap_or(0);
         self.output_ends.push(end);
         self.accepted.truncate(end);
+        self.omitted.retain(|output, _| *output < end);
     }
 
     pub fn forget_outputs_from(&mut self, index: usize) {

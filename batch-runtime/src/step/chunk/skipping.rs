@@ -47,8 +47,8 @@ impl Options {
         self.skip_limit.unwrap_or(SkipLimit::Count(0))
     }
 
-    fn discreet(&self, error: Error) -> Error {
-        if self.sensitive { Error::msg(without_values(&error.to_string())) } else { error }
+    pub(super) fn discreet(&self, error: Error) -> Error {
+        if self.sensitive && !error.is_of_the_run() { Error::msg(without_values(&error.to_string())) } else { error }
     }
 }
 
@@ -104,7 +104,7 @@ impl ChunkLoop<'_, '_> {
         let place = chunk.place(items);
         match error.failure() {
             Some(Failure::Stopped | Failure::OwnershipLost) => error,
-            Some(_) => error.context(format_args!("cannot {phase} {place}")),
+            Some(_) => self.options.discreet(error).context(format_args!("cannot {phase} {place}")),
             None => {
                 let advice = skip_advice(&error, self.options.skip.is_some());
                 Failure::NotSkippable { phase, place, advice, source: self.options.discreet(error) }.into()

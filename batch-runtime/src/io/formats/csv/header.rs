@@ -94,8 +94,11 @@ pub(super) fn find(mut samples: Vec<Sample>, fields: Fields, titles_allowed: boo
             None => fail!("the file is empty: it has no header"),
             Some(sample) => {
                 let (_, width) = sample.regularity();
-                let is_title =
-                    |row: &&Row| titles_allowed && width > 0 && (row.filled() < 2 || row.cells.len() * 2 <= width);
+                let is_title = |row: &&Row| {
+                    titles_allowed
+                        && width > 0
+                        && ((row.filled() < 2 && !row.cells[0].is_empty()) || row.cells.len() * 2 <= width)
+                };
                 let titles = sample.rows.iter().take_while(is_title).count();
                 let index = if titles < sample.rows.len() { titles } else { 0 };
                 (sample, index)

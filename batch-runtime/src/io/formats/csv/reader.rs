@@ -3,7 +3,7 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use super::header::{self, Row, Sample};
+use super::header::{self, Sample};
 use super::split::{Field, Record, Split, Syntax, is_empty_row};
 use crate::error::{Context, Error, ParseError, Result};
 use crate::io::database::Columns;
@@ -186,13 +186,11 @@ impl Csv {
         };
         let columns = fields
             .columns(&names, &self.chosen, Some(&self.optional))
-            .map_err(|error| with_likely_cause(error, &names, fields))?;
-        let shows_comma = |row: &Row, column: &Column| {
-            row.cells.get(column.index).is_some_and(|cell| Spelling::shows_decimal_comma(cell))
-        };
-        let mut numeric = columns.iter().filter(|column| fields.is_numeric(&column.field));
-        let decimal_comma_seen = sample.syntax.separator != b','
-            && numeric.any(|column| sample.rows.iter().any(|row| shows_comma(row, column)));
+            .map_err(|error| if self.is_sheet { error } else { with_likely_cause(error, &names, fields) })?;
+        let numeric = columns.iter().filter(|column| fields.is_numeric(&column.field));
+        let numbers = numeric.flat_map(|column| sample.rows.iter().filter_map(|row| row.cells.get(column.index)));
+        let marks: Vec<char> = numbers.filter_map(|number| Spelling::evident_mark(number)).collect();
+        let decimal_comma_seen = marks.contains(&',') && !marks.contains(&'.');
 
         // A blank field past the header's end may hide a separator inside a value, unless the rows have it as a rule.
         let least = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);

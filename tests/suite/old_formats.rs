@@ -23,7 +23,10 @@ fn format_version_1_resumes() {
     let totals = "SELECT count(*), count(DISTINCT id) FROM entries GROUP BY name LIKE 'name%' ORDER BY 1";
     assert_eq!(place.query::<(u32, u32)>(totals), [(90, 90), (296, 296)]);
 
-    place.run("run export --input /proc/self/cwd/in.csv --output /proc/self/cwd/out.csv").exits(0).says(&["resumed after record 150"]);
+    place
+        .run("run export --input /proc/self/cwd/in.csv --output /proc/self/cwd/out.csv")
+        .exits(0)
+        .says(&["resumed after record 150"]);
     let rows: String = (1..=300).filter(|id| id % 70 != 0).map(|id| format!("{id},name {id},{id}\n")).collect();
     assert_eq!(place.read("out.csv"), format!("Entries\nid,name,cents\n{rows}296 items, 44450 cents in all\n"));
 }
