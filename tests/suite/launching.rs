@@ -146,7 +146,7 @@ fn metrics_count_records_and_spans_name_the_job_and_the_step() {
     let (recorder, log) = (DebuggingRecorder::new(), Log::default());
     let (values, sink) = (recorder.snapshotter(), log.clone());
     // For all threads: with only a local subscriber, another test could switch the call sites off.
-    tracing_subscriber::fmt().with_writer(move || sink.clone()).init();
+    tracing_subscriber::fmt().with_ansi(false).with_writer(move || sink.clone()).init();
     let step = ChunkStep::new("halve", by_value(|n: u8, _| Ok(n.is_multiple_of(2).then_some(n)))).chunk(4);
     metrics::with_local_recorder(&recorder, || {
         Place::memory().test().run_step(step.read(IterReader::new(0..10)).write(Discard))
@@ -160,8 +160,6 @@ fn metrics_count_records_and_spans_name_the_job_and_the_step() {
         (&DebugValue::Counter(10), &DebugValue::Counter(5))
     );
     assert!(matches!(value("batch_chunk_duration_seconds"), DebugValue::Histogram(chunks) if chunks.len() == 3));
-    assert_has(
-        String::from_utf8_lossy(&log.0.lock().unwrap()),
-        &["job{job=\"test\" instance=1 execution=1}:step{step=\"halve\"}"],
-    );
+    let log = log.0.lock().unwrap().clone();
+    assert_has(String::from_utf8_lossy(&log), &["job{job=\"test\" instance=1 execution=1}:step{step=\"halve\"}"]);
 }

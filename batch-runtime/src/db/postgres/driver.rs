@@ -24,7 +24,7 @@ pub(super) struct PostgresDriver {
 pub(super) struct Session {
     pub client: Client,
     statements: HashMap<String, Statement>,
-    /// What is to be sent ahead of the next request, each as a message of its own.
+    /// What is to be sent ahead of the next request: settings first, then transaction control.
     held: Vec<String>,
     in_transaction: bool,
     /// Whether commits wait for the disk, and the name under which the session shows.
@@ -166,11 +166,12 @@ impl Session {
         held: Vec<String>,
         request: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T> {
-        // Requests go out when first polled. `join_all` keeps that order only for short lists, so the tail is one message.
-        let (first, tail) = held.split_at(held.len().min(8));
-        let tail = tail.join(";");
-        let messages = first.iter().chain(Some(&tail).filter(|tail| !tail.is_empty()));
-        let (before, outcome) = join(join_all(messages.map(|sql| self.client.batch_execute(sql))), request).await;
+        // A setting in the same message as BEGIN would be undone by a rollback.
+        let (settings, control) = held.split_at(held.iter().take_while(|sql| sql.contains("SET ")).count());
+        let messages = [settings.join(";"), control.join(";")];
+        // Requests go out when first polled, which is in this order.
+        let sent = messages.iter().filter(|sql| !sql.is_empty()).map(|sql| self.client.batch_execute(sql));
+        let (before, outcome) = join(join_all(sent), request).await;
         before.into_iter().collect::<Result<(), _>>().and(outcome).map_err(classify)
     }
 
@@ -201,6 +202,8 @@ impl Session {
             )),
             None => None,
         };
+        // COMMIT releases them all.
+        while self.held.pop_if(|sql| sql.starts_with("RELEASE ")).is_some() {}
         let (held, client) = (self.take_held(), &self.client);
         let guard = async {
             match &guarded {

@@ -45,9 +45,11 @@ pub(super) struct Plan {
     /// The column of each field.
     pub columns: Vec<Column>,
     targets: Vec<Target>,
-    /// `INSERT INTO t (..)`, the rows of the parameter arrays with their numbers, and the conflict clause.
+    /// Which columns of the rows in hand are all integers. They travel in binary, which saves the server the parsing.
+    binary: Vec<bool>,
+    /// `INSERT INTO t (..) SELECT ..`, a select list of the parameter arrays, and the conflict clause.
     pub head: String,
-    pub source: String,
+    pub unnested: String,
     pub tail: String,
     copy: Option<String>,
     /// The fields of an upsert's key: one statement may not change a row twice.
@@ -95,28 +97,19 @@ impl Plan {
         let is_plain = "SELECT relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity FROM pg_class WHERE oid = to_regclass($1)";
         let is_plain = catalog::<bool>(session, is_plain, &table).await? == [true];
         let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
-        let list = |item: &dyn Fn(usize, &Column) -> String| {
-            columns.iter().enumerate().map(|(index, column)| item(index + 1, column)).collect::<Vec<_>>().join(", ")
-        };
-        let (quoted, plain_insert) =
-            (list(&|_, column| quote(&column.name)), matches!(insert.on_conflict, OnConflict::Refuse));
+        let quoted = names.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ");
+        let plain_insert = matches!(insert.on_conflict, OnConflict::Refuse);
         let upsert_key = match &insert.on_conflict {
             OnConflict::Update(key) => {
                 key.iter().filter_map(|part| names.iter().position(|name| name.eq_ignore_ascii_case(part))).collect()
             }
             _ => Vec::new(),
         };
+
         let mut plan = Self {
             head: format!("INSERT INTO {table} ({quoted}) SELECT {quoted}"),
-            // In the select list the arrays are walked side by side, without a copy of each.
-            source: format!(
-                "(SELECT {}, generate_series(0, cardinality($1) - 1) AS batch_row) AS batch_rows",
-                list(&|number, column| format!(
-                    "unnest(${number}::text[])::{} AS {}",
-                    column.cast,
-                    quote(&column.name)
-                ))
-            ),
+            unnested: String::new(),
+            binary: Vec::new(),
             tail: insert.conflict_clause(&names),
             copy: (is_plain && plain_insert && columns.iter().all(|column| !column.always_generated))
                 .then(|| format!("COPY {table} ({quoted}) FROM STDIN")),
@@ -137,6 +130,7 @@ impl Plan {
         rows: &Rows,
         refused: &mut Vec<(usize, Error)>,
     ) -> Result<()> {
+        self.choose_array_types(rows);
         let mut fitting = Vec::with_capacity(rows.len());
         for row in 0..rows.len() {
             match rows.row(row).zip(&self.columns).find_map(|(value, column)| column.unfit(value)) {
@@ -164,8 +158,25 @@ impl Plan {
         outcome
     }
 
+    fn choose_array_types(&mut self, rows: &Rows) {
+        let is_binary = |(column, target): (usize, &Target)| {
+            *target == Target::Integer
+                && (0..rows.len()).all(|row| matches!(rows.get(row, column), Value::Int(_) | Value::Null))
+        };
+        let binary: Vec<bool> = self.targets.iter().enumerate().map(is_binary).collect();
+        if binary != self.binary {
+            // In the select list the arrays are walked side by side, without a copy of each.
+            let unnest = |(index, column): (usize, &Column)| {
+                let sent = if binary[index] { "int8" } else { "text" };
+                format!("unnest(${}::{sent}[])::{} AS {}", index + 1, column.cast, quote(&column.name))
+            };
+            self.unnested = self.columns.iter().enumerate().map(unnest).collect::<Vec<_>>().join(", ");
+            self.binary = binary;
+        }
+    }
+
     pub fn statement(&self) -> String {
-        format!("{} FROM {} {}", self.head, self.source, self.tail)
+        format!("{} FROM (SELECT {}) AS batch_rows {}", self.head, self.unnested, self.tail)
     }
 
     async fn unnest(&self, session: &mut Session, rows: &Rows, run: &[usize]) -> Result<()> {
@@ -173,16 +184,22 @@ impl Plan {
         session.after(held, session.client.execute_raw(&statement, self.arrays(rows, run)?)).await.map(drop)
     }
 
-    /// One text array for each column.
+    /// One array for each column.
     pub fn arrays(&self, rows: &Rows, run: &[usize]) -> Result<Vec<Encoded>> {
         let array = |column: usize| {
             let (mut bytes, length) =
                 (BytesMut::with_capacity(run.len() * 24), ArrayDimension { len: run.len() as i32, lower_bound: 1 });
             let element = |&row: &usize, out: &mut BytesMut| match rows.get(row, column) {
                 Value::Null => Ok(IsNull::Yes),
+                Value::Int(number) if self.binary[column] => {
+                    out.put_i64(number);
+                    Ok(IsNull::No)
+                }
+
                 _ => self.with_text(rows, row, column, |text| out.put_slice(text.as_bytes())).map(|()| IsNull::No),
             };
-            array_to_sql([length], Type::TEXT.oid(), run, element, &mut bytes)?;
+            let sent = if self.binary[column] { Type::INT8 } else { Type::TEXT };
+            array_to_sql([length], sent.oid(), run, element, &mut bytes)?;
             Ok(Encoded(bytes))
         };
         (0..self.columns.len()).map(array).collect()

@@ -155,10 +155,11 @@ impl Screen {
 
         let suspect = tests().map(|test| format!("({})", test.condition)).collect::<Vec<_>>().join(" OR ");
         let sql = format!(
-            "WITH batch_tested AS MATERIALIZED (SELECT *, coalesce({suspect}, FALSE) AS batch_suspect FROM {}),
+            "WITH batch_tested AS MATERIALIZED (SELECT *, coalesce({suspect}, FALSE) AS batch_suspect
+                      FROM (SELECT {}, generate_series(0, cardinality($1) - 1) AS batch_row) AS batch_rows),
                   batch_written AS ({} FROM batch_tested WHERE NOT batch_suspect {})
              SELECT batch_row FROM batch_tested WHERE batch_suspect",
-            plan.source, plan.head, plan.tail
+            plan.unnested, plan.head, plan.tail
         );
         let (single, statement, held) =
             (session.prepared(&plan.statement()).await?, session.prepared(&sql).await?, session.take_held());

@@ -47,9 +47,18 @@ struct Entry {
     records_end: u64,
 }
 
+impl Entry {
+    #[inline]
+    fn plain(index: usize) -> Self {
+        Self { line: 0, text_end: 0, records_end: index as u64 + 1 }
+    }
+}
+
 /// Where each item of a chunk came from.
 #[derive(Default)]
 pub(in crate::step) struct Origins {
+    len: usize,
+    /// Empty as long as each item is one record with no line and no text.
     entries: Vec<Entry>,
     text: Vec<u8>,
     /// Each source, with the index of its first item.
@@ -58,42 +67,53 @@ pub(in crate::step) struct Origins {
 }
 
 impl Origins {
-    #[inline]
+    // Inlined, this shrinks to two additions for a reader that has no origins.
+    #[inline(always)]
     pub fn push(&mut self, origin: Origin<'_>, keep_text: bool) {
         if let Some(source) = origin.source
             && !self.sources.last().is_some_and(|(_, last)| Arc::ptr_eq(last, source))
         {
-            self.sources.push((self.entries.len(), Arc::clone(source)));
-        }
-        if keep_text {
-            self.text.extend_from_slice(origin.text);
+            self.sources.push((self.len, Arc::clone(source)));
         }
         self.records += u64::from(origin.records);
-        self.entries.push(Entry {
-            line: origin.line.unwrap_or(0),
-            text_end: self.text.len(),
-            records_end: self.records,
-        });
+        if origin.line.is_some() || !origin.text.is_empty() || origin.records != 1 || !self.entries.is_empty() {
+            self.push_entry(origin.line.unwrap_or(0), if keep_text { origin.text } else { &[] });
+        }
+        self.len += 1;
+    }
+
+    #[inline]
+    fn push_entry(&mut self, line: u64, text: &[u8]) {
+        if self.entries.is_empty() {
+            self.entries.extend((0..self.len).map(Entry::plain));
+        }
+        self.text.extend_from_slice(text);
+        self.entries.push(Entry { line, text_end: self.text.len(), records_end: self.records });
+    }
+
+    #[inline]
+    fn entry(&self, index: usize) -> Entry {
+        self.entries.get(index).copied().unwrap_or(Entry::plain(index))
     }
 
     /// The input records before this item in the chunk.
     #[inline]
     pub fn records_before(&self, index: usize) -> u64 {
-        index.checked_sub(1).map_or(0, |before| self.entries[before].records_end)
+        index.checked_sub(1).map_or(0, |before| self.entry(before).records_end)
     }
 
     #[inline]
     pub fn records_of(&self, index: usize) -> u64 {
-        self.entries[index].records_end - self.records_before(index)
+        self.entry(index).records_end - self.records_before(index)
     }
 
     pub fn line(&self, index: usize) -> Option<u64> {
-        Some(self.entries[index].line).filter(|line| *line > 0)
+        Some(self.entry(index).line).filter(|line| *line > 0)
     }
 
     pub fn text(&self, index: usize) -> &[u8] {
-        let start = index.checked_sub(1).map_or(0, |before| self.entries[before].text_end);
-        &self.text[start..self.entries[index].text_end]
+        let start = index.checked_sub(1).map_or(0, |before| self.entry(before).text_end);
+        &self.text[start..self.entry(index).text_end]
     }
 
     pub fn source(&self, index: usize) -> Option<&Arc<Source>> {
@@ -130,15 +150,18 @@ pub(in crate::step) struct Records {
 
 impl Records {
     pub fn len(&self) -> usize {
-        self.origins.entries.len()
+        self.origins.len
     }
 
     /// Empties it and keeps its memory. The reading thread does this, so that what it allocated, it frees.
     pub fn clear(&mut self) {
         self.items.0.truncate(0);
         self.forget_outputs_from(0);
-        let Origins { entries, text, sources, records } = &mut self.origins;
-        (_, _, _, *records) = (entries.clear(), text.clear(), sources.clear(), 0);
+        let Origins { len, entries, text, sources, records } = &mut self.origins;
+        (*len, *records) = (0, 0);
+        entries.clear();
+        text.clear();
+        sources.clear();
         self.accepted.clear();
         self.omitted.clear();
         self.size = 0;

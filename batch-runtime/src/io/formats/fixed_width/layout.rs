@@ -92,11 +92,10 @@ impl Layout {
 
     /// The values of a line. Editors trim trailing spaces, so a line may end early, but not inside a number.
     pub(super) fn cut<'l>(&self, line: &'l str) -> Result<Vec<Cow<'l, str>>, ParseError> {
-        let (mut rest, mut values, is_ascii) =
-            (&line[self.tag.len()..], Vec::with_capacity(self.fields.len()), line.is_ascii());
+        let (mut rest, mut values) = (&line[self.tag.len()..], Vec::with_capacity(self.fields.len()));
         for field in &self.fields {
-            let end = if is_ascii {
-                Some(field.width).filter(|end| *end <= rest.len())
+            let end = if rest.as_bytes().get(..field.width).is_some_and(<[u8]>::is_ascii) {
+                Some(field.width)
             } else {
                 rest.char_indices().map(|(at, _)| at).chain([rest.len()]).nth(field.width)
             };
@@ -105,7 +104,7 @@ impl Layout {
             let bad = |why: &str| ParseError::new(format!("column `{}` holds {text:?}: {why}", field.name));
             values.push(match &field.kind {
                 Kind::Filler => continue,
-                Kind::Text => text.trim_end_matches(' ').into(),
+                Kind::Text => text[..text.bytes().rposition(|byte| byte != b' ').map_or(0, |last| last + 1)].into(),
                 _ if text.trim_ascii().is_empty() => "".into(),
                 _ if end.is_none() => return Err(bad("the line ends inside it")),
                 Kind::Number(0) => text.trim_ascii().into(),
@@ -130,6 +129,7 @@ impl Layout {
 
     pub(super) fn join(&self, row: &Rows, out: &mut Vec<u8>) -> Result<()> {
         out.extend_from_slice(self.tag.as_bytes());
+        let mut digits = itoa::Buffer::new();
         for Field { name, width, kind } in &self.fields {
             let value = match row.names().iter().position(|own| own == name) {
                 _ if *kind == Kind::Filler => Value::Null,
@@ -141,6 +141,11 @@ impl Layout {
                 (_, Value::Null) => "".into(),
                 (Kind::Text | Kind::Filler, Value::Text(text)) => text.into(),
                 (Kind::Text | Kind::Filler, other) => other.to_string().into(),
+                (Kind::Number(0), Value::Int(number @ 0..)) if digits.format(number).len() <= *width => {
+                    let text = digits.format(number);
+                    out.extend(repeat_n(b'0', width - text.len()).chain(text.bytes()));
+                    continue;
+                }
                 (Kind::Number(places), number) => zero_padded(&number.to_string(), *places, *width)
                     .ok_or_else(|| bad("not a number with so few decimals"))?
                     .into(),
@@ -157,7 +162,7 @@ impl Layout {
             let padding = width
                 .checked_sub(text.chars().count())
                 .ok_or_else(|| bad(&format!("wider than {width} characters")))?;
-            if text.contains(['\n', '\r']) {
+            if memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some() {
                 return Err(bad("it has a line break"));
             }
             out.extend_from_slice(text.as_bytes());
