@@ -80,6 +80,30 @@ fn bad_files_and_databases_are_named_without_a_panic() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_user_who_may_not_write_the_database_is_told_and_leaves_nothing_behind() {
+    use std::os::fd::AsRawFd;
+    use std::os::unix::{fs::PermissionsExt, process::CommandExt};
+
+    let place = Place::sqlite();
+    place.write("in.csv", entries_csv(3, 5));
+    place.run("run load --input in.csv").exits(0);
+    for (path, mode) in [("", 0o777), ("batch.db", 0o444)] {
+        fs::set_permissions(place.path(path), fs::Permissions::from_mode(mode)).unwrap();
+    }
+    // Through a descriptor, since another user may not be able to reach the build folder.
+    let program = fs::File::open(env!("CARGO_BIN_EXE_test-app")).unwrap();
+    let mut command = std::process::Command::new(format!("/proc/self/fd/{}", program.as_raw_fd()));
+    if nix::unistd::geteuid().is_root() {
+        command.uid(65534).gid(65534);
+    }
+    let before = place.files();
+    crate::support::Ran::of(command.arg("list").current_dir(place.path(""))).exits(1).says(&["batch.db", "read-only"]);
+    assert_eq!(place.files(), before);
+    assert!(!place.path("batch.db-shm").exists());
+}
+
+#[test]
 fn every_command_has_json() {
     let place = Place::sqlite();
     place.write("in.csv", entries_csv(10, 5));

@@ -24,3 +24,4 @@ mod processes;
 mod queries;
 mod scenarios;
 mod sweeps;
+mod write_faults;

@@ -124,8 +124,11 @@ pub(super) fn status(session: &Session<'_>) -> Result<Exit> {
             Some(newest) => Some(format!("It was resumed since: execution {} is {}.", newest.id, newest.status)),
             None => next_steps(session, &execution),
         };
-        let death = (execution.status == Status::Dead)
-            .then(|| "Its process is gone. What is counted above is committed.".to_owned());
+        let death = (execution.status == Status::Dead).then(|| {
+            "Its process is gone. What is counted above is committed. A step that writes to another database may have \
+             committed more in its last second; a restart goes on after that."
+                .to_owned()
+        });
         let parts = [
             Some(operator.summary(execution.id)?),
             execution.error.as_ref().map(|error| format!("error: {error}")),

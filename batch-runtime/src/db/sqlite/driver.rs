@@ -28,14 +28,15 @@ impl SqliteDriver {
         let mut flags = OpenFlags::default();
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, access == Access::Own);
         let connection = Connection::open_with_flags(path, flags).map_err(classify)?;
+        // Before the first read, which would leave log files that the database's owner cannot write to.
+        if access == Access::Own && connection.is_readonly("main").map_err(classify)? {
+            fail!("it is read-only for this user");
+        }
         connection.set_prepared_statement_cache_capacity(256);
         connection.busy_timeout(LOCK_TIMEOUT).map_err(classify)?;
         let mut driver = Self { checkpointer: None, connection, turnstile: None, flushing: true };
         driver.script("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -6144")?;
         if let (Some(folder), Access::Own) = (folder, access) {
-            if driver.connection.is_readonly("main").map_err(classify)? {
-                fail!("it is read-only for this user");
-            }
             driver.turnstile = Some(folder.turnstile()?);
             driver.checkpointer = Some(Checkpointer::new(path.to_owned()));
             // Each time the log starts over, the committing thread waits for the disk three times.

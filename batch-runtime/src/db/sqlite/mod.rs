@@ -119,6 +119,10 @@ pub(super) fn classify(error: rusqlite::Error) -> Error {
             ConstraintViolation::new(error).into()
         }
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Transient::of_database(error).into(),
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => Error::msg(format!(
+            "{error}; check that this user may write to the file, its folder, and any -wal and -shm file there"
+        ))
+        .fatal(),
         _ => Error::msg(error).fatal(),
     }
 }

@@ -24,8 +24,12 @@ impl Options {
     }
 
     pub(super) fn limit_exceeded(&self, place: String, source: Error) -> Error {
+        self.limit_exceeded_after(String::new(), place, source)
+    }
+
+    fn limit_exceeded_after(&self, others: String, place: String, source: Error) -> Error {
         let advice = format!(
-            "Mend the input from there on, or allow more with `--set {}.skip_limit=N`. The `skips` command lists those so far.",
+            "{others}Mend the input, or allow more with `--set {}.skip_limit=N`. The `skips` command lists those of earlier chunks.",
             self.name
         );
         Failure::SkipLimitExceeded { limit: self.limit().to_string(), place, advice, source: self.discreet(source) }
@@ -80,10 +84,28 @@ impl ChunkLoop<'_, '_> {
         }
         self.skipped.records += chunk.origins.records_of(index);
         if !self.is_within_limit(chunk, 0) {
-            return Err(self.options.limit_exceeded(chunk.place(index..index + 1), error));
+            return Err(self.options.limit_exceeded_after(
+                self.lost_skips(chunk),
+                chunk.place(index..index + 1),
+                error,
+            ));
         }
         self.skipped.list.push((index, phase, error));
         Ok(())
+    }
+
+    /// The skips of a chunk that fails are not stored, so its error shows them.
+    fn lost_skips(&mut self, chunk: &Records) -> String {
+        const SHOWN: usize = 5;
+        let (mut list, mut text) = (std::mem::take(&mut self.skipped.list), String::new());
+        list.sort_by_key(|(index, ..)| *index);
+        if !list.is_empty() {
+            text += &format!("Its chunk is not committed, and has {} more:\n", list.len());
+        }
+        for (index, _, error) in list.into_iter().take(SHOWN) {
+            text += &format!("  {}: {}\n", chunk.place(index..index + 1), self.options.discreet(error));
+        }
+        text
     }
 
     pub(super) fn is_within_limit(&self, chunk: &Records, skipped_elsewhere: u64) -> bool {

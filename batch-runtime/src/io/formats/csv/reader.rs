@@ -271,7 +271,7 @@ fn with_likely_cause(error: Error, header: &[String], fields: Fields) -> Error {
             "the header is a single column, so the separator is not a comma, semicolon, tab or bar; name it with .separator(..)"
         }
         _ if fields.named_in(header) == 0 && !fields.names.is_empty() => {
-            "no row names any field of the item; if the file has no header, say .no_header()"
+            "no row names any field of the item, so it is the wrong file, or has no header and needs .no_header()"
         }
         _ => return error,
     };

@@ -1,0 +1,142 @@
+//! Rows and transactions that the database refuses.
+
+use std::cell::Cell;
+
+use batch_runtime::{pass_through, prelude::*};
+use serde::{Deserialize, Serialize};
+
+use crate::faults::skipped;
+use crate::support::{Place, assert_has, tests_on};
+
+tests_on!(memory, sqlite, postgres:
+    the_second_of_two_equal_keys_is_skipped,
+    a_deferred_foreign_key_fails_the_step_and_keeps_the_chunk_before,
+    the_right_row_is_blamed_under_a_trigger_or_a_foreign_key,
+    a_failed_write_does_not_run_the_function_again,
+    a_step_may_not_commit_by_itself,
+);
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Row {
+    id: u32,
+    owner: u32,
+}
+
+fn rows(ids: &[u32]) -> impl Reader<Item = Row> + use<> {
+    IterReader::new(ids.iter().map(|&id| Row { id, owner: id }).collect::<Vec<_>>())
+}
+
+fn copy<'a>(chunk: usize) -> ChunkStep<'a, impl batch_runtime::Processor<In = Row, Out = Row, State = ()>> {
+    ChunkStep::new("copy", pass_through()).chunk(chunk).skip(Errors::of::<ConstraintViolation>()).skip_limit(10)
+}
+
+fn the_second_of_two_equal_keys_is_skipped(place: &Place) {
+    place.execute("CREATE TABLE t (id INT PRIMARY KEY, owner INT)");
+    let (test, items) = (
+        place.test(),
+        [(1, 10), (2, 20), (1, 30), (3, 40), (2, 50), (4, 60), (4, 70), (5, 80)].map(|(id, owner)| Row { id, owner }),
+    );
+    test.run_step(copy(4).read(IterReader::new(items)).write(TableWriter::new("t"))).unwrap();
+    assert_eq!(
+        (place.query::<u32>("SELECT owner FROM t ORDER BY id"), skipped(&test)),
+        (vec![10, 20, 40, 60, 80], vec![3, 5, 7])
+    );
+}
+
+fn a_deferred_foreign_key_fails_the_step_and_keeps_the_chunk_before(place: &Place) {
+    place.execute(
+        "CREATE TABLE owners (id INT PRIMARY KEY); INSERT INTO owners VALUES (1), (2), (3);
+         CREATE TABLE t (id INT, owner INT REFERENCES owners DEFERRABLE INITIALLY DEFERRED)",
+    );
+    let test = place.test();
+    let run = || test.run_step(copy(2).read(rows(&[1, 2, 3, 4])).write(TableWriter::new("t")));
+    assert_has(run().unwrap_err().to_string().to_lowercase(), &["cannot commit records 3 to 4", "foreign key"]);
+    assert_eq!(
+        (place.query::<u32>("SELECT id FROM t ORDER BY id"), test.execution().unwrap().steps[0].read),
+        (vec![1, 2], 2)
+    );
+    place.execute("INSERT INTO owners VALUES (4)");
+    assert_eq!((run().unwrap().written, place.one::<u32>("SELECT count(*) FROM t")), (4, 4));
+}
+
+fn the_right_row_is_blamed_under_a_trigger_or_a_foreign_key(kind: &Place) {
+    let trigger = match kind.is_postgres() {
+        true => "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO log VALUES (NEW.id); RETURN NEW; END; $$;
+                 CREATE TRIGGER note BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION note()",
+        false => "CREATE TRIGGER note BEFORE INSERT ON t BEGIN INSERT INTO log VALUES (NEW.id); END",
+    };
+    let mut tables = vec![
+        format!("(id INT, owner INT CHECK (owner NOT IN (3, 6))); {trigger}"),
+        "(id INT, owner INT REFERENCES owners)".to_owned(),
+    ];
+    if !kind.is_postgres() {
+        tables
+            .push("(id INT, owner INT UNIQUE ON CONFLICT FAIL); INSERT INTO t VALUES (NULL, 3), (NULL, 6)".to_owned());
+    }
+    for (index, table) in tables.iter().enumerate() {
+        let place = kind.another();
+        place.execute(&format!("CREATE TABLE log (id INT); CREATE TABLE owners (id INT PRIMARY KEY); INSERT INTO owners VALUES (1), (2), (4), (5), (7); CREATE TABLE t {table}"));
+        let test = place.test();
+        test.run_step(copy(10).read(rows(&[1, 2, 3, 4, 5, 6, 7])).write(TableWriter::new("t"))).unwrap();
+        let written = place.query::<u32>("SELECT id FROM t WHERE id IS NOT NULL ORDER BY id");
+        assert_eq!((&written[..], skipped(&test)), (&[1, 2, 4, 5, 7][..], vec![3, 6]), "{table}");
+        assert_eq!(place.query::<u32>("SELECT id FROM log ORDER BY id"), if index == 0 { written } else { vec![] });
+    }
+}
+
+#[test]
+fn a_transaction_that_sqlite_ends_itself_is_noticed() {
+    let place = Place::sqlite();
+    place.execute("CREATE TABLE t (id INT, owner INT); CREATE TRIGGER no BEFORE INSERT ON t WHEN NEW.id = 4 BEGIN SELECT RAISE(ROLLBACK, 'not 4'); END");
+    // This writer swallows the error and goes on, which would commit row by row.
+    let careless = DbWriter::new(|row: &Row, db| db.execute("INSERT INTO t VALUES (:id, :owner)", row).or(Ok(0)));
+    place.test().run_step(copy(3).read(rows(&[1, 2, 3, 5, 4, 6])).write(careless)).unwrap_err();
+    assert_eq!(place.query::<u32>("SELECT id FROM t"), [1, 2, 3]);
+    let error = place.test().run_step(copy(3).key(2).read(rows(&[7, 4, 8])).write(TableWriter::new("t"))).unwrap_err();
+    assert_has(error, &["rolled back the whole transaction", "not 4"]);
+    assert_eq!(place.query::<u32>("SELECT id FROM t"), [1, 2, 3]);
+}
+
+#[test]
+fn a_full_database_fails_the_step_and_skips_nothing() {
+    let place = Place::sqlite();
+    place.execute("CREATE TABLE t (id INT, owner INT)");
+    let test = place.test();
+    let run = |pages: u32| {
+        let limit = batch_runtime::stateful_by_ref(move |row: &Row, _, db, (): &mut ()| {
+            db.execute(&format!("PRAGMA max_page_count = {pages}"), ()).map(|_| Some(row.clone()))
+        });
+        let step = ChunkStep::new("copy", limit).chunk(500).skip(Errors::any()).skip_limit(SkipLimit::Unlimited);
+        test.run_step(step.read(rows(&(1..=20_000).collect::<Vec<_>>())).write(TableWriter::new("t")))
+    };
+    assert_has(run(place.one::<u32>("PRAGMA page_count") + 5).unwrap_err(), &["full"]);
+    assert_eq!(
+        (run(1_000_000).unwrap().skipped, place.one::<(u32, u32)>("SELECT count(*), count(DISTINCT id) FROM t")),
+        (0, (20_000, 20_000))
+    );
+}
+
+fn a_failed_write_does_not_run_the_function_again(place: &Place) {
+    #[step(chunk = 4, skip = ConstraintViolation, skip_limit = 2, retry = ConstraintViolation)]
+    fn count(row: &Row, calls: &Cell<u32>) -> Row {
+        calls.set(calls.get() + 1);
+        row.clone()
+    }
+    place.execute("CREATE TABLE t (id INT CHECK (id NOT IN (2, 7)), owner INT)");
+    let calls = Cell::new(0);
+    let report = place
+        .test()
+        .run_step(count::step(&calls).read(rows(&[1, 2, 3, 4, 5, 6, 7, 8])).write(TableWriter::new("t")))
+        .unwrap();
+    assert_eq!((calls.get(), report.written, report.skipped, place.one::<u32>("SELECT count(*) FROM t")), (8, 6, 2, 6));
+}
+
+fn a_step_may_not_commit_by_itself(place: &Place) {
+    place.execute("CREATE TABLE t (id INT)");
+    let error = place
+        .test()
+        .run_step(Tasklet::new("sneak", |db, _| db.execute_batch("INSERT INTO t VALUES (1); /* now */ commit")))
+        .unwrap_err();
+    assert_has(error, &["commit would end the step's transaction"]);
+    assert_eq!(place.one::<u32>("SELECT count(*) FROM t"), 0);
+}
