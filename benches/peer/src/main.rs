@@ -32,7 +32,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         .column("year", |book| book.year.into())
         .column("ratings", |book| book.ratings.into())
         .build_sqlite();
-    let step = StepBuilder::new("import").chunk::<Book, Book>(arguments[2].parse()?).reader(&reader).writer(&writer).build();
+    let step =
+        StepBuilder::new("import").chunk::<Book, Book>(arguments[2].parse()?).reader(&reader).writer(&writer).build();
     JobBuilder::new().start(&step).build().run()?;
     pool.close().await;
     Ok(())
