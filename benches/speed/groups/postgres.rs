@@ -124,8 +124,11 @@ pub fn workers(bench: &Bench) -> Result<()> {
     if cfg!(feature = "temporal") {
         let (port, temporal) =
             (crate::server::free_port(), std::env::var("BATCH_TEST_TEMPORAL").unwrap_or("temporal".to_owned()));
+        // With the default of four queue partitions, so few pollers leave tasks waiting while workers idle.
+        let one_queue = "--dynamic-config-value matching.numTaskqueueReadPartitions=1 \
+            --dynamic-config-value matching.numTaskqueueWritePartitions=1";
         let (_temporal, address) = (
-            spawn(&temporal, &format!("server start-dev --headless --ip 127.0.0.1 --port {port}"))?,
+            spawn(&temporal, &format!("server start-dev --headless --ip 127.0.0.1 --port {port} {one_queue}"))?,
             format!("127.0.0.1:{port}"),
         );
         while !spawn(&temporal, &format!("workflow list --address {address}"))?.0.wait()?.success() {}
