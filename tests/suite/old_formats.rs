@@ -10,7 +10,7 @@ fn format_version_1_resumes() {
     for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1")).unwrap().map(Result::unwrap) {
         fs::copy(entry.path(), place.path(entry.file_name().to_str().unwrap())).unwrap();
     }
-    let mut packed = flate2::read::GzDecoder::new(fs::File::open(place.path("batch.db.gz")).unwrap());
+    let mut packed = flate2::read::GzDecoder::new(fs::File::open(place.path("repository.db.gz")).unwrap());
     std::io::copy(&mut packed, &mut fs::File::create(place.path("batch.db")).unwrap()).unwrap();
 
     place.run("run seed --rows 500").exits(3);
