@@ -47,6 +47,33 @@ fn clean() -> (Vec<Book>, Vec<String>) {
 
 const CLEAN: &str = "book_id,title,price\n1,\"Café; \"\"A\"\"\",1.5\n2008,\" b, c \",1200\n";
 
+/// The loop decodes the records when it has time, and the reading thread when it has not.
+#[test]
+fn a_slow_step_and_a_fast_one_get_the_same_items_and_skips() {
+    let row = |id: u64| match id % 7 {
+        2 => format!("{id},too,many,fields\n"),
+        3 | 6 => format!("{id},a,cheap\n"),
+        _ => format!("{id},a,1\n"),
+    };
+    let (good, bad): (Vec<u64>, Vec<u64>) = (1..=200).partition(|id| !matches!(id % 7, 2 | 3 | 6));
+    for micros in [0, 300] {
+        let (test, ids) = (TestJob::new().unwrap(), Collector::new());
+        std::fs::write(test.path("in.csv"), format!("book_id,title,price\n{}", String::from_iter((1..=200).map(row))))
+            .unwrap();
+        let pause = batch_runtime::by_value(|book: Book, _| {
+            std::thread::sleep(std::time::Duration::from_micros(micros));
+            Ok(Some(book.book_id as u64))
+        });
+        let step = ChunkStep::new("read", pause).chunk(10).skip(Errors::any()).skip_limit(SkipLimit::Unlimited);
+        test.run_step(step.read(CsvReader::new(test.path("in.csv"))).write(ids.clone())).unwrap();
+        let skips = Vec::from_iter(test.skips().unwrap().into_iter().map(|skip| (skip.record, skip.original.unwrap())));
+        assert_eq!(
+            (ids.items(), skips),
+            (good.clone(), Vec::from_iter(bad.iter().map(|&id| (id, row(id).into_bytes()))))
+        );
+    }
+}
+
 #[test]
 fn ordinary_variations_give_the_clean_result() {
     let utf16 =

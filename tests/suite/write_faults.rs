@@ -1,6 +1,7 @@
 //! Rows and transactions that the database refuses.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use batch_runtime::{pass_through, prelude::*};
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,8 @@ tests_on!(memory, sqlite, postgres:
     the_right_row_is_blamed_under_a_trigger_or_a_foreign_key,
     a_failed_write_does_not_run_the_function_again,
     a_step_may_not_commit_by_itself,
+    a_chunk_whose_checkpoint_was_taken_over_leaves_no_row,
+    refused_rows_are_the_same_in_any_order_of_keys,
 );
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -129,6 +132,60 @@ fn a_failed_write_does_not_run_the_function_again(place: &Place) {
         .run_step(count::step(&calls).read(rows(&[1, 2, 3, 4, 5, 6, 7, 8])).write(TableWriter::new("t")))
         .unwrap();
     assert_eq!((calls.get(), report.written, report.skipped, place.one::<u32>("SELECT count(*) FROM t")), (8, 6, 2, 6));
+}
+
+fn a_chunk_whose_checkpoint_was_taken_over_leaves_no_row(place: &Place) {
+    place.execute("CREATE TABLE t (id INT, owner INT)");
+    let take_over = batch_runtime::by_value(|row: Row, _| {
+        if row.id == 5 {
+            place.execute("UPDATE batch_checkpoint SET sequence = sequence + 1");
+        }
+        Ok(Some(row))
+    });
+    let step = ChunkStep::new("copy", take_over).chunk(3).read(rows(&[1, 2, 3, 4, 5, 6])).write(TableWriter::new("t"));
+    let error = place.test().run_step(step).unwrap_err();
+    assert!(matches!(error.failure(), Some(batch_runtime::Failure::OwnershipLost)), "{error}");
+    assert_eq!(place.query::<u32>("SELECT id FROM t ORDER BY id"), [1, 2, 3]);
+}
+
+/// Rising and scattered keys, and small and large chunks, each take another way into the table.
+fn refused_rows_are_the_same_in_any_order_of_keys(kind: &Place) {
+    let mut rng = fastrand::Rng::with_seed(5);
+    // On PostgreSQL the check divides by zero, as the test of ownership does.
+    let check = if kind.is_postgres() { "100 / owner > 0" } else { "owner > 0" };
+    for (scattered, chunk, owner) in [
+        (false, 60, "REFERENCES owners".to_owned()),
+        (true, 700, "REFERENCES owners".to_owned()),
+        (true, 60, format!("CHECK ({check})")),
+        (false, 700, format!("CHECK ({check})")),
+    ] {
+        let place = kind.another();
+        place.execute(&format!(
+            "CREATE TABLE owners (id INTEGER PRIMARY KEY); INSERT INTO owners VALUES (1);
+             CREATE TABLE t (id INTEGER PRIMARY KEY, owner INT {owner})"
+        ));
+        let mut item = |place: u32| Row {
+            id: if scattered {
+                rng.u32(..50_000)
+            } else if rng.u32(..150) == 0 {
+                place / 2
+            } else {
+                place
+            },
+            owner: u32::from(rng.u32(..150) > 0),
+        };
+        let items: Vec<Row> = (0..2000).map(&mut item).collect();
+        let mut kept = BTreeSet::new();
+        let refused: Vec<u64> = (1..)
+            .zip(&items)
+            .filter(|(_, row)| row.owner == 0 || !kept.insert(row.id))
+            .map(|(record, _)| record)
+            .collect();
+        let test = place.test();
+        test.run_step(copy(chunk).skip_limit(200).read(IterReader::new(items)).write(TableWriter::new("t"))).unwrap();
+        assert_eq!(skipped(&test), refused, "{owner}, chunk {chunk}");
+        assert_eq!(place.query::<u32>("SELECT id FROM t ORDER BY id"), Vec::from_iter(kept));
+    }
 }
 
 fn a_step_may_not_commit_by_itself(place: &Place) {

@@ -47,9 +47,21 @@ pub(crate) enum Op<'a, 'b> {
         insert: &'a mut Insert,
         rows: &'a Rows,
         refused: &'a mut Vec<(usize, Error)>,
+        #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+        reply: Reply,
     },
     /// Lends out the driver's own connection.
     Native(&'a mut (dyn FnMut(&mut dyn Any) -> Result<()> + 'b)),
+}
+
+/// When the failure of an insert may be reported. Waiting for it costs a round trip.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reply {
+    Now,
+    /// By a later request of the transaction, as that request's own failure.
+    Later,
+    /// By a later request, and told from its own failure by [`Error::into_late`].
+    LaterMarked,
 }
 
 /// One connection.

@@ -4,7 +4,7 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::local_locks::LocalLocks;
-use super::{Backend, Database, Dialect, Driver, Lease, Op};
+use super::{Backend, Database, Dialect, Driver, Lease, Op, Reply};
 use crate::error::Result;
 use crate::fault::StopSignal;
 
@@ -104,6 +104,10 @@ impl Driver for Actor {
             Op::Commit { guard } => {
                 let changed = guard.map_or(Ok(1), |(sql, values)| self.pass(Op::Execute(sql, values)))?;
                 self.leave(changed > 0)
+            }
+            // A late failure could reach another of the job's transactions.
+            Op::Insert { insert, rows, refused, reply } if reply != Reply::Now => {
+                self.run(Op::Insert { insert, rows, refused, reply: Reply::Now })
             }
             op if self.driver.is_some() => self.pass(op),
             op => {

@@ -66,6 +66,10 @@ impl<T, W: Writer<T>> Writer<T> for Guarded<W> {
         self.inner.is_composite()
     }
 
+    fn may_fail_late(&self) -> bool {
+        self.inner.may_fail_late()
+    }
+
     fn preview(&self, item: &T) -> Option<String> {
         self.inner.preview(item)
     }

@@ -3,7 +3,7 @@ use std::path::Path;
 use super::{Databases, Origin, StepContext};
 use crate::db::{self, Database, Db};
 use crate::error::Result;
-use crate::record::{Storable, stored};
+use crate::record::{Decode, Storable, Undecoded, stored};
 
 /// A source of items that can go on from a checkpoint.
 ///
@@ -75,6 +75,18 @@ pub trait Reader: Send {
     /// For [`Access::InTransaction`]: loads the next `count` items through the chunk's transaction.
     fn fetch(&mut self, _db: &Db, _count: usize) -> Result<()> {
         Ok(())
+    }
+
+    /// The second half of `read`, for a reader that has `find` as its first.
+    #[doc(hidden)]
+    fn decoding(&self) -> Option<Decode<Self::Item>> {
+        None
+    }
+
+    /// Adds the next record, or at the end says that there is none.
+    #[doc(hidden)]
+    fn find(&mut self, _found: &mut Undecoded) -> Result<bool> {
+        Ok(false)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::StepContext;
-use crate::db::Db;
+use crate::db::{Db, Reply};
 use crate::error::{Context, Error, Result};
 use crate::record::Storable;
 
@@ -94,6 +94,12 @@ pub trait Writer<T> {
         self.effects() == Effects::Database
     }
 
+    /// Whether `write` would only pass on the failure of its last statement, so that the commit may report it instead.
+    #[doc(hidden)]
+    fn may_fail_late(&self) -> bool {
+        false
+    }
+
     /// Whether this is made of other writers, and itself keeps a dry run from the wrong ones.
     #[doc(hidden)]
     fn is_composite(&self) -> bool {
@@ -130,9 +136,14 @@ pub struct Chunk<'a> {
     pub(crate) origin_of: &'a dyn Fn(usize) -> (u64, usize),
     pub(crate) blamed: Option<usize>,
     pub(crate) omitted: Vec<(usize, Error)>,
+    /// When the write's last statement may fail.
+    pub(crate) reply: Reply,
 }
 
 impl<'a> Chunk<'a> {
+    pub(crate) fn new(db: &'a Db, context: &'a StepContext, origin_of: &'a dyn Fn(usize) -> (u64, usize)) -> Self {
+        Self { db, context, origin_of, blamed: None, omitted: Vec::new(), reply: Reply::Now }
+    }
     /// The chunk's transaction, for a writer with [`Effects::Database`].
     pub fn db(&self) -> &'a Db {
         self.db

@@ -7,6 +7,7 @@ mod finite;
 mod rows;
 mod spelling;
 pub(crate) mod stored;
+mod undecoded;
 
 pub(crate) use decode::{Column, Decoder, decode_json};
 pub(crate) use fields::{Fields, same_name};
@@ -14,6 +15,7 @@ pub(crate) use finite::is_finite;
 pub(crate) use rows::{Mismatch, Rows, Value};
 pub use spelling::Spelling;
 pub use stored::Storable;
+pub use undecoded::{Decode, Found, Undecoded};
 
 /// Whether `T` is `serde_json::Value`, perhaps in an `Option`.
 #[inline]

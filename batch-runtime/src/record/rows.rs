@@ -7,7 +7,7 @@ use super::encode;
 use crate::error::{Error, Result};
 
 /// One value of a row.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) enum Value<'a> {
     Null,
     Bool(bool),
@@ -143,7 +143,18 @@ impl Rows {
 
     #[inline]
     pub fn get(&self, row: usize, column: usize) -> Value<'_> {
-        self.value(self.cells[row * self.names.len() + column])
+        self.nth_value(row * self.names.len() + column)
+    }
+
+    /// The values of all rows together.
+    #[inline]
+    pub fn count_values(&self) -> usize {
+        self.cells.len()
+    }
+
+    #[inline]
+    pub fn nth_value(&self, index: usize) -> Value<'_> {
+        self.value(self.cells[index])
     }
 
     #[inline]
@@ -159,6 +170,7 @@ impl Rows {
     }
 
     /// Drops the rows and keeps the columns.
+    #[inline]
     pub fn clear(&mut self) {
         self.cells.clear();
         self.text.clear();
@@ -199,6 +211,14 @@ impl Rows {
     pub fn push_value(&mut self, value: Value<'_>) {
         let cell = self.cell(value);
         self.cells.push(cell);
+    }
+
+    /// Adds several parts of a text as the next values, with one copy for all.
+    #[inline]
+    pub fn push_parts(&mut self, text: &str, parts: impl Iterator<Item = std::ops::Range<usize>>) {
+        let start = self.text.len();
+        self.text.push_str(text);
+        self.cells.extend(parts.map(|part| Cell::Text(start + part.start, start + part.end)));
     }
 
     pub fn end_row(&mut self) {

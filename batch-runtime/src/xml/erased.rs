@@ -135,6 +135,10 @@ impl<T, W: Writer<T> + ?Sized> Writer<T> for Erased<W> {
         self.0.is_composite()
     }
 
+    fn may_fail_late(&self) -> bool {
+        self.0.may_fail_late()
+    }
+
     fn uses_database(&self) -> bool {
         self.0.uses_database()
     }

@@ -43,6 +43,18 @@ pub fn csv_to_csv(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
+pub fn leniency(bench: &Bench) -> Result<()> {
+    let total = bench.input("in.csv", Shape::Clean, bench.rows)?;
+    let both = |strict: &str, lenient: &str| [own("a strict reader", strict, total), own("CsvReader", lenient, total)];
+    for chunk in ["100", "auto"] {
+        let load = format!("run load --input in.csv --set import.chunk={chunk}");
+        let title = format!("Leniency, CSV to SQLite, chunk {chunk}");
+        sqlite::race(bench, &title, &sqlite::books_table(), &both(&format!("{load} --way strict"), &load))?;
+    }
+    let contenders = both("run read --input in.csv --strict", "run read --input in.csv");
+    bench.race("Leniency, CSV to nowhere", &contenders, || bench.clear(), printed).map(drop)
+}
+
 pub fn formats(bench: &Bench) -> Result<()> {
     let total = bench.input("in.csv", Shape::Clean, bench.rows)?;
     let reading = |path: &str, total| {

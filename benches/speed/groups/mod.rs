@@ -22,6 +22,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("shapes", sqlite::shapes),
     ("parallel", sqlite::parallel),
     ("csv-to-csv", files::csv_to_csv),
+    ("leniency", files::leniency),
     ("formats", files::formats),
     ("loop-alone", operating::loop_alone),
     ("resume", operating::resume),

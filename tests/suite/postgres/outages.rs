@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
@@ -13,18 +14,22 @@ use crate::support::{Place, Running, assert_has, entries_csv, wait_for};
 #[test]
 fn a_lost_commit_or_reply_is_looked_up_before_anything_is_written_again() {
     let server = Server::new();
-    for loss in [Loss::Reply, Loss::Request] {
+    for (loss, bad_every) in [(Loss::Reply, 70), (Loss::Request, 70), (Loss::Reply, 0), (Loss::Request, 0)] {
         // The first commits are those of setting up.
         for commit in 8..12 {
             let (place, target) = (Place::sqlite(), Place::at(|_| new_schema(&server.url())));
             target.execute("CREATE TABLE entries (id BIGINT PRIMARY KEY, name TEXT, cents BIGINT CHECK (cents >= 0))");
-            place.write("in.csv", entries_csv(1000, 70));
+            place.write("in.csv", entries_csv(1000, bad_every));
             let (port, left) = proxy::start(server.port, loss, commit);
             load_into(&place, &target.url.replace(&server.port.to_string(), &port.to_string()), "--attempts 3")
                 .exits(0)
                 .says(&["attempt 1 failed"]);
-            target.assert_entries(1000, 70);
-            assert!(left.load(SeqCst) < 0 && place.one::<u32>("SELECT count(*) FROM batch_skip") == 14);
+            target.assert_entries(1000, bad_every);
+            assert!(left.load(SeqCst) < 0);
+            assert_eq!(
+                place.one::<u64>("SELECT count(*) FROM batch_skip"),
+                1000u64.checked_div(bad_every).unwrap_or(0)
+            );
         }
     }
 }
@@ -116,7 +121,7 @@ fn an_outage_skips_no_row() {
     let (place, target) = (Place::sqlite(), Place::at(|_| server.url()));
     target.execute("CREATE TABLE t (n INT)");
     let crash = batch_runtime::by_ref(|n: &u32, _| {
-        Ok(Some(std::collections::BTreeMap::from([("n", *n)])).inspect(|_| {
+        Ok(Some(BTreeMap::from([("n", *n)])).inspect(|_| {
             if *n == 15 {
                 server.crash()
             }
@@ -178,6 +183,31 @@ fn a_row_that_stays_locked_is_tried_three_times_and_skipped() {
         &["lock timeout"],
     );
     assert_eq!(test.skips().unwrap().len(), 0);
+}
+
+#[test]
+fn a_locked_row_of_an_upsert_has_the_same_attempts_though_its_failure_comes_with_the_commit() {
+    #[step(chunk = 10, retry = Transient, retry_limit = 3, skip = Transient, skip_limit = 10)]
+    fn touch(id: u32) -> BTreeMap<&'static str, u32> {
+        BTreeMap::from([("id", id), ("n", 1)])
+    }
+    let (mut place, retries) = (Place::postgres(), Retries::default());
+    place.execute(
+        "CREATE TABLE t (id INT PRIMARY KEY, n INT, tries SERIAL); INSERT INTO t SELECT generate_series(1, 10), 0",
+    );
+    let holder = place.database().connect().unwrap();
+    holder.execute_batch("BEGIN; SELECT * FROM t WHERE id = 1 FOR UPDATE").unwrap();
+    place.url += "&lock_timeout=100ms";
+    let (test, upsert) = (place.test(), || TableWriter::new("t").upsert("id"));
+
+    // The first row takes a number from the sequence at each try, and a rollback does not give it back.
+    let intolerant = touch::step().key("all or none").skip(Errors::of::<ParseError>()).listener(retries.clone());
+    assert_has(test.run_step(intolerant.read(IterReader::new(1..=10)).write(upsert())).unwrap_err(), &["3 attempts"]);
+    assert_eq!((place.one::<u32>("SELECT last_value - 10 FROM t_tries_seq"), retries.0.load(SeqCst)), (3, 2));
+
+    let report = test.run_step(touch::step().read(IterReader::new(1..=10)).write(upsert())).unwrap();
+    assert_eq!((report.written, report.skipped), (9, 1));
+    assert_eq!(place.query::<u32>("SELECT n FROM t ORDER BY id"), [0, 1, 1, 1, 1, 1, 1, 1, 1, 1]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A loopback proxy that can lose a COMMIT or its reply.
+//! A loopback proxy that can lose a commit or its reply.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -32,9 +32,15 @@ pub fn start(server: u16, loss: Loss, commit: i64) -> (u16, Arc<AtomicI64>) {
 }
 
 fn forward(mut client: TcpStream, mut upstream: TcpStream, loss: Loss, left: &AtomicI64) {
-    let mut buffer = vec![0; 1 << 16];
+    let (mut buffer, mut committing) = (vec![0; 1 << 16], vec![b"COMMIT\0".to_vec()]);
     while let Ok(count @ 1..) = client.read(&mut buffer) {
-        let is_lost = buffer[..count].windows(7).any(|bytes| bytes == b"COMMIT\0") && left.fetch_sub(1, SeqCst) == 1;
+        let place_of = |part: &[u8]| buffer[..count].windows(part.len()).position(|bytes| bytes == part);
+        let is_lost = committing.iter().any(|sign| place_of(sign).is_some()) && left.fetch_sub(1, SeqCst) == 1;
+        // A clean chunk commits in one prepared statement, which a Bind message then calls by name.
+        if let Some(end) = place_of(b"\0WITH batch_written") {
+            let start = buffer[..end].iter().rposition(|byte| *byte == b's').unwrap();
+            committing.push([b"\0", &buffer[start..=end]].concat());
+        }
         if is_lost {
             client.shutdown(Shutdown::Both).unwrap();
         }

@@ -110,6 +110,12 @@ fn a_type_that_cannot_fit_fails_and_a_value_that_does_not_is_skipped() {
         (write(&place, items, TableWriter::new("t")).unwrap(), place.one::<u32>("SELECT sum(small) FROM t")),
         (vec![2, 4, 6, 8, 10], 10)
     );
+    let errors = place.query::<String>("SELECT error FROM batch_skip WHERE record = 4");
+    assert_has(&errors[0], &["column `name`", "4 characters where 3 fit"]);
+    // Lengths are in characters, and spaces past the end are cut off.
+    place.execute("TRUNCATE t; UPDATE batch_instance SET identity = ''");
+    let fitting = vec![row("name", json!("äöü")), row("name", json!("abc  "))];
+    assert_eq!(write(&place, fitting, TableWriter::new("t")).unwrap(), Vec::<u64>::new());
 }
 
 #[test]

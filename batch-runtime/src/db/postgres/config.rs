@@ -132,6 +132,7 @@ fn prologue(ours: &HashMap<&str, String>) -> String {
         ours.get("statement_timeout").map(|value| format!("SET statement_timeout = {};", literal(value)));
     format!(
         "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; SET tcp_user_timeout = 30000;
+         SET default_transaction_isolation = 'read committed';
          {} SELECT set_config('lock_timeout', {lock_timeout}, false)",
         statement_timeout.unwrap_or_default()
     )

@@ -105,15 +105,13 @@ impl ToSql for Encoded {
 }
 
 /// The places at which a key comes again. With `restart`, earlier keys are forgotten at each such place.
-pub(super) fn repeats(keys: impl Iterator<Item = Option<String>>, restart: bool) -> Vec<usize> {
+pub(super) fn repeats(keys: impl Iterator<Item = Option<u64>>, restart: bool) -> Vec<usize> {
     let mut seen = HashSet::new();
-    let is_repeat = |(place, key): (usize, Option<String>)| {
-        let key = key?;
-        let repeat = seen.contains(&key).then_some(place);
+    let is_repeat = |(place, key): (usize, Option<u64>)| {
+        let repeat = (!seen.insert(key?)).then_some(place);
         if repeat.is_some() && restart {
-            seen.clear();
+            seen = HashSet::from([key?]);
         }
-        seen.insert(key);
         repeat
     };
     keys.enumerate().filter_map(is_repeat).collect()

@@ -1,16 +1,19 @@
 //! Many rows in one request: `COPY` for a large plain insert, arrays and `unnest` for the rest.
 
+use std::sync::Arc;
+
 use bytes::{BufMut, Bytes, BytesMut};
 use futures_util::SinkExt;
 use postgres_protocol::IsNull;
 use postgres_protocol::types::{ArrayDimension, array_to_sql};
 use serde::Deserialize;
 use tokio_postgres::types::Type;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::driver::Session;
 use super::encode::{Encoded, Target, repeats};
-use super::suspects::Screen;
-use crate::db::{Insert, OnConflict, quote};
+use super::session::{Held, HeldInsert, Session};
+use super::suspects::{Screen, try_each};
+use crate::db::{Insert, OnConflict, Reply, quote};
 use crate::error::{ConstraintViolation, Error, Result, fail};
 use crate::record::{Decoder, Rows, Spelling, Value};
 
@@ -25,8 +28,8 @@ pub(super) struct Column {
     /// PostgreSQL's letter for the type's family.
     category: char,
     pub not_null: bool,
-    /// The length of a `varchar(n)`.
-    pub length: Option<i32>,
+    /// The length of a `varchar(n)` or `char(n)`.
+    length: Option<usize>,
     /// `COPY` would write to it, where `INSERT` refuses.
     always_generated: bool,
 }
@@ -38,19 +41,25 @@ const COLUMNS: &str = "
         UNION ALL
         SELECT attnum, attname, attnotnull, attidentity, atttypmod, typbasetype FROM columns JOIN pg_type t ON t.oid = type AND typtype = 'd')
     SELECT attname AS name, format_type(type, -1) AS cast, typcategory AS category, attnotnull AS not_null, attidentity = 'a' AS always_generated,
-        CASE WHEN type = 'varchar'::regtype AND atttypmod > 4 THEN atttypmod - 4 END AS length
+        CASE WHEN type IN ('varchar'::regtype, 'bpchar'::regtype) AND atttypmod > 4 THEN atttypmod - 4 END AS length
     FROM columns JOIN pg_type t ON t.oid = type AND typtype <> 'd' ORDER BY attnum";
+
+const CHECKS_AT_COMMIT: &str = "
+    SELECT EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = c.oid AND (tgdeferrable OR NOT tgisinternal)) OR relkind = 'p'
+    FROM pg_class c WHERE oid = to_regclass($1)";
 
 pub(super) struct Plan {
     /// The column of each field.
     pub columns: Vec<Column>,
     targets: Vec<Target>,
-    /// Which columns of the rows in hand are all integers. They travel in binary, which saves the server the parsing.
-    binary: Vec<bool>,
-    /// `INSERT INTO t (..) SELECT ..`, a select list of the parameter arrays, and the conflict clause.
-    pub head: String,
-    pub unnested: String,
-    pub tail: String,
+    /// The type in which each column of the rows in hand travels: text, or its own if all are integers.
+    sent: Vec<Type>,
+    /// `INSERT INTO t (..)` and the conflict clause.
+    ends: (String, String),
+    /// The insert of one array for each column.
+    pub statement: Arc<str>,
+    /// Whether the insert may be a part of another statement, and leaves no check for the commit.
+    is_simple: bool,
     copy: Option<String>,
     /// The fields of an upsert's key: one statement may not change a row twice.
     upsert_key: Vec<usize>,
@@ -62,12 +71,18 @@ pub(super) async fn run(
     insert: &mut Insert,
     rows: &Rows,
     refused: &mut Vec<(usize, Error)>,
+    reply: Reply,
 ) -> Result<()> {
     let mut plan = match insert.plan.take().and_then(|plan| plan.downcast::<Plan>().ok()) {
         Some(plan) => plan,
         None => Box::new(Plan::new(session, insert, rows).await?),
     };
-    let outcome = plan.insert_all(session, rows, refused).await;
+    let mut screen = plan.screen.take();
+    let outcome = plan.insert_all(session, rows, screen.as_mut(), refused, reply).await;
+    if let (Some(screen), Err(error)) = (&mut screen, &outcome) {
+        screen.learn(error);
+    }
+    plan.screen = screen;
     insert.plan = Some(plan);
     outcome
 }
@@ -107,10 +122,10 @@ impl Plan {
         };
 
         let mut plan = Self {
-            head: format!("INSERT INTO {table} ({quoted}) SELECT {quoted}"),
-            unnested: String::new(),
-            binary: Vec::new(),
-            tail: insert.conflict_clause(&names),
+            ends: (format!("INSERT INTO {table} ({quoted})"), insert.conflict_clause(&names)),
+            statement: Arc::default(),
+            is_simple: is_plain && catalog::<bool>(session, CHECKS_AT_COMMIT, &table).await? == [false],
+            sent: Vec::new(),
             copy: (is_plain && plain_insert && columns.iter().all(|column| !column.always_generated))
                 .then(|| format!("COPY {table} ({quoted}) FROM STDIN")),
             targets: columns.iter().map(Column::target).collect(),
@@ -128,7 +143,9 @@ impl Plan {
         &mut self,
         session: &mut Session,
         rows: &Rows,
+        mut screen: Option<&mut Screen>,
         refused: &mut Vec<(usize, Error)>,
+        reply: Reply,
     ) -> Result<()> {
         self.choose_array_types(rows);
         let mut fitting = Vec::with_capacity(rows.len());
@@ -138,71 +155,89 @@ impl Plan {
                 None => fitting.push(row),
             }
         }
-        let (mut screen, mut start) = (self.screen.take(), 0);
-        let ends = repeats(fitting.iter().map(|&row| key_of(rows, row, &self.upsert_key)), true);
-        let mut outcome = Ok(());
+        let (ends, mut start) = (repeats(fitting.iter().map(|&row| key_of(rows, row, &self.upsert_key)), true), 0);
         for end in ends.into_iter().chain([fitting.len()]) {
             let run = &fitting[std::mem::replace(&mut start, end)..end];
-            outcome = match (&mut screen, &self.copy) {
-                _ if run.is_empty() => Ok(()),
-                (Some(screen), _) if screen.is_on() => screen.insert(session, self, rows, run, refused).await,
-                (_, Some(sql)) if run.len() >= LEAST_ROWS_TO_COPY => self.copy(session, sql, rows, run).await,
-                _ => self.unnest(session, rows, run).await,
+            let suspects = match &mut screen {
+                Some(screen) => screen.suspects(session, self, rows, run).await?,
+                None => Vec::new(),
             };
-            if let Err(error) = &outcome {
-                screen.iter_mut().for_each(|screen| screen.learn(error));
-                break;
+            if suspects.is_empty() {
+                self.insert(session, rows, run, if end == fitting.len() { reply } else { Reply::Now }).await?;
+            } else {
+                let others: Vec<usize> =
+                    run.iter().copied().filter(|row| suspects.binary_search(row).is_err()).collect();
+                self.insert(session, rows, &others, Reply::Later).await?;
+                try_each(session, self, rows, &suspects, refused).await?;
             }
         }
-        self.screen = screen;
-        outcome
+        Ok(())
+    }
+
+    pub async fn insert(&self, session: &mut Session, rows: &Rows, run: &[usize], reply: Reply) -> Result<()> {
+        match &self.copy {
+            _ if run.is_empty() => Ok(()),
+            Some(sql) if run.len() >= LEAST_ROWS_TO_COPY => self.copy(session, sql, rows, run).await,
+            _ => {
+                let statement = session.prepared(&self.statement).await?;
+                // Such a statement's failure may be the checkpoint's, so it must not point to one row.
+                let may_be_part = self.is_simple && reply == Reply::LaterMarked && run.len() > 1;
+                let (arrays, as_part) =
+                    (self.arrays(0..self.columns.len(), rows, run)?, may_be_part.then(|| Arc::clone(&self.statement)));
+                session.hold(Held::Insert(HeldInsert { statement, arrays, reply, as_part }));
+                if reply == Reply::Now { session.catch_up().await } else { Ok(()) }
+            }
+        }
     }
 
     fn choose_array_types(&mut self, rows: &Rows) {
-        let is_binary = |(column, target): (usize, &Target)| {
-            *target == Target::Integer
-                && (0..rows.len()).all(|row| matches!(rows.get(row, column), Value::Int(_) | Value::Null))
-        };
-        let binary: Vec<bool> = self.targets.iter().enumerate().map(is_binary).collect();
-        if binary != self.binary {
-            // In the select list the arrays are walked side by side, without a copy of each.
-            let unnest = |(index, column): (usize, &Column)| {
-                let sent = if binary[index] { "int8" } else { "text" };
-                format!("unnest(${}::{sent}[])::{} AS {}", index + 1, column.cast, quote(&column.name))
+        let type_of = |(field, column): (usize, &Column)| {
+            let own = match column.cast.as_str() {
+                "bigint" => Type::INT8,
+                "integer" => Type::INT4,
+                "smallint" => Type::INT2,
+                _ => return Type::TEXT,
             };
-            self.unnested = self.columns.iter().enumerate().map(unnest).collect::<Vec<_>>().join(", ");
-            self.binary = binary;
+            let are_integers = (0..rows.len()).all(|row| matches!(rows.get(row, field), Value::Int(_) | Value::Null));
+            if are_integers { own } else { Type::TEXT }
+        };
+        let sent: Vec<Type> = self.columns.iter().enumerate().map(type_of).collect();
+        if sent != self.sent {
+            self.sent = sent;
+            let ((head, tail), unnested) = (&self.ends, self.unnested(0..self.columns.len()));
+            self.statement = format!("{head} SELECT {unnested} {tail}").into();
         }
     }
 
-    pub fn statement(&self) -> String {
-        format!("{} FROM (SELECT {}) AS batch_rows {}", self.head, self.unnested, self.tail)
+    /// A select list of these columns' arrays. There they are walked side by side, without a copy of each.
+    pub fn unnested(&self, columns: impl Iterator<Item = usize>) -> String {
+        let unnest = |(index, number): (usize, usize)| {
+            let (column, sent) = (&self.columns[index], self.sent[index].name());
+            format!("unnest(${number}::{sent}[])::{} AS {}", column.cast, quote(&column.name))
+        };
+        columns.zip(1..).map(unnest).collect::<Vec<_>>().join(", ")
     }
 
-    async fn unnest(&self, session: &mut Session, rows: &Rows, run: &[usize]) -> Result<()> {
-        let (statement, held) = (session.prepared(&self.statement()).await?, session.take_held());
-        session.after(held, session.client.execute_raw(&statement, self.arrays(rows, run)?)).await.map(drop)
-    }
-
-    /// One array for each column.
-    pub fn arrays(&self, rows: &Rows, run: &[usize]) -> Result<Vec<Encoded>> {
+    /// One array for each of these columns.
+    pub fn arrays(&self, columns: impl Iterator<Item = usize>, rows: &Rows, run: &[usize]) -> Result<Vec<Encoded>> {
         let array = |column: usize| {
             let (mut bytes, length) =
-                (BytesMut::with_capacity(run.len() * 24), ArrayDimension { len: run.len() as i32, lower_bound: 1 });
-            let element = |&row: &usize, out: &mut BytesMut| match rows.get(row, column) {
-                Value::Null => Ok(IsNull::Yes),
-                Value::Int(number) if self.binary[column] => {
-                    out.put_i64(number);
-                    Ok(IsNull::No)
+                (BytesMut::with_capacity(run.len() * 32), ArrayDimension { len: run.len() as i32, lower_bound: 1 });
+            let element = |&row: &usize, out: &mut BytesMut| {
+                // Integers that are out of range have been refused by now.
+                match (rows.get(row, column), &self.sent[column]) {
+                    (Value::Null, _) => return Ok(IsNull::Yes),
+                    (Value::Int(number), &Type::INT8) => out.put_i64(number),
+                    (Value::Int(number), &Type::INT4) => out.put_i32(number.try_into()?),
+                    (Value::Int(number), &Type::INT2) => out.put_i16(number.try_into()?),
+                    _ => self.with_text(rows, row, column, |text| out.extend_from_slice(text.as_bytes()))?,
                 }
-
-                _ => self.with_text(rows, row, column, |text| out.put_slice(text.as_bytes())).map(|()| IsNull::No),
+                Ok(IsNull::No)
             };
-            let sent = if self.binary[column] { Type::INT8 } else { Type::TEXT };
-            array_to_sql([length], sent.oid(), run, element, &mut bytes)?;
+            array_to_sql([length], self.sent[column].oid(), run, element, &mut bytes)?;
             Ok(Encoded(bytes))
         };
-        (0..self.columns.len()).map(array).collect()
+        columns.map(array).collect()
     }
 
     #[inline]
@@ -245,12 +280,13 @@ impl Plan {
     }
 }
 
-/// A row's values in these columns as one text, unless one is null.
-pub(super) fn key_of(rows: &Rows, row: usize, columns: &[usize]) -> Option<String> {
-    let part = |&column: &usize| {
-        Some(rows.get(row, column)).filter(|value| *value != Value::Null).map(|value| format!("{value}\0"))
+/// A hash of a row's values in these columns, unless one is null. Two keys taken for equal cost only time.
+pub(super) fn key_of(rows: &Rows, row: usize, columns: &[usize]) -> Option<u64> {
+    let add = |hash, &column: &usize| {
+        let value = Some(rows.get(row, column)).filter(|value| *value != Value::Null)?;
+        Some(Target::Other.with_text(value, |text| xxh3_64_with_seed(text.as_bytes(), hash)))
     };
-    columns.first().and_then(|_| columns.iter().map(part).collect())
+    columns.first().and_then(|_| columns.iter().try_fold(0, add))
 }
 
 #[inline]
@@ -270,7 +306,7 @@ fn escape(text: &str, out: &mut Vec<u8>) {
 }
 
 impl Column {
-    fn target(&self) -> Target {
+    pub fn target(&self) -> Target {
         match self.cast.as_str() {
             "smallint" | "integer" | "bigint" => Target::Integer,
             "bytea" => Target::Bytes,
@@ -319,6 +355,13 @@ impl Column {
             }
             Value::Text(text) if memchr::memchr(0, text.as_bytes()).is_some() && self.cast != "bytea" => {
                 "PostgreSQL cannot store the character NUL".to_owned()
+            }
+            // The server cuts spaces off without complaint.
+            Value::Text(text) => {
+                let most = self
+                    .length
+                    .filter(|most| text.len() > *most && text.trim_end_matches(' ').chars().count() > *most)?;
+                format!("the text is too long, with {} characters where {most} fit", text.chars().count())
             }
             _ => return None,
         };

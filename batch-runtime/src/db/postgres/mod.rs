@@ -5,6 +5,7 @@ mod decode;
 mod driver;
 mod encode;
 mod insert;
+mod session;
 mod suspects;
 mod tls;
 
@@ -173,6 +174,11 @@ fn classify(error: tokio_postgres::Error) -> Error {
         ) => Transient::of_database(server).into(),
         _ => Error::from(server).fatal(),
     }
+}
+
+/// Whether the connection is gone after this error.
+fn ends_session(error: &Error) -> bool {
+    error.is_outage() && !matches!(code_of(error), Some(&SqlState::LOCK_NOT_AVAILABLE | &SqlState::QUERY_CANCELED))
 }
 
 /// The SQLSTATE of an error that came from the server.

@@ -1,26 +1,28 @@
 //! Finding refused rows without a search over the network.
 //!
-//! PostgreSQL does not say which row broke a constraint. So once a table has refused one, the
-//! insert itself tests each row against that constraint, writes those that pass, and returns the
-//! rest. Each of those is then tried alone, and the server has the last word: a wrong guess costs
-//! only time.
+//! PostgreSQL does not say which row broke a constraint. So once a table has refused one, a query
+//! first tests each row against that constraint. Those that pass are inserted together. Each of the
+//! rest is tried alone, and the server has the last word: a wrong guess costs only time.
 
-use futures_util::TryStreamExt;
-use futures_util::future::join3;
-use futures_util::stream::{FuturesOrdered, StreamExt};
+use std::collections::BTreeSet;
+
+use futures_util::future::{FutureExt, join};
+use futures_util::stream::{FuturesOrdered, TryStreamExt};
 use serde::Deserialize;
 use tokio_postgres::error::SqlState;
 
-use super::driver::Session;
-use super::encode::repeats;
+use super::encode::{Target, repeats};
 use super::insert::{Plan, catalog, key_of};
+use super::session::{Held, Session};
 use super::{ServerError, classify};
-use crate::db::quote;
+use crate::db::{Reply, quote};
 use crate::error::{ConstraintViolation, Error, Result};
 use crate::record::Rows;
 
 /// After this many good rows in a row, the screen is dropped for the faster plain insert.
 const ROWS_TO_FORGET: usize = 20_000;
+
+const MOST_TRIALS: usize = 256;
 
 #[derive(Deserialize)]
 struct Constraint {
@@ -56,8 +58,10 @@ struct Test {
     name: String,
     /// True for a row that will probably be refused.
     condition: String,
-    /// For a unique key: its fields, which may also repeat among the new rows.
-    key: Vec<usize>,
+    /// The fields that the condition reads.
+    fields: Vec<usize>,
+    /// Whether they are a unique key, which may also repeat among the new rows.
+    is_unique: bool,
     is_on: bool,
 }
 
@@ -72,25 +76,12 @@ impl Screen {
         if catalog::<bool>(session, HAS_TRIGGERS, table).await? == [true] {
             return Ok(None);
         }
-        let any = |conditions: Vec<String>| {
-            conditions.into_iter().chain(["FALSE".to_owned()]).collect::<Vec<_>>().join(" OR ")
-        };
-        let nulls = plan
-            .columns
-            .iter()
-            .filter(|column| column.not_null)
-            .map(|column| format!("{} IS NULL", quote(&column.name)));
-        let lengths = plan
-            .columns
-            .iter()
-            .filter_map(|column| Some(format!("length({}) > {}", quote(&column.name), column.length?)));
-        let unnamed = [
-            (SqlState::NOT_NULL_VIOLATION, any(nulls.collect())),
-            (SqlState::STRING_DATA_RIGHT_TRUNCATION, any(lengths.collect())),
-        ];
-        let mut tests: Vec<Test> = unnamed
-            .map(|(code, condition)| Test { name: code.code().to_owned(), condition, key: Vec::new(), is_on: false })
-            .into();
+        let fields: Vec<usize> = (0..plan.columns.len()).filter(|field| plan.columns[*field].not_null).collect();
+        let nulls: Vec<String> =
+            fields.iter().map(|field| format!("{} IS NULL", quote(&plan.columns[*field].name))).collect();
+        let (name, condition) = (SqlState::NOT_NULL_VIOLATION.code().to_owned(), nulls.join(" OR "));
+        let mut tests = vec![Test { name, condition, fields, is_unique: false, is_on: false }];
+        tests.retain(|test| !test.fields.is_empty());
 
         for Constraint { name, kind, columns, subject, other_columns } in catalog(session, CONSTRAINTS, table).await? {
             let fields = columns
@@ -107,25 +98,22 @@ impl Screen {
                 "EXISTS (SELECT 1 FROM {subject} other WHERE {} OFFSET 0)",
                 same.collect::<Vec<_>>().join(" AND ")
             );
-            let (condition, key) = match kind {
-                'c' => (format!("({subject}) IS FALSE"), Vec::new()),
-                'f' => (
-                    format!(
-                        "ROW({}) IS NOT NULL AND NOT {exists}",
-                        columns.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ")
-                    ),
-                    Vec::new(),
+            let condition = match kind {
+                'c' => format!("({subject}) IS FALSE"),
+                'f' => format!(
+                    "ROW({}) IS NOT NULL AND NOT {exists}",
+                    columns.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ")
                 ),
-                _ if keys_can_clash => (exists, fields),
+                // New keys mostly rise, and those above the greatest need no look-up.
+                _ if keys_can_clash && plan.columns[fields[0]].target() == Target::Integer => {
+                    format!("batch_rows.{0} <= (SELECT max({0}) FROM {subject}) AND {exists}", quote(&columns[0]))
+                }
+                _ if keys_can_clash => exists,
                 _ => continue,
             };
-            tests.push(Test { name, condition, key, is_on: false });
+            tests.push(Test { name, condition, fields, is_unique: kind == 'u', is_on: false });
         }
         Ok(Some(Self { tests, good_rows: 0 }))
-    }
-
-    pub fn is_on(&self) -> bool {
-        self.tests.iter().any(|test| test.is_on)
     }
 
     /// Turns on the test for the constraint that an insert has just broken.
@@ -137,74 +125,77 @@ impl Screen {
         }
     }
 
-    pub async fn insert(
+    /// Those of these rows that will probably be refused, in order.
+    pub async fn suspects(
         &mut self,
         session: &mut Session,
         plan: &Plan,
         rows: &Rows,
         run: &[usize],
-        refused: &mut Vec<(usize, Error)>,
-    ) -> Result<()> {
+    ) -> Result<Vec<usize>> {
         let tests = || self.tests.iter().filter(|test| test.is_on);
-        let repeated = tests()
-            .filter(|test| !test.key.is_empty())
-            .flat_map(|test| repeats(run.iter().map(|&row| key_of(rows, row, &test.key)), false));
-        let mut suspects: Vec<usize> = repeated.map(|place| run[place]).collect();
-        suspects.sort_unstable();
-        let others: Vec<usize> = run.iter().copied().filter(|row| suspects.binary_search(row).is_err()).collect();
-
-        let suspect = tests().map(|test| format!("({})", test.condition)).collect::<Vec<_>>().join(" OR ");
-        let sql = format!(
-            "WITH batch_tested AS MATERIALIZED (SELECT *, coalesce({suspect}, FALSE) AS batch_suspect
-                      FROM (SELECT {}, generate_series(0, cardinality($1) - 1) AS batch_row) AS batch_rows),
-                  batch_written AS ({} FROM batch_tested WHERE NOT batch_suspect {})
-             SELECT batch_row FROM batch_tested WHERE batch_suspect",
-            plan.unnested, plan.head, plan.tail
-        );
-        let (single, statement, held) =
-            (session.prepared(&plan.statement()).await?, session.prepared(&sql).await?, session.take_held());
-        let (client, arrays) = (&session.client, plan.arrays(rows, &others)?);
-        let screened = async { client.query_raw(&statement, arrays).await?.try_collect::<Vec<_>>().await };
-        for row in session.after(held, screened).await? {
-            suspects.extend(others.get(row.try_get::<_, i32>(0)? as usize));
+        let fields: BTreeSet<usize> = tests().flat_map(|test| test.fields.iter().copied()).collect();
+        if fields.is_empty() {
+            return Ok(Vec::new());
         }
-        suspects.sort_unstable();
-        suspects.dedup();
-        self.good_rows = if suspects.is_empty() { self.good_rows + run.len() } else { 0 };
+        let sql = format!(
+            "SELECT batch_row FROM (SELECT {}, generate_series(0, cardinality($1) - 1) AS batch_row) AS batch_rows WHERE {}",
+            plan.unnested(fields.iter().copied()),
+            tests().map(|test| format!("({})", test.condition)).collect::<Vec<_>>().join(" OR ")
+        );
+        let (statement, held) = (session.prepared(&sql).await?, session.take_held());
+        let (client, arrays) = (&session.client, plan.arrays(fields.into_iter(), rows, run)?);
+        let found =
+            session.after(held, async { client.query_raw(&statement, arrays).await?.try_collect::<Vec<_>>().await });
+        let mut places = BTreeSet::new();
+        for row in found.await? {
+            places.insert(row.try_get::<_, i32>(0)? as usize);
+        }
+        for test in tests().filter(|test| test.is_unique) {
+            places.extend(repeats(run.iter().map(|&row| key_of(rows, row, &test.fields)), false));
+        }
+        self.good_rows = if places.is_empty() { self.good_rows + run.len() } else { 0 };
         if self.good_rows > ROWS_TO_FORGET {
             self.tests.iter_mut().for_each(|test| test.is_on = false);
         }
+        Ok(places.into_iter().filter_map(|place| run.get(place).copied()).collect())
+    }
+}
 
-        // Many are tried in one round trip, and rolled back whatever the answer. The first that was
-        // not refused after all is written for good, and those after it are tried again, fewer at a time.
-        let (mut rest, mut at_once) = (&suspects[..], 256);
-        while !rest.is_empty() {
-            let trials = rest.iter().take(at_once).map(|&row| {
-                let (arrays, single) = (plan.arrays(rows, &[row]), &single);
-                tokio::task::coop::unconstrained(async move {
-                    let undo = client.batch_execute("ROLLBACK TO batch_row; RELEASE batch_row");
-                    let (marked, tried, undone) =
-                        join3(client.batch_execute("SAVEPOINT batch_row"), client.execute_raw(single, arrays?), undo)
-                            .await;
-                    marked.and(undone).map_err(classify)?;
-                    Ok::<_, Error>(tried.map_err(classify))
-                })
-            });
-            let trials = trials.collect::<FuturesOrdered<_>>().collect::<Vec<_>>().await;
-            at_once = (at_once * 2).min(256);
-            for trial in trials {
-                let Some(&row) = rest.split_off_first() else { break };
-                match trial? {
-                    Err(error) if error.is::<ConstraintViolation>() => refused.push((row, error)),
-                    Err(error) => return Err(error),
-                    Ok(_) => {
-                        client.execute_raw(&single, plan.arrays(rows, &[row])?).await.map_err(classify)?;
-                        at_once = 1;
-                        break;
-                    }
+/// Many are tried in one round trip, and rolled back whatever the answer. The first that was not
+/// refused after all is written for good, and those after it are tried again, fewer at a time.
+pub(super) async fn try_each(
+    session: &mut Session,
+    plan: &Plan,
+    rows: &Rows,
+    mut suspects: &[usize],
+    refused: &mut Vec<(usize, Error)>,
+) -> Result<()> {
+    let (statement, mut at_once) = (&session.prepared(&plan.statement).await?, MOST_TRIALS);
+    while !suspects.is_empty() {
+        session.hold(Held::Control("SAVEPOINT batch_row".to_owned()));
+        let (held, client) = (session.take_held(), &session.client);
+        let trial = |&row: &usize| {
+            let arrays = plan.arrays(0..plan.columns.len(), rows, &[row])?;
+            let tried = join(client.execute_raw(statement, arrays), client.batch_execute("ROLLBACK TO batch_row"));
+            Ok(tokio::task::coop::unconstrained(tried).map(|(tried, undone)| undone.map(|()| tried)))
+        };
+        let trials = suspects.iter().take(at_once).map(trial).collect::<Result<FuturesOrdered<_>>>()?;
+        let trials: Vec<_> = session.after(held, trials.try_collect()).await?;
+        session.hold(Held::Control("RELEASE batch_row".to_owned()));
+        at_once = (at_once * 2).min(MOST_TRIALS);
+        for trial in trials {
+            let Some(&row) = suspects.split_off_first() else { break };
+            match trial.map_err(classify) {
+                Err(error) if error.is::<ConstraintViolation>() => refused.push((row, error)),
+                Err(error) => return Err(error),
+                Ok(_) => {
+                    plan.insert(session, rows, &[row], Reply::Now).await?;
+                    at_once = 1;
+                    break;
                 }
             }
         }
-        Ok(())
     }
+    Ok(())
 }

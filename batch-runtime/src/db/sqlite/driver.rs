@@ -133,7 +133,7 @@ impl SqliteDriver {
                     ValueRef::Null => Value::Null,
                     ValueRef::Integer(value) => Value::Int(value),
                     ValueRef::Real(value) => Value::Float(value),
-                    ValueRef::Text(bytes) => str::from_utf8(bytes).map_or(Value::Bytes(bytes), Value::Text),
+                    ValueRef::Text(bytes) => simdutf8::basic::from_utf8(bytes).map_or(Value::Bytes(bytes), Value::Text),
                     ValueRef::Blob(bytes) => Value::Bytes(bytes),
                 });
             }
@@ -162,7 +162,7 @@ impl Driver for SqliteDriver {
                 }
             }
             Op::Query(sql, values, rows) => self.query(sql, values, rows)?,
-            Op::Insert { insert, rows, refused } => insert::run(&self.connection, insert, rows, refused)?,
+            Op::Insert { insert, rows, refused, .. } => insert::run(&self.connection, insert, rows, refused)?,
             Op::Native(work) => work(&mut self.connection)?,
         }
         Ok(0)

@@ -1,23 +1,40 @@
 //! Multi-row inserts that name the row which the database refuses.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use rusqlite::{Connection, ffi, limits::Limit};
 
 use super::{classify, driver::storable};
 use crate::db::{Insert, OnConflict, quote};
-use crate::error::{Error, Result};
+use crate::error::{ConstraintViolation, Error, Result};
 use crate::record::Rows;
 
 /// More rows in one statement gain nothing, and cost more to bind again after a refusal.
 const MOST_ROWS: usize = 50;
 
+/// After this many good rows, statements of one row give way to those of many again.
+const ROWS_TO_FORGET: usize = 200;
+
+/// How the row at fault is known when a statement fails.
+#[derive(PartialEq)]
+enum Blame {
+    /// `changes()` after a failed `INSERT OR FAIL` is the number of rows before the bad one.
+    ByCount,
+    /// A foreign key or `DO NOTHING` breaks that count, but a failed statement leaves no trace.
+    OneByOne,
+    /// A trigger, an upsert or a conflict clause may leave one, so it takes a savepoint.
+    Unknown,
+}
+
 struct Plan {
     /// The statement for one row, for two, and so on.
     statements: Vec<String>,
-    /// Whether `changes()` after a failed `INSERT OR FAIL` is the number of rows before the bad one.
-    /// Triggers, foreign keys and conflict clauses all break that.
-    names_rows: bool,
+    blame: Blame,
+    /// The fields that lead the table's key or an index.
+    indexed: Vec<usize>,
+    /// How many more rows go one by one, since one was refused.
+    wary: usize,
 }
 
 pub(super) fn run(
@@ -26,7 +43,7 @@ pub(super) fn run(
     rows: &Rows,
     refused: &mut Vec<(usize, Error)>,
 ) -> Result<()> {
-    let plan = match insert.plan.take().and_then(|plan| plan.downcast::<Plan>().ok()) {
+    let mut plan = match insert.plan.take().and_then(|plan| plan.downcast::<Plan>().ok()) {
         Some(plan) => plan,
         None => Box::new(Plan::new(connection, insert, rows.names())?),
     };
@@ -38,21 +55,32 @@ pub(super) fn run(
 impl Plan {
     fn new(connection: &Connection, insert: &Insert, fields: &[String]) -> Result<Self> {
         let (table, schema) = (insert.table.as_str(), insert.schema.as_deref());
-        let columns: Vec<String> = connection
-            .prepare("SELECT name FROM pragma_table_info(?1, ?2)")
-            .and_then(|mut query| query.query_map((table, schema), |row| row.get(0))?.collect())
-            .map_err(classify)?;
+        let texts = |sql: &str| -> Result<Vec<String>> {
+            let mut query = connection.prepare(sql).map_err(classify)?;
+            query.query_map((table, schema), |row| row.get(0)).and_then(Iterator::collect).map_err(classify)
+        };
+        let columns = texts("SELECT name FROM pragma_table_info(?1, ?2)")?;
         let columns: Vec<&str> =
             insert.match_columns(fields, &columns)?.into_iter().map(|place| columns[place].as_str()).collect();
-        let is_plain = "SELECT count(*) = 1 AND min(type = 'table' AND sql NOT LIKE '%CONFLICT%' AND sql NOT LIKE '%REFERENCES%' \
-                                                    AND sql NOT LIKE 'CREATE VIRTUAL%') \
-                        FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema) \
-                        WHERE tbl_name = ?1 COLLATE NOCASE AND type <> 'index'";
-        let names_rows = schema.is_none_or(|schema| schema == "main")
-            && matches!(insert.on_conflict, OnConflict::Refuse)
-            && connection.query_row(is_plain, [table], |row| row.get(0)).map_err(classify)?;
+        let leading = texts(
+            "SELECT name FROM pragma_table_info(?1, ?2) WHERE pk = 1 UNION \
+             SELECT part.name FROM pragma_index_list(?1, ?2) AS list, pragma_index_info(list.name, ?2) AS part \
+             WHERE seqno = 0 AND part.name IS NOT NULL",
+        )?;
+        let indexed = (0..columns.len()).filter(|field| leading.iter().any(|name| name == columns[*field])).collect();
+        let definitions = texts(
+            "SELECT upper(sql) FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema) \
+             WHERE tbl_name = ?1 COLLATE NOCASE AND type <> 'index' AND coalesce(?2, 'main') = 'main'",
+        )?;
+        let blame = match (&definitions[..], &insert.on_conflict) {
+            ([only], _) if !only.starts_with("CREATE TABLE") || only.contains("CONFLICT") => Blame::Unknown,
+            ([only], OnConflict::Refuse) if !only.contains("REFERENCES") => Blame::ByCount,
+            // An update can cascade to tables that have triggers.
+            ([_], OnConflict::Refuse | OnConflict::Ignore) => Blame::OneByOne,
+            _ => Blame::Unknown,
+        };
 
-        let verb = if names_rows { "INSERT OR FAIL" } else { "INSERT" };
+        let verb = if blame == Blame::ByCount { "INSERT OR FAIL" } else { "INSERT" };
         let names = columns.iter().map(|column| quote(column)).collect::<Vec<_>>().join(",");
         let (table, clause) = (insert.quoted_table(), insert.conflict_clause(&columns));
         let row = format!("({})", vec!["?"; columns.len()].join(","));
@@ -60,16 +88,26 @@ impl Plan {
         let statement =
             |count| format!("{verb} INTO {table}({names}) VALUES {}{clause}", vec![row.as_str(); count].join(","));
         let statements = (1..=(most_values.min(2000) / columns.len()).clamp(1, MOST_ROWS)).map(statement).collect();
-        Ok(Self { statements, names_rows })
+        Ok(Self { statements, blame, indexed, wary: 0 })
     }
 
-    fn insert_all(&self, connection: &Connection, rows: &Rows, refused: &mut Vec<(usize, Error)>) -> Result<()> {
+    fn insert_all(&mut self, connection: &Connection, rows: &Rows, refused: &mut Vec<(usize, Error)>) -> Result<()> {
+        let most = if self.indexed.iter().any(|field| is_scattered(rows, *field)) { 1 } else { self.statements.len() };
         let mut next = 0;
         while next < rows.len() {
-            let batch = next..rows.len().min(next + self.statements.len());
-            next = match self.insert(connection, rows, batch.clone(), refused)? {
-                Some(bad_row) => bad_row + 1,
-                None => batch.end,
+            let batch = next..rows.len().min(next + if self.wary > 0 { 1 } else { most });
+            self.wary = self.wary.saturating_sub(1);
+            next = match self.insert(connection, rows, batch.clone(), refused) {
+                Ok(bad_row) => bad_row.map_or(batch.end, |row| row + 1),
+                Err(error) if self.blame == Blame::OneByOne && error.is::<ConstraintViolation>() => {
+                    self.wary = ROWS_TO_FORGET;
+                    if batch.len() > 1 {
+                        continue;
+                    }
+                    refused.push((next, error));
+                    batch.end
+                }
+                Err(error) => return Err(error),
             };
         }
         Ok(())
@@ -103,7 +141,7 @@ impl Plan {
         }
         match statement.raw_execute() {
             Ok(_) => Ok(None),
-            Err(error) if self.names_rows && obeys_or_fail(&error) => {
+            Err(error) if self.blame == Blame::ByCount && obeys_or_fail(&error) => {
                 let row = batch.start + connection.changes() as usize;
                 refused.push((row, classify(error)));
                 Ok(Some(row))
@@ -111,6 +149,18 @@ impl Plan {
             Err(error) => Err(classify(error)),
         }
     }
+}
+
+/// Whether the first rows would go to many pages of an index on this field. SQLite saves each page
+/// that a statement of several rows changes, and past 64 KB it saves them to a file.
+fn is_scattered(rows: &Rows, field: usize) -> bool {
+    const MOST_PAGES: usize = 8;
+    let (sample, value) = (rows.len().min(MOST_ROWS), |row| rows.get(row, field));
+    let is_new = |row: &usize| (0..*row).all(|earlier| value(earlier) != value(*row));
+    let steps = |order| (1..sample).filter(|&row| value(row).partial_cmp(&value(row - 1)) == Some(order)).count();
+    steps(Ordering::Less) > MOST_PAGES
+        && steps(Ordering::Greater) > MOST_PAGES
+        && (0..sample).filter(is_new).count() > 2 * MOST_PAGES
 }
 
 /// `OR FAIL` governs only these constraints; a type error aborts the statement whatever it says.

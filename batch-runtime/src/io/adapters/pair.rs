@@ -66,7 +66,7 @@ impl<W> Side<W> {
             return Ok(());
         }
         let origin_of = &|index| (chunk.origin_of)(part.start + index);
-        let mut own = Chunk { db: chunk.db, context: chunk.context, origin_of, blamed: None, omitted: Vec::new() };
+        let mut own = Chunk::new(chunk.db, chunk.context, origin_of);
         let written = self.writer.write(&items[part.clone()], &mut own);
         let failure: Option<(Option<usize>, Error)> = match written {
             Ok(()) => {

@@ -1,6 +1,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::civil::{Date, DateTime};
@@ -11,7 +12,7 @@ use super::pages::{Bounds, KeyPart, Pages};
 use crate::db::Db;
 use crate::error::{Context, Error, Result, fail};
 use crate::item::{Access, Origin, ReadSetup, Reader};
-use crate::record::{Decoder, Fields, Rows, Spelling};
+use crate::record::{Decode, Decoder, Fields, Rows, Spelling, Undecoded};
 
 /// Reads the rows of any `SELECT` in the order of a unique key, and resumes after the last key committed.
 ///
@@ -34,6 +35,8 @@ pub struct QueryReader<T> {
     with_total: bool,
     increment: Option<Overlap>,
     open: Option<Open>,
+    /// The row that `read` is decoding.
+    in_hand: Option<Box<Undecoded>>,
     item: PhantomData<fn() -> T>,
 }
 
@@ -47,7 +50,7 @@ enum Overlap {
 struct Open {
     db: Db,
     pages: Pages,
-    decoder: Decoder,
+    decoder: Arc<Decoder>,
     access: Access,
     bounds: Bounds,
     rows: Rows,
@@ -74,6 +77,7 @@ impl<T> QueryReader<T> {
             with_total: false,
             increment: None,
             open: None,
+            in_hand: None,
             item: PhantomData,
         }
     }
@@ -246,7 +250,7 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
         self.open = Some(Open {
             db,
             pages,
-            decoder,
+            decoder: Arc::new(decoder),
             access,
             bounds,
             rows,
@@ -265,17 +269,29 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
     }
 
     fn read(&mut self) -> Result<Option<T>> {
-        let Some(open) = &mut self.open else { return Ok(None) };
+        let mut in_hand = self.in_hand.take().unwrap_or_default();
+        let item = in_hand.read_one(|found| self.find(found), |row| row.decode_row());
+        self.in_hand = Some(in_hand);
+        item
+    }
+
+    fn decoding(&self) -> Option<Decode<T>> {
+        Some(|row| row.decode_row())
+    }
+
+    fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
+        let Some(open) = &mut self.open else { return Ok(false) };
         if open.left.is_empty() && open.has_more && !self.locking {
             open.load(None, open.page_size()).map_err(Error::fatal)?;
         }
-        let Some(row) = open.left.next() else { return Ok(None) };
+        let Some(row) = open.left.next() else { return Ok(false) };
         (open.current, open.read) = (Some(row), open.read + 1);
         if let Some(text) = &mut open.text {
             text.clear();
             open.rows.write_json(row, open.pages.columns.len(), text);
         }
-        open.decoder.decode(|column| open.rows.get(row, column)).map(Some)
+        found.push_row(&open.decoder, |column| open.rows.get(row, column));
+        Ok(true)
     }
 
     fn checkpoint(&mut self) -> Bounds {

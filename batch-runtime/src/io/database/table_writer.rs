@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{Columns, for_each_run};
-use crate::db::{Dialect, Insert, OnConflict, Op};
+use crate::db::{Dialect, Insert, OnConflict, Op, Reply};
 use crate::error::Result;
 use crate::item::{Chunk, Effects, WriteSetup, Writer};
 use crate::record::Rows;
@@ -84,8 +84,8 @@ impl<T: Serialize> Writer<T> for TableWriter {
             if self.planned != rows.names() {
                 (self.planned, self.insert.plan) = (rows.names().to_vec(), None);
             }
-            let mut refused = Vec::new();
-            chunk.db().run(Op::Insert { insert: &mut self.insert, rows, refused: &mut refused })?;
+            let (mut refused, reply) = (Vec::new(), if run.end == items.len() { chunk.reply } else { Reply::Now });
+            chunk.db().run(Op::Insert { insert: &mut self.insert, rows, refused: &mut refused, reply })?;
             refused.into_iter().for_each(|(row, error)| chunk.omit(run.start + row, error));
             Ok(())
         })
@@ -105,6 +105,10 @@ impl<T: Serialize> Writer<T> for TableWriter {
 
     fn database(&self) -> Result<Option<&Path>> {
         Ok(self.database.as_deref())
+    }
+
+    fn may_fail_late(&self) -> bool {
+        true
     }
 }
 

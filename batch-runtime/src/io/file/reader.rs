@@ -12,7 +12,7 @@ use super::compression::Compression;
 use super::{Input, Slice};
 use crate::error::{Context, Error, ParseError, Result, fail};
 use crate::item::{Access, Frame, Origin, ReadSetup, Reader, Source};
-use crate::record::Spelling;
+use crate::record::{Decode, Found, Spelling, Undecoded};
 
 /// The text that a container such as a workbook holds.
 pub type Unpacked = Box<dyn Read + Send>;
@@ -22,13 +22,11 @@ pub trait Format<T>: Send {
     /// Reads up to the first record. It is called for each file, on a restart too.
     fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame>;
 
-    /// Any error but a [`ParseError`] is taken for a fault of the whole file.
-    fn next(&mut self, input: &mut Input) -> Result<Option<T>>;
+    /// Adds the next record, or at the end says that there is none. Any error but a
+    /// [`ParseError`] is taken for a fault of the whole file.
+    fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool>;
 
-    /// Goes past one record without decoding it, and says whether there was one.
-    fn pass(&mut self, input: &mut Input) -> Result<bool> {
-        self.next(input).map(|item| item.is_some())
-    }
+    fn decode(record: Found<'_>) -> Result<T>;
 
     /// The one number that a format may keep between records, such as a depth.
     fn state(&mut self) -> Option<&mut u64> {
@@ -63,6 +61,8 @@ pub struct FileReader<F, T> {
     /// A hash of the files before the open one.
     earlier: u64,
     open: Option<OpenFile>,
+    /// The record that `read` is decoding.
+    in_hand: Option<Box<Undecoded>>,
     item: PhantomData<fn() -> T>,
 }
 
@@ -104,6 +104,7 @@ impl<F, T> FileReader<F, T> {
             files: Vec::new(),
             earlier: 0,
             open: None,
+            in_hand: None,
             item: PhantomData,
         }
     }
@@ -209,10 +210,10 @@ impl<T, F: Format<T>> FileReader<F, T> {
     }
 
     #[cold]
-    fn read_in_slice(&mut self, slice: Slice) -> Result<Option<T>> {
-        let Some(open) = &mut self.open else { return Ok(None) };
-        let read = if open.input.offset() < slice.end { self.format.next(&mut open.input) } else { Ok(None) };
-        if matches!(read, Ok(None)) && open.input.hash() != slice.hash {
+    fn find_in_slice(&mut self, slice: Slice, found: &mut Undecoded) -> Result<bool> {
+        let Some(open) = &mut self.open else { return Ok(false) };
+        let read = if open.input.offset() < slice.end { self.format.find(&mut open.input, found) } else { Ok(false) };
+        if matches!(read, Ok(false)) && open.input.hash() != slice.hash {
             fail!(
                 "{} has changed since it was divided into slices; put it back as it was, or begin again with --new-instance",
                 open.source.name
@@ -282,19 +283,31 @@ impl<T: Send + 'static, F: Format<T>> Reader for FileReader<F, T> {
 
     #[inline]
     fn read(&mut self) -> Result<Option<T>> {
+        let mut in_hand = self.in_hand.take().unwrap_or_default();
+        let item = in_hand.read_one(|found| self.find(found), F::decode);
+        self.in_hand = Some(in_hand);
+        item
+    }
+
+    fn decoding(&self) -> Option<Decode<T>> {
+        Some(F::decode)
+    }
+
+    #[inline]
+    fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
         if let Some(slice) = self.slice {
-            return self.read_in_slice(slice);
+            return self.find_in_slice(slice, found);
         }
         while let Some(open) = &mut self.open {
-            match self.format.next(&mut open.input) {
-                Ok(None) if open.index + 1 < self.files.len() => {
+            match self.format.find(&mut open.input, found) {
+                Ok(false) if open.index + 1 < self.files.len() => {
                     self.open = self.open.take().map(|done| self.next_file(done)).transpose()?
                 }
                 Err(error) if !error.is::<ParseError>() => return Err(error.fatal()),
                 read => return read,
             }
         }
-        Ok(None)
+        Ok(false)
     }
 
     fn checkpoint(&mut self) -> Position {

@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FileReader, Format};
 use crate::error::{ParseError, Result, fail};
+use crate::record::Undecoded;
 
 /// A run of whole records in a file, from [`Plan::slices`](crate::Plan::slices).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +23,7 @@ impl<T, F: Format<T>> FileReader<F, T> {
             fail!("only one regular file can be sliced")
         };
         let (input, mut slices) = (&mut open.input, Vec::new());
-        let mut more = true;
+        let (mut more, mut passed) = (true, Undecoded::default());
         while more {
             let (start, line, state) = (input.offset(), input.line(), self.format.state().map_or(0, |state| *state));
             // A compressed file is longer than it looks, and its last slice takes the rest.
@@ -32,9 +33,10 @@ impl<T, F: Format<T>> FileReader<F, T> {
                 u64::MAX
             };
             while more && (input.offset() < end || input.offset() == start) {
+                passed.clear();
                 more = self
                     .format
-                    .pass(input)
+                    .find(input, &mut passed)
                     .or_else(|error| if error.is::<ParseError>() { Ok(true) } else { Err(error) })?;
             }
             slices.push(Slice {

@@ -1,12 +1,13 @@
 use std::fmt::Display;
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::unfit;
 use crate::error::Result;
 use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input};
 use crate::item::Frame;
-use crate::record::Spelling;
+use crate::record::{Decoder, Found, Spelling, Undecoded};
 
 /// Reads each line as a `String`, without its line end. Empty lines are items too.
 pub type LineReader = FileReader<Lines, String>;
@@ -14,19 +15,20 @@ pub type LineReader = FileReader<Lines, String>;
 /// Writes each item on a line, as it displays. An item with a line break in it is refused.
 pub type LineWriter = FileWriter<Lines>;
 
-pub struct Lines;
+#[derive(Default)]
+pub struct Lines(Arc<Decoder>);
 
 impl LineReader {
     /// Reads this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, Lines)
+        Self::of(path, Lines::default())
     }
 }
 
 impl LineWriter {
     /// Writes this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, Lines)
+        Self::of(path, Lines::default())
     }
 }
 
@@ -36,8 +38,13 @@ impl Format<String> for Lines {
     }
 
     #[inline]
-    fn next(&mut self, input: &mut Input) -> Result<Option<String>> {
-        Ok(input.take_line()?.map(str::to_owned))
+    fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
+        Ok(input.take_line()?.map(|line| found.push_text(&self.0, line)).is_some())
+    }
+
+    #[inline]
+    fn decode(record: Found<'_>) -> Result<String> {
+        Ok(record.text().to_owned())
     }
 }
 

@@ -8,7 +8,7 @@ use super::csv::{Csv, table_options};
 use crate::error::{Context, Result};
 use crate::io::file::{FileReader, Format, Input, Unpacked, unpack};
 use crate::item::Frame;
-use crate::record::Spelling;
+use crate::record::{Found, Spelling, Undecoded};
 
 /// Reads the rows of a sheet in an Excel workbook, as [`CsvReader`](crate::CsvReader) reads a CSV
 /// file: by the names in its header. Lines are the sheet's row numbers, and skipped rows are kept as CSV.
@@ -45,8 +45,12 @@ impl<T: DeserializeOwned> Format<T> for Sheet {
         if self.name.is_some() { started } else { started.context("in its first sheet (name another with .sheet(..))") }
     }
 
-    fn next(&mut self, input: &mut Input) -> Result<Option<T>> {
-        self.table.next(input)
+    fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
+        Format::<T>::find(&mut self.table, input, found)
+    }
+
+    fn decode(record: Found<'_>) -> Result<T> {
+        record.decode_row()
     }
 }
 
@@ -69,21 +73,19 @@ fn write_rows(path: &Path, wanted: Option<&str>, out: &mut impl Write) -> Result
         }
         // A sheet leaves out empty cells, so a row is filled up to the widest before it.
         for _ in row..at_row {
-            out.write_all(&b",".repeat((width - std::mem::take(&mut column)) as usize))?;
+            write_commas(width - std::mem::take(&mut column), out)?;
             out.write_all(b"\n")?;
         }
-        out.write_all(&b",".repeat(
-            at_column.checked_sub(column).filter(|_| at_row >= row).context("its cells are out of order")? as usize,
-        ))?;
+        write_commas(
+            at_column.checked_sub(column).filter(|_| at_row >= row).context("its cells are out of order")?,
+            out,
+        )?;
         (row, column, width) = (at_row, at_column, width.max(at_column));
         match cell.get_value() {
             DataRef::Int(number) => write!(out, "{number}"),
+            DataRef::Float(number) if number.fract() == 0.0 => write!(out, "{number}"),
             // Excel keeps 15 digits; what lies beyond them is noise from its arithmetic.
-            DataRef::Float(number) => write!(
-                out,
-                "{}",
-                format!("{number:.14e}").parse().ok().filter(|_| number.fract() != 0.0).unwrap_or(*number)
-            ),
+            DataRef::Float(number) => write!(out, "{}", format!("{number:.14e}").parse().unwrap_or(*number)),
             DataRef::Bool(truth) => write!(out, "{truth}"),
             DataRef::DateTime(time) => write_time(time, out),
             DataRef::SharedString(text) => write_text(text, out),
@@ -92,11 +94,16 @@ fn write_rows(path: &Path, wanted: Option<&str>, out: &mut impl Write) -> Result
             DataRef::Empty => Ok(()),
         }?;
     }
-    Ok(writeln!(out, "{}", ",".repeat((width - column) as usize))?)
+    write_commas(width - column, out)?;
+    Ok(writeln!(out)?)
+}
+
+fn write_commas(count: u32, out: &mut impl Write) -> std::io::Result<()> {
+    (0..count).try_for_each(|_| out.write_all(b","))
 }
 
 fn write_text(text: &str, out: &mut impl Write) -> std::io::Result<()> {
-    if text.contains([',', '"', '\n', '\r']) {
+    if text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
         write!(out, "\"{}\"", text.replace('"', "\"\""))
     } else {
         out.write_all(text.as_bytes())

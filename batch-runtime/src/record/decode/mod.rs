@@ -4,6 +4,7 @@ mod nested;
 mod value;
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
@@ -73,6 +74,11 @@ impl Decoder {
     pub fn new(columns: Vec<Column>, spelling: Spelling) -> Self {
         Self { columns, spelling, variant: None }
     }
+
+    /// For records that name their own fields.
+    pub fn of_text(spelling: Spelling) -> Arc<Self> {
+        Arc::new(Self::new(Vec::new(), spelling))
+    }
     /// Gives each column to the field of the same name.
     pub fn by_name(names: &[String], spelling: Spelling) -> Self {
         let columns = names.iter().cloned().zip(0..).map(|(field, index)| Column { field, index }).collect();
@@ -80,12 +86,13 @@ impl Decoder {
     }
 
     pub fn decode_all<T: DeserializeOwned>(&self, rows: &super::Rows) -> Result<Vec<T>> {
-        (0..rows.len()).map(|row| self.decode(|column| rows.get(row, column))).collect()
+        (0..rows.len()).map(|row| self.decode_in_order(|place| rows.get(row, self.columns[place].index))).collect()
     }
 
-    /// Decodes one row. A bad value is a [`ParseError`]; a missing column or a doubtful spelling is fatal.
+    /// Decodes one row, given the value for each of `columns`. A bad value is a [`ParseError`]; a
+    /// missing column or a doubtful spelling is fatal.
     #[inline]
-    pub fn decode<'v, T: DeserializeOwned>(&self, value_at: impl Fn(usize) -> Value<'v>) -> Result<T> {
+    pub fn decode_in_order<'v, T: DeserializeOwned>(&self, value_at: impl Fn(usize) -> Value<'v>) -> Result<T> {
         T::deserialize(Row { decoder: self, value_at, next: 0, is_map: false }).map_err(|error| match error {
             DecodeError::Invalid(message) => ParseError::new(message).into(),
             other => Error::from(other).fatal(),
@@ -107,7 +114,7 @@ impl<'d, 'v, F: Fn(usize) -> Value<'v>> Row<'d, F> {
             return Err(de::Error::custom("the row has no columns"));
         };
         self.next += 1;
-        let value = match (self.value_at)(column.index) {
+        let value = match (self.value_at)(self.next - 1) {
             // SQLite and CSV keep JSON as text.
             Value::Text(json)
                 if super::is_json_type::<T>()

@@ -6,7 +6,7 @@ mod query;
 use serde::Serialize;
 
 use super::JobRepository;
-use crate::db::{Db, Insert, OnConflict, Op};
+use crate::db::{Db, Insert, OnConflict, Op, Reply};
 use crate::error::{Phase, Result};
 use crate::item::Frame;
 use crate::record::{Rows, Value};
@@ -89,7 +89,7 @@ impl SkipTable {
     pub fn insert_rows(&mut self, db: &Db, rows: &Rows) -> Result<()> {
         let mut refused = Vec::new();
         if !rows.is_empty() {
-            db.run(Op::Insert { insert: &mut self.insert, rows, refused: &mut refused })?;
+            db.run(Op::Insert { insert: &mut self.insert, rows, refused: &mut refused, reply: Reply::Later })?;
         }
         // The record numbers are taken only if another run has committed them.
         if refused.is_empty() { Ok(()) } else { Err(crate::error::Failure::OwnershipLost.into()) }

@@ -158,12 +158,15 @@ impl ChunkLoop<'_, '_> {
 
     /// After a failure of the whole transaction: retries if the error allows, but first finds out
     /// whether the commit went through after all.
-    pub(super) fn recover(
-        &mut self,
-        chunk: &mut Records,
-        attempts: &mut Attempts<'_>,
-        mut error: Error,
-    ) -> Result<Next> {
+    pub(super) fn recover(&mut self, chunk: &mut Records, attempts: &mut Attempts<'_>, error: Error) -> Result<Next> {
+        let mut error = match error.into_late() {
+            Ok(of_the_write) => {
+                self.skipped.forget_from(Phase::Write, chunk);
+                self.late_failure = Some(of_the_write);
+                return Ok(Next::WriteAgain);
+            }
+            Err(error) => error,
+        };
         let (options, place) = (self.options, chunk.place(0..chunk.len()));
         let explain = |error| options.discreet(error).context(format_args!("cannot commit {place}"));
         loop {

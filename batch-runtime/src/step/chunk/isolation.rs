@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::search::Search;
 use super::{ChunkLoop, Records, micros_since};
+use crate::db::Reply;
 use crate::error::{Error, Phase, Result};
 use crate::item::{Access, Chunk, Effects};
 
@@ -32,30 +33,35 @@ impl ChunkLoop<'_, '_> {
         // A fault that waits until the good items before it are written.
         let mut waiting: Option<Fault> = None;
         let mut sent = 0;
+        // The first attempt may travel with the commit, where a rollback takes nothing else with it.
+        let stands_alone = !self.stages.transform.nature().stateful && self.access != Access::InTransaction;
+        let mut reply = if stands_alone && self.stages.sink.may_fail_late() { Reply::LaterMarked } else { Reply::Now };
 
         while let Some(piece) = search.piece() {
             self.context.retries = item_attempts.current() - 1;
             let mut fault = match waiting.take_if(|fault| fault.item == Some(piece.start)) {
                 Some(fault) => fault,
-                None => match self.attempt(chunk, piece.clone(), &mut sent)? {
-                    None => {
-                        item_attempts.reset();
-                        search.passed(piece);
-                        continue;
-                    }
-                    Some(fault) if self.ledger.db().is_lost() => return Err(fault.error),
-                    Some(fault) if fault.phase == Phase::Process => fault,
-                    Some(fault) => {
-                        // What cannot be undone is not tried again, so progress earns fresh attempts.
-                        if std::mem::take(&mut sent) > 0 {
-                            write_attempts.reset();
+                None => {
+                    match self.attempt(chunk, piece.clone(), &mut sent, std::mem::replace(&mut reply, Reply::Now))? {
+                        None => {
+                            item_attempts.reset();
+                            search.passed(piece);
+                            continue;
                         }
-                        match write_attempts.retry(fault.error) {
-                            Ok(()) => continue,
-                            Err(error) => Fault { error, ..fault },
+                        Some(fault) if self.ledger.db().is_lost() => return Err(fault.error),
+                        Some(fault) if fault.phase == Phase::Process => fault,
+                        Some(fault) => {
+                            // What cannot be undone is not tried again, so progress earns fresh attempts.
+                            if std::mem::take(&mut sent) > 0 {
+                                write_attempts.reset();
+                            }
+                            match write_attempts.retry(fault.error) {
+                                Ok(()) => continue,
+                                Err(error) => Fault { error, ..fault },
+                            }
                         }
                     }
-                },
+                }
             };
             fault.item = fault.item.or((piece.len() == 1).then_some(piece.start));
             let may_retry = fault.phase == Phase::Process && retry.covers(&fault.error, item_attempts.current());
@@ -94,7 +100,16 @@ impl ChunkLoop<'_, '_> {
     }
 
     /// Tries one piece from a clean slate, and undoes it if it fails.
-    fn attempt(&mut self, chunk: &mut Records, piece: Range<usize>, sent: &mut usize) -> Result<Option<Fault>> {
+    fn attempt(
+        &mut self,
+        chunk: &mut Records,
+        piece: Range<usize>,
+        sent: &mut usize,
+        reply: Reply,
+    ) -> Result<Option<Fault>> {
+        if let Some(error) = self.late_failure.take() {
+            return Ok(Some(Fault { phase: Phase::Write, item: None, error }));
+        }
         let stateful = self.stages.transform.nature().stateful;
         self.ledger.db().mark()?;
         let mut fault = None;
@@ -110,7 +125,7 @@ impl ChunkLoop<'_, '_> {
         if fault.is_none() {
             let outputs = chunk.outputs_of(piece.clone());
             let failed = match self.stages.sink.effects().can_undo() {
-                true => self.write_undoably(chunk, outputs)?,
+                true => self.write_undoably(chunk, outputs, reply)?,
                 false => self.send(chunk, outputs, sent)?,
             };
             fault = failed.map(|(output, error)| Fault {
@@ -133,8 +148,13 @@ impl ChunkLoop<'_, '_> {
         Ok(fault)
     }
 
-    fn write_undoably(&mut self, chunk: &Records, outputs: Range<usize>) -> Result<Option<(Option<usize>, Error)>> {
-        let omitted = match self.call_writer(chunk, outputs) {
+    fn write_undoably(
+        &mut self,
+        chunk: &Records,
+        outputs: Range<usize>,
+        reply: Reply,
+    ) -> Result<Option<(Option<usize>, Error)>> {
+        let omitted = match self.call_writer(chunk, outputs, reply) {
             Ok(omitted) => omitted,
             Err(failure) => return Ok(Some(failure)),
         };
@@ -176,7 +196,7 @@ impl ChunkLoop<'_, '_> {
             if !self.stages.transform.nature().stateful {
                 self.ledger.db().mark()?;
             }
-            let omitted = match self.call_writer(chunk, start..next) {
+            let omitted = match self.call_writer(chunk, start..next, Reply::Now) {
                 Ok(omitted) => omitted,
                 Err((blamed, error)) => return Ok(Some((blamed.or((next - start == 1).then_some(start)), error))),
             };
@@ -189,7 +209,7 @@ impl ChunkLoop<'_, '_> {
         Ok(None)
     }
 
-    fn call_writer(&mut self, records: &Records, outputs: Range<usize>) -> Written {
+    fn call_writer(&mut self, records: &Records, outputs: Range<usize>, reply: Reply) -> Written {
         if outputs.is_empty() {
             return Ok(Vec::new());
         }
@@ -197,8 +217,7 @@ impl ChunkLoop<'_, '_> {
             let item = records.item_of(outputs.start + index);
             (records.record_number(item), outputs.start + index - records.outputs_of(0..item).end)
         };
-        let mut chunk =
-            Chunk { db: self.ledger.db(), context: &self.context, origin_of, blamed: None, omitted: Vec::new() };
+        let mut chunk = Chunk { reply, ..Chunk::new(self.ledger.db(), &self.context, origin_of) };
         let written = self.stages.sink.write(records, outputs.clone(), &mut chunk);
         let Chunk { blamed, mut omitted, .. } = chunk;
         if let Some(index) = omitted.iter().map(|(index, _)| *index).chain(blamed).find(|index| *index >= outputs.len())

@@ -38,8 +38,18 @@ pub(in crate::step) fn execute(
             let (stages_now, context) =
                 (Stages { transform: &mut *stages.transform, sink: &mut *stages.sink }, run.context.clone());
             let (access, skipped, pace) = (feed.access(), Skipped::default(), Pace::new());
-            let mut chunks =
-                ChunkLoop { stages: stages_now, ledger, run, options, access, context, skipped, pace, started };
+            let mut chunks = ChunkLoop {
+                stages: stages_now,
+                ledger,
+                run,
+                options,
+                access,
+                context,
+                skipped,
+                late_failure: None,
+                pace,
+                started,
+            };
             match Supply::with(feed, options, &sizer, |supply| {
                 // The reading thread is waited for next, and may itself be waiting for the transaction's lock.
                 Failure::catch(|| chunks.run(supply, &mut attempts)).inspect_err(|_| chunks.ledger.db().rollback())
@@ -168,7 +178,7 @@ fn pass_over(feed: &mut dyn Feed, options: &Options, records: u64) -> Result<()>
         chunk.clear();
         feed.fill(
             &mut chunk,
-            &Fill { records: (records - passed).min(1000) as usize, bytes: 1 << 20, keep_text: false },
+            &Fill { records: (records - passed).min(1000) as usize, bytes: 1 << 20, keep_text: false, decode: true },
             &mut errors,
         )?;
         errors.end_chunk(chunk.len());

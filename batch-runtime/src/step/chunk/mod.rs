@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use super::Options;
 use super::run::StepRun;
-use crate::error::{Phase, Result};
+use crate::error::{Error, Phase, Result};
 use crate::fault::Attempts;
 use crate::item::{Access, StepContext};
 use crate::repository::Ledger;
@@ -43,6 +43,8 @@ struct ChunkLoop<'a, 'l> {
     context: StepContext,
     /// The skips of the chunk in hand.
     skipped: Skipped,
+    /// The failure of the chunk's first write, if only its commit brought that to light.
+    late_failure: Option<Error>,
     pace: Pace,
     started: Instant,
 }
@@ -83,6 +85,9 @@ impl ChunkLoop<'_, '_> {
         let mut chunk = supply.next()?;
         if let Some((_, outage)) = chunk.unreadable.pop_if(|(_, error)| error.is_of_the_run()) {
             return self.run.recover(self.ledger, attempts, outage).map(|_| None);
+        }
+        if let Some(decode) = &chunk.decode {
+            decode(&mut chunk.items, &chunk.undecoded, &mut chunk.unreadable, self.options);
         }
         chunk.first_record = self.ledger.last().counts.read + 1;
         self.skipped.clear();

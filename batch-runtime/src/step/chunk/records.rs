@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use crate::error::Error;
 use crate::item::{Origin, Source};
+use crate::record::Undecoded;
+use crate::step::Options;
 
 /// A `Vec` of a type that only the reader, the function and the writer know. This keeps the loop
 /// itself free of generics, so it is compiled once however many steps a program has.
@@ -57,7 +59,7 @@ impl Entry {
 /// Where each item of a chunk came from.
 #[derive(Default)]
 pub(in crate::step) struct Origins {
-    len: usize,
+    pub len: usize,
     /// Empty as long as each item is one record with no line and no text.
     entries: Vec<Entry>,
     text: Vec<u8>,
@@ -121,6 +123,9 @@ impl Origins {
     }
 }
 
+/// Turns a chunk's undecoded records into its items, and adds to its errors.
+pub(in crate::step) type DecodeAll = dyn Fn(&mut Items, &Undecoded, &mut Vec<(usize, Error)>, &Options) + Send;
+
 /// One chunk on its way from the reader to the commit.
 #[derive(Default)]
 pub(in crate::step) struct Records {
@@ -128,6 +133,9 @@ pub(in crate::step) struct Records {
     pub items: Items,
     pub origins: Origins,
     pub unreadable: Vec<(usize, Error)>,
+    /// The records, where the reading thread has left it to the loop to make items of them.
+    pub undecoded: Undecoded,
+    pub decode: Option<Box<DecodeAll>>,
     /// The error that ended reading.
     pub failure: Option<Error>,
     /// The reader's checkpoint after the last item.
@@ -153,10 +161,17 @@ impl Records {
         self.origins.len
     }
 
-    /// Empties it and keeps its memory. The reading thread does this, so that what it allocated, it frees.
-    pub fn clear(&mut self) {
+    /// The thread that made the items does this, since freeing another thread's memory is slow.
+    pub fn drop_items(&mut self) {
         self.items.0.truncate(0);
         self.forget_outputs_from(0);
+    }
+
+    /// Empties it and keeps its memory.
+    pub fn clear(&mut self) {
+        self.drop_items();
+        self.undecoded.clear();
+        self.decode = None;
         let Origins { len, entries, text, sources, records } = &mut self.origins;
         (*len, *records) = (0, 0);
         entries.clear();

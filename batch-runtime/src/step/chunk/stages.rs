@@ -6,12 +6,13 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::Records;
+use super::records::DecodeAll;
 use super::skipping::ReadErrors;
 use crate::db::Db;
 use crate::error::{Error, Phase, Result};
 use crate::fault::RetryTemplate;
 use crate::item::{Access, Chunk, Effects, ReadSetup, Reader, StepContext, Summary, WriteSetup, Writer};
-use crate::record::stored;
+use crate::record::{Decode, stored};
 use crate::step::function::{Ahead, Call, Nature};
 use crate::step::{Options, Processor};
 
@@ -25,6 +26,8 @@ pub(in crate::step) struct Fill {
     pub(super) records: usize,
     pub(super) bytes: usize,
     pub(super) keep_text: bool,
+    /// Whether to make the items even if the reader could leave that to the loop.
+    pub(super) decode: bool,
 }
 
 pub(in crate::step) trait Feed: Send {
@@ -43,28 +46,24 @@ impl<R: Reader> Feed for R {
     fn fill(&mut self, chunk: &mut Records, fill: &Fill, errors: &mut ReadErrors<'_>) -> Result<()> {
         // A guess at the heap of an item whose reader cannot say.
         let least_size = size_of::<Option<R::Item>>() + if std::mem::needs_drop::<R::Item>() { 96 } else { 8 };
-        let items = chunk.items.of::<Option<R::Item>>();
+        let (items, later) = (chunk.items.of::<Option<R::Item>>(), self.decoding().filter(|_| !fill.decode));
+        chunk.decode = later.map(decode_all);
         while chunk.origins.records < fill.records as u64 && chunk.size < fill.bytes {
-            let error = match self.read() {
-                Ok(Some(item)) => {
-                    items.push(Some(item));
-                    None
-                }
-                Ok(None) => {
-                    chunk.is_last = true;
-                    break;
-                }
-                Err(error) => {
-                    items.push(None);
-                    Some(error)
-                }
+            let read = match later {
+                Some(_) => self.find(&mut chunk.undecoded),
+                None => self.read().map(|item| item.map(|item| items.push(Some(item))).is_some()),
             };
+            if let Ok(false) = read {
+                chunk.is_last = true;
+                break;
+            }
             let origin = self.origin();
             chunk.size += least_size + origin.size.max(origin.text.len());
             chunk.origins.push(origin, fill.keep_text);
-            if let Some(error) = error {
+            if let Err(error) = read {
+                items.extend(later.is_none().then_some(None));
                 let position = stored::to_text(&self.checkpoint())?;
-                if errors.is_last(items.len() - 1, error, position, &chunk.origins, &mut chunk.unreadable) {
+                if errors.is_last(chunk.origins.len - 1, error, position, &chunk.origins, &mut chunk.unreadable) {
                     chunk.is_last = true;
                     break;
                 }
@@ -86,6 +85,32 @@ impl<R: Reader> Feed for R {
     fn access(&self) -> Access {
         Reader::access(self)
     }
+}
+
+fn decode_all<T: Send + 'static>(decode: Decode<T>) -> Box<DecodeAll> {
+    Box::new(move |items, records, errors, options| {
+        let (items, mut records) = (items.of::<Option<T>>(), records.iter());
+        let mut not_found = std::mem::take(errors).into_iter().peekable();
+        loop {
+            let error = match not_found.next_if(|(index, _)| *index == items.len()) {
+                Some((_, error)) => error,
+                None => match records.next().map(decode) {
+                    Some(Ok(item)) => {
+                        items.push(Some(item));
+                        continue;
+                    }
+                    Some(Err(error)) => error,
+                    None => return,
+                },
+            };
+            let ends_the_step = !options.skips(&error, Phase::Read);
+            errors.push((items.len(), error));
+            items.push(None);
+            if ends_the_step {
+                return;
+            }
+        }
+    })
 }
 
 pub(in crate::step) trait Transform {
@@ -208,6 +233,7 @@ pub(in crate::step) trait Sink {
     fn publish(&mut self) -> Result<()>;
     fn effects(&self) -> Effects;
     fn is_composite(&self) -> bool;
+    fn may_fail_late(&self) -> bool;
     fn describe(&self) -> String;
     fn database(&self) -> Result<Option<&Path>>;
     fn preview(&self, records: &Records, output: usize) -> Option<String>;
@@ -253,6 +279,10 @@ impl<T: 'static, W: Writer<T>> Sink for WriterSink<'_, W, T> {
 
     fn is_composite(&self) -> bool {
         self.0.is_composite()
+    }
+
+    fn may_fail_late(&self) -> bool {
+        self.0.may_fail_late()
     }
 
     fn describe(&self) -> String {

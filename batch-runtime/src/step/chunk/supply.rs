@@ -1,5 +1,6 @@
 //! Where the loop gets its chunks: straight from the reader, or from a thread that reads ahead.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 
@@ -24,6 +25,8 @@ pub(super) struct Supply<'a> {
     pub sizer: &'a Sizer,
     way: Way<'a>,
     spent: Vec<Records>,
+    /// The chunks that the loop has in hand or waiting.
+    backlog: &'a AtomicUsize,
 }
 
 enum Way<'a> {
@@ -38,18 +41,18 @@ impl Supply<'_> {
         sizer: &Sizer,
         work: impl FnOnce(&mut Supply<'_>) -> Result<T>,
     ) -> Result<T> {
-        let reads_ahead = feed.access() >= Access::Ahead;
+        let (reads_ahead, backlog) = (feed.access() >= Access::Ahead, &AtomicUsize::new(0));
         let filler = Filler { feed, sizer, keep_text: options.keeps_text(), errors: ReadErrors::new(options) };
         if !reads_ahead {
-            return work(&mut Supply { sizer, way: Way::Direct(filler), spent: Vec::new() });
+            return work(&mut Supply { sizer, way: Way::Direct(filler), spent: Vec::new(), backlog });
         }
         thread::scope(|scope| {
             let ((send_full, full), (empty, take_empty)) = (channel(), channel());
             let reading = thread::Builder::new().name("batch-read".to_owned());
             reading
-                .spawn_scoped(scope, move || filler.read_ahead(&send_full, &take_empty))
+                .spawn_scoped(scope, move || filler.read_ahead(&send_full, &take_empty, backlog))
                 .context("cannot start the reading thread")?;
-            work(&mut Supply { sizer, way: Way::Ahead { full, empty }, spent: Vec::new() })
+            work(&mut Supply { sizer, way: Way::Ahead { full, empty }, spent: Vec::new(), backlog })
         })
     }
 
@@ -62,7 +65,7 @@ impl Supply<'_> {
 
     pub fn next(&mut self) -> Result<Records> {
         match &mut self.way {
-            Way::Direct(filler) => Ok(filler.fill(self.spent.pop().unwrap_or_default())),
+            Way::Direct(filler) => Ok(filler.fill(self.spent.pop().unwrap_or_default(), true)),
             Way::Ahead { full, empty } => {
                 let ready = full.try_recv();
                 let group_is_full = self.spent.len() >= GROUP_CHUNKS
@@ -76,7 +79,13 @@ impl Supply<'_> {
         }
     }
 
-    pub fn recycle(&mut self, chunk: Records) {
+    pub fn recycle(&mut self, mut chunk: Records) {
+        if chunk.decode.is_some() {
+            chunk.drop_items();
+        }
+        if matches!(self.way, Way::Ahead { .. }) {
+            self.backlog.fetch_sub(1, Relaxed);
+        }
         self.spent.push(chunk);
     }
 }
@@ -89,14 +98,14 @@ struct Filler<'a> {
 }
 
 impl Filler<'_> {
-    fn fill(&mut self, mut chunk: Records) -> Records {
+    fn fill(&mut self, mut chunk: Records, decode: bool) -> Records {
         // What was fetched under a lock must all be in the chunk that holds the lock.
         let bytes = match self.feed.access() {
             Access::InTransaction => usize::MAX,
             Access::OnDemand => self.sizer.bytes(1),
             Access::Ahead | Access::Replayable => self.sizer.bytes(LEAST_CHUNKS),
         };
-        let fill = Fill { records: self.sizer.records(), bytes, keep_text: self.keep_text };
+        let fill = Fill { records: self.sizer.records(), bytes, keep_text: self.keep_text, decode };
         chunk.failure = Failure::catch(|| {
             chunk.clear();
             self.feed.fill(&mut chunk, &fill, &mut self.errors)
@@ -106,7 +115,7 @@ impl Filler<'_> {
         chunk
     }
 
-    fn read_ahead(mut self, full: &Sender<Records>, empty: &Receiver<Records>) {
+    fn read_ahead(mut self, full: &Sender<Records>, empty: &Receiver<Records>, backlog: &AtomicUsize) {
         let (mut made, mut size) = (0, 0);
         loop {
             let may_make = made < LEAST_CHUNKS
@@ -122,7 +131,9 @@ impl Filler<'_> {
                     Err(_) => return,
                 },
             };
-            let chunk = self.fill(chunk);
+            // A loop that is about to run out of work decodes the records itself.
+            let chunk = self.fill(chunk, backlog.load(Relaxed) > 1);
+            backlog.fetch_add(1, Relaxed);
             let is_last = chunk.is_last || chunk.failure.is_some();
             size = chunk.size;
             if full.send(chunk).is_err() || is_last {

@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
@@ -9,7 +10,7 @@ use crate::error::{Context, Error, ParseError, Result};
 use crate::io::database::Columns;
 use crate::io::file::{FileReader, Format, Input};
 use crate::item::Frame;
-use crate::record::{Column, Decoder, Fields, Spelling, Value};
+use crate::record::{Column, Decoder, Fields, Found, Spelling, Undecoded, Value};
 
 /// Reads CSV into structs or maps, by the names in its header.
 ///
@@ -52,7 +53,7 @@ struct CsvFile {
     widths: (usize, usize),
     /// The columns of the header, with or without a name.
     header_width: usize,
-    decoder: Decoder,
+    decoder: Arc<Decoder>,
 }
 
 /// The options of every reader whose input is a table under a header.
@@ -199,7 +200,7 @@ impl Csv {
         // In a sheet, a cell to the right of the table cannot have shifted the others.
         let (widths, header_width) =
             if self.is_sheet { ((least, usize::MAX), usize::MAX) } else { (widths, names.len()) };
-        let decoder = Decoder::new(columns, Spelling { decimal_comma_seen, ..spelling.clone() });
+        let decoder = Arc::new(Decoder::new(columns, Spelling { decimal_comma_seen, ..spelling.clone() }));
         preamble += &header;
         self.file = Some(CsvFile {
             syntax: sample.syntax,
@@ -310,20 +311,20 @@ impl<T: DeserializeOwned> Format<T> for Csv {
         self.open(input, Fields::of::<T>(), spelling)
     }
 
-    fn pass(&mut self, input: &mut Input) -> Result<bool> {
-        // The unit type takes no value from a row.
-        Format::<()>::next(self, input).map(|row| row.is_some())
+    #[inline]
+    fn decode(record: Found<'_>) -> Result<T> {
+        record.decode_row()
     }
 
     #[inline]
-    fn next(&mut self, input: &mut Input) -> Result<Option<T>> {
-        let Some(file) = &self.file else { return Ok(None) };
+    fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
+        let Some(file) = &self.file else { return Ok(false) };
         loop {
             let Some((_, record)) = Self::find_record(file.syntax, input, 0, &mut self.fields)? else {
-                return Ok(None);
+                return Ok(false);
             };
             if self.trailer_rows > 0 && self.is_in_trailer(file.syntax, input, record)? {
-                return Ok(None);
+                return Ok(false);
             }
             let (line, fields) = (input.line(), &self.fields);
             let text = input.take(record.length, self.lines_of(record))?;
@@ -339,14 +340,13 @@ impl<T: DeserializeOwned> Format<T> for Csv {
             {
                 return Err(flaw);
             }
-            return match fields.iter().all(Field::is_raw) {
-                true => file.decoder.decode(|column| Value::Text(fields[column].raw(text))),
-                false => {
-                    let texts: Vec<Cow<'_, str>> = fields.iter().map(|field| field.text(text, file.syntax)).collect();
-                    file.decoder.decode(|column| Value::Text(&texts[column]))
-                }
+            if fields.iter().all(Field::is_raw) {
+                found.push_parts(&file.decoder, text, |column| fields[column].span());
+            } else {
+                let texts: Vec<Cow<'_, str>> = fields.iter().map(|field| field.text(text, file.syntax)).collect();
+                found.push_row(&file.decoder, |column| Value::Text(&texts[column]));
             }
-            .map(Some);
+            return Ok(true);
         }
     }
 }

@@ -4,6 +4,7 @@
 //! follow into one field. A batch job has to be told, and needs each record's own bytes and line.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::io::file::count_lines;
 
@@ -30,15 +31,15 @@ impl Field {
         match syntax.quote {
             Some(quote) if self.has_doubled_quotes => {
                 let quote = char::from(quote).to_string();
-                self.raw(record).replace(&quote.repeat(2), &quote).into()
+                record[self.span()].replace(&quote.repeat(2), &quote).into()
             }
-            _ => self.raw(record).into(),
+            _ => record[self.span()].into(),
         }
     }
 
     #[inline]
-    pub fn raw<'r>(&self, record: &'r str) -> &'r str {
-        &record[self.start..self.end]
+    pub fn span(&self) -> Range<usize> {
+        self.start..self.end
     }
 
     #[inline]
@@ -48,7 +49,7 @@ impl Field {
 
     #[inline]
     pub fn is_blank(&self, record: &[u8]) -> bool {
-        record[self.start..self.end].iter().all(u8::is_ascii_whitespace)
+        record[self.span()].iter().all(u8::is_ascii_whitespace)
     }
 }
 

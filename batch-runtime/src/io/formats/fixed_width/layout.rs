@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 use std::iter::repeat_n;
+use std::ops::Range;
 
 use jiff::civil::{Date, DateTime};
 
@@ -31,6 +32,21 @@ enum Kind {
     Number(usize),
     Date(String),
     Filler,
+}
+
+/// The values of one line.
+#[derive(Default)]
+pub(super) struct Cut {
+    /// The line, and after it the values that had to be spelled anew.
+    pub text: String,
+    pub parts: Vec<Range<usize>>,
+}
+
+impl Cut {
+    fn spell(&mut self, value: &str) -> Range<usize> {
+        self.text += value;
+        self.text.len() - value.len()..self.text.len()
+    }
 }
 
 impl Layout {
@@ -91,36 +107,40 @@ impl Layout {
     }
 
     /// The values of a line. Editors trim trailing spaces, so a line may end early, but not inside a number.
-    pub(super) fn cut<'l>(&self, line: &'l str) -> Result<Vec<Cow<'l, str>>, ParseError> {
-        let (mut rest, mut values) = (&line[self.tag.len()..], Vec::with_capacity(self.fields.len()));
+    pub(super) fn cut(&self, line: &str, values: &mut Cut) -> Result<(), ParseError> {
+        line.clone_into(&mut values.text);
+        values.parts.clear();
+        let (mut rest, is_ascii) = (&line[self.tag.len()..], line.is_ascii());
         for field in &self.fields {
-            let end = if rest.as_bytes().get(..field.width).is_some_and(<[u8]>::is_ascii) {
-                Some(field.width)
-            } else {
-                rest.char_indices().map(|(at, _)| at).chain([rest.len()]).nth(field.width)
+            let end = match rest.as_bytes().get(..field.width) {
+                Some(bytes) if is_ascii || bytes.is_ascii() => Some(field.width),
+                _ => rest.char_indices().map(|(at, _)| at).chain([rest.len()]).nth(field.width),
             };
-            let text;
-            (text, rest) = rest.split_at(end.unwrap_or(rest.len()));
+            let (start, text);
+            (start, (text, rest)) = (line.len() - rest.len(), rest.split_at(end.unwrap_or(rest.len())));
             let bad = |why: &str| ParseError::new(format!("column `{}` holds {text:?}: {why}", field.name));
-            values.push(match &field.kind {
+            let part = match &field.kind {
                 Kind::Filler => continue,
-                Kind::Text => text[..text.bytes().rposition(|byte| byte != b' ').map_or(0, |last| last + 1)].into(),
-                _ if text.trim_ascii().is_empty() => "".into(),
+                Kind::Text => start..start + text.bytes().rposition(|byte| byte != b' ').map_or(0, |last| last + 1),
+                _ if text.trim_ascii_start().is_empty() => start..start,
                 _ if end.is_none() => return Err(bad("the line ends inside it")),
-                Kind::Number(0) => text.trim_ascii().into(),
-                Kind::Number(places) => with_point(text.trim_ascii(), *places)
-                    .ok_or_else(|| bad("not a number with implied decimals"))?
-                    .into(),
-                Kind::Date(_) if text.bytes().all(|byte| byte == b'0') => "".into(),
-                Kind::Date(pattern) => match DateTime::strptime(pattern, text) {
-                    Ok(time) if time.time() == jiff::civil::Time::MIN => time.date().to_string().into(),
-                    Ok(time) => time.to_string().into(),
+                Kind::Number(0) => {
+                    start + text.len() - text.trim_ascii_start().len()..start + text.trim_ascii_end().len()
+                }
+                Kind::Number(places) => values.spell(
+                    &with_point(text.trim_ascii(), *places).ok_or_else(|| bad("not a number with implied decimals"))?,
+                ),
+                Kind::Date(_) if text.bytes().all(|byte| byte == b'0') => start..start,
+                Kind::Date(pattern) => values.spell(&match DateTime::strptime(pattern, text) {
+                    Ok(time) if time.time() == jiff::civil::Time::MIN => time.date().to_string(),
+                    Ok(time) => time.to_string(),
                     Err(_) => return Err(bad(&format!("not a date of the form {pattern}"))),
-                },
-            });
+                }),
+            };
+            values.parts.push(part);
         }
         match rest.trim_ascii() {
-            "" => Ok(values),
+            "" => Ok(()),
             more => {
                 Err(ParseError::new(format!("the line is longer than its layout: {more:?} follows the last field")))
             }

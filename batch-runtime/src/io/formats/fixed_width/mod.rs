@@ -1,7 +1,7 @@
 mod layout;
 
-use std::borrow::Cow;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -9,7 +9,8 @@ use super::unfit;
 use crate::error::{ParseError, Result, fail};
 use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input};
 use crate::item::Frame;
-use crate::record::{Decoder, Fields, Mismatch, Rows, Spelling, Value};
+use crate::record::{Decoder, Fields, Found, Mismatch, Rows, Spelling, Undecoded};
+use layout::Cut;
 pub use layout::Layout;
 
 /// Reads lines whose fields stand in fixed columns.
@@ -35,11 +36,12 @@ pub type FixedWidthWriter = FileWriter<FixedWidth>;
 
 pub struct FixedWidth {
     layouts: Vec<Layout>,
-    decoders: Vec<Decoder>,
+    decoders: Vec<Arc<Decoder>>,
     header_lines: usize,
     trailer_lines: usize,
     line_end: &'static str,
     row: Rows,
+    values: Cut,
 }
 
 impl FixedWidth {
@@ -51,6 +53,7 @@ impl FixedWidth {
             header_lines: 0,
             trailer_lines: 0,
             line_end: "\n",
+            values: Cut::default(),
             row,
         }
     }
@@ -102,13 +105,13 @@ impl FixedWidthWriter {
 impl<T: DeserializeOwned> Format<T> for FixedWidth {
     fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
         let fields = Fields::of::<T>();
-        let decoder = |layout: &Layout| -> Result<Decoder> {
+        let decoder = |layout: &Layout| -> Result<Arc<Decoder>> {
             let names = layout.names();
             let decoder = match fields.names {
                 [_, ..] if !layout.ignored => Decoder::new(fields.columns(&names, &[], None)?, spelling.clone()),
                 _ => Decoder::by_name(&names, spelling.clone()),
             };
-            Ok(Decoder { variant: layout.variant.clone(), ..decoder })
+            Ok(Arc::new(Decoder { variant: layout.variant.clone(), ..decoder }))
         };
         self.decoders = self.layouts.iter().map(decoder).collect::<Result<_>>()?;
         let mut header = String::new();
@@ -119,17 +122,24 @@ impl<T: DeserializeOwned> Format<T> for FixedWidth {
         Ok(Frame { header, ..Frame::default() })
     }
 
-    fn next(&mut self, input: &mut Input) -> Result<Option<T>> {
+    #[inline]
+    fn decode(record: Found<'_>) -> Result<T> {
+        record.decode_row()
+    }
+
+    fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
         loop {
             if self.trailer_lines > 0 && self.is_in_trailer(input)? {
-                return Ok(None);
+                return Ok(false);
             }
-            let Some(line) = input.take_line()? else { return Ok(None) };
+            let Some(line) = input.take_line()? else { return Ok(false) };
             // Old systems end a file with the character SUB.
             if line.trim_ascii().is_empty() || line == "\u{1a}" {
                 continue;
             }
-            let Some(which) = self.layouts.iter().position(|layout| line.starts_with(&layout.tag)) else {
+            let Some(which) =
+                self.layouts.iter().position(|layout| layout.tag.is_empty() || line.starts_with(&layout.tag))
+            else {
                 let tags: Vec<&str> = self.layouts.iter().map(|layout| layout.tag.as_str()).collect();
                 return Err(ParseError::new(format!(
                     "the line starts with none of the record types {}",
@@ -138,8 +148,9 @@ impl<T: DeserializeOwned> Format<T> for FixedWidth {
                 .into());
             };
             if !self.layouts[which].ignored {
-                let values: Vec<Cow<'_, str>> = self.layouts[which].cut(line)?;
-                return self.decoders[which].decode(|column| Value::Text(&values[column])).map(Some);
+                self.layouts[which].cut(line, &mut self.values)?;
+                found.push_parts(&self.decoders[which], &self.values.text, |column| self.values.parts[column].clone());
+                return Ok(true);
             }
         }
     }

@@ -1,11 +1,12 @@
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::error::{Result, fail};
 use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input, count_lines};
 use crate::item::Frame;
-use crate::record::{Spelling, decode_json};
+use crate::record::{Decoder, Found, Spelling, Undecoded};
 
 /// Reads the elements of a JSON array one at a time, however large the file.
 pub type JsonReader<T> = FileReader<JsonArray, T>;
@@ -16,7 +17,7 @@ pub type JsonWriter = FileWriter<JsonArray>;
 #[derive(Default)]
 pub struct JsonArray {
     key: Option<String>,
-    spelling: Spelling,
+    decoder: Arc<Decoder>,
 }
 
 impl<T> JsonReader<T> {
@@ -132,7 +133,7 @@ impl JsonArray {
 
 impl<T: DeserializeOwned> Format<T> for JsonArray {
     fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
-        self.spelling = Spelling { typed: true, ..spelling.clone() };
+        self.decoder = Decoder::of_text(Spelling { typed: true, ..spelling.clone() });
         let mut frame =
             Frame { header: "[\n".to_owned(), between: ",\n".to_owned(), footer: "\n]\n".to_owned(), encoding: None };
         if let Some(key) = &self.key {
@@ -156,14 +157,20 @@ impl<T: DeserializeOwned> Format<T> for JsonArray {
     }
 
     #[inline]
-    fn next(&mut self, input: &mut Input) -> Result<Option<T>> {
+    fn decode(record: Found<'_>) -> Result<T> {
+        record.decode_json()
+    }
+
+    #[inline]
+    fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
         match peek(input, b",")? {
             None => fail!("the file ends before the array is closed, so it is cut short"),
-            Some(b']') => self.check_the_rest(input).map(|()| None),
+            Some(b']') => self.check_the_rest(input).map(|()| false),
             Some(b'{' | b'[' | b'"' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n') => {
                 let length = value_length(input)?;
                 let lines = count_lines(&input.window()[..length]);
-                decode_json(input.take(length, lines)?, &self.spelling).map(Some)
+                found.push_text(&self.decoder, input.take(length, lines)?);
+                Ok(true)
             }
             Some(_) => {
                 fail!("line {} is not JSON: an element of the array was expected (JSON has no comments)", input.line())

@@ -1,11 +1,12 @@
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::error::{Result, fail};
 use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input};
 use crate::item::Frame;
-use crate::record::{Fields, Spelling, decode_json};
+use crate::record::{Decoder, Fields, Found, Spelling, Undecoded};
 
 /// Reads JSON Lines: one value on each line. Keys match in any letter case, as CSV headers do.
 pub type JsonLinesReader<T> = FileReader<JsonLines, T>;
@@ -15,7 +16,7 @@ pub type JsonLinesWriter = FileWriter<JsonLines>;
 
 #[derive(Default)]
 pub struct JsonLines {
-    spelling: Spelling,
+    decoder: Arc<Decoder>,
 }
 
 impl<T> JsonLinesReader<T> {
@@ -34,7 +35,7 @@ impl JsonLinesWriter {
 
 impl<T: DeserializeOwned> Format<T> for JsonLines {
     fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
-        self.spelling = Spelling { typed: true, ..spelling.clone() };
+        self.decoder = Decoder::of_text(Spelling { typed: true, ..spelling.clone() });
         input.look_ahead(4096)?;
         // Read line by line, every line of these would be a bad record, and a high skip limit would hide that.
         match input.window().trim_ascii_start() {
@@ -52,15 +53,21 @@ impl<T: DeserializeOwned> Format<T> for JsonLines {
     }
 
     #[inline]
-    fn next(&mut self, input: &mut Input) -> Result<Option<T>> {
+    fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
         while let Some(line) = input.take_line()? {
             // Files that were joined end to end may each bring a byte order mark.
             let line = line.trim_start_matches('\u{feff}').trim_ascii();
             if !line.is_empty() {
-                return decode_json(line, &self.spelling).map(Some);
+                found.push_text(&self.decoder, line);
+                return Ok(true);
             }
         }
-        Ok(None)
+        Ok(false)
+    }
+
+    #[inline]
+    fn decode(record: Found<'_>) -> Result<T> {
+        record.decode_json()
     }
 }
 

@@ -15,7 +15,7 @@ use crate::error::{Context, Result, fail};
 use crate::io::file::{FileReader, Format, Input, Unpacked, unpack};
 use crate::io::formats::json::JsonLines;
 use crate::item::Frame;
-use crate::record::{Fields, Spelling};
+use crate::record::{Fields, Found, Spelling, Undecoded};
 
 /// Reads the rows of a Parquet file, and only the columns that the item has fields for. Lines are
 /// row numbers, and skipped rows are kept as JSON Lines.
@@ -40,8 +40,12 @@ impl<T: DeserializeOwned> Format<T> for ParquetRows {
         Format::<T>::start(&mut self.0, input, spelling)
     }
 
-    fn next(&mut self, input: &mut Input) -> Result<Option<T>> {
-        self.0.next(input)
+    fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
+        Format::<T>::find(&mut self.0, input, found)
+    }
+
+    fn decode(record: Found<'_>) -> Result<T> {
+        record.decode_json()
     }
 }
 

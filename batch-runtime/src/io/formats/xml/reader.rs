@@ -1,4 +1,5 @@
 use std::path::Path;
+use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use quick_xml::events::Event;
@@ -9,7 +10,7 @@ use super::element;
 use crate::error::{ParseError, Result, fail};
 use crate::io::file::{FileReader, Format, Input, count_lines};
 use crate::item::Frame;
-use crate::record::{Spelling, decode_json, same_name};
+use crate::record::{Decoder, Found, Spelling, Undecoded, decode_json, same_name};
 
 /// Reads each element of one name, wherever it stands in the document.
 ///
@@ -28,10 +29,9 @@ pub type XmlReader<T> = FileReader<Elements, T>;
 
 pub struct Elements {
     name: String,
-    spelling: Spelling,
+    decoder: Arc<Decoder>,
     /// The open elements around the records, and in the high bits what has been seen.
     state: u64,
-    json: Vec<u8>,
 }
 
 const DEPTH: u64 = u32::MAX as u64;
@@ -43,7 +43,7 @@ impl<T> XmlReader<T> {
     /// Reads the elements named `element` in this file.
     pub fn new(path: impl AsRef<Path>, element: &str) -> Self {
         let name = element.rsplit(':').next().unwrap_or(element).to_owned();
-        Self::of(path, Elements { name, spelling: Spelling::default(), state: 0, json: Vec::new() })
+        Self::of(path, Elements { name, decoder: Arc::default(), state: 0 })
     }
 }
 
@@ -95,7 +95,7 @@ impl<T: DeserializeOwned> Format<T> for Elements {
     }
 
     fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
-        (self.spelling, self.state) = (Spelling { markup: true, ..spelling.clone() }, 0);
+        (self.decoder, self.state) = (Decoder::of_text(Spelling { markup: true, ..spelling.clone() }), 0);
         input.look_ahead(4)?;
         if input.window().iter().take(4).any(|byte| *byte == 0) {
             fail!("this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")");
@@ -116,7 +116,14 @@ impl<T: DeserializeOwned> Format<T> for Elements {
         Some(&mut self.state)
     }
 
-    fn next(&mut self, input: &mut Input) -> Result<Option<T>> {
+    fn decode(record: Found<'_>) -> Result<T> {
+        let mut json = Vec::with_capacity(record.text().len());
+        element::write_json(record.text(), record.spelling().max_nesting, &mut json)
+            .map_err(|error| ParseError::new(error.into_std()))?;
+        decode_json(str::from_utf8(&json)?, record.spelling())
+    }
+
+    fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
         loop {
             // Text between records is of no interest.
             if let Some(length @ 1..) = memchr::memchr(b'<', input.window()) {
@@ -124,11 +131,11 @@ impl<T: DeserializeOwned> Format<T> for Elements {
             }
             let (piece, length) = match self.piece(input.window()) {
                 Ok(Some((piece, length))) if length < input.window().len() || input.at_end() => (piece, length),
-                Ok(None) if input.at_end() => return self.check_whole().map(|()| None),
+                Ok(None) if input.at_end() => return self.check_whole().map(|()| false),
                 Err(XmlError::Encoding(_))
                     if str::from_utf8(input.window()).is_err_and(|error| error.error_len().is_some()) =>
                 {
-                    return input.take(input.window().len(), 0).map(|_| None);
+                    return input.take(input.window().len(), 0).map(|_| false);
                 }
                 Err(error)
                     if input.at_end()
@@ -149,10 +156,8 @@ impl<T: DeserializeOwned> Format<T> for Elements {
                 Piece::Record => {
                     self.state |= place | SEEN_RECORD;
                     let lines = count_lines(&input.window()[..length]);
-                    self.json.clear();
-                    element::write_json(input.take(length, lines)?, self.spelling.max_nesting, &mut self.json)
-                        .map_err(|error| ParseError::new(error.into_std()))?;
-                    return decode_json(str::from_utf8(&self.json)?, &self.spelling).map(Some);
+                    found.push_text(&self.decoder, input.take(length, lines)?);
+                    return Ok(true);
                 }
                 Piece::Open => self.state = (self.state | place) + 1,
                 Piece::Close if self.state & DEPTH == 0 => {

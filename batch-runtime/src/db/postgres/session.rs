@@ -1,0 +1,254 @@
+//! The requests of one connection. Round trips are what small chunks cost, so whatever needs no
+//! answer is held back to travel with the next request. A clean chunk is a single round trip.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::future::{FutureExt, join, join_all};
+use futures_util::stream::{FuturesOrdered, StreamExt, TryStreamExt};
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::ToSql;
+use tokio_postgres::{Client, Statement};
+use xxhash_rust::xxh3::Xxh3DefaultBuilder;
+
+use super::encode::{Encoded, Parameter};
+use super::{classify, code_of, decode, ends_session};
+use crate::db::Reply;
+use crate::error::{Error, Result};
+use crate::record::{Rows, Value};
+
+pub(super) struct Session {
+    pub client: Client,
+    pub in_transaction: bool,
+    statements: HashMap<String, Statement, Xxh3DefaultBuilder>,
+    held: Vec<Held>,
+    /// Whether commits wait for the disk, and the name under which the session shows.
+    mode: (bool, Option<i64>),
+}
+
+/// What is to be sent ahead of the next request.
+pub(super) enum Held {
+    Setting(String),
+    Begin,
+    /// A savepoint statement, or `ROLLBACK`.
+    Control(String),
+    Insert(HeldInsert),
+}
+
+pub(super) struct HeldInsert {
+    pub statement: Statement,
+    pub arrays: Vec<Encoded>,
+    pub reply: Reply,
+    /// Its text, if it may be a part of the statement that commits.
+    pub as_part: Option<Arc<str>>,
+}
+
+impl HeldInsert {
+    fn failure(&self, error: Error) -> Error {
+        // After a lost connection, the commit may have gone through.
+        if self.reply == Reply::LaterMarked && !ends_session(&error) { error.late() } else { error }
+    }
+}
+
+/// A guard that changes no row divides by zero, which rolls the transaction back.
+fn guarded(other_parts: &str, guard: &str) -> String {
+    format!("WITH {other_parts} batch_changed AS ({guard} RETURNING 1) SELECT 1 / (EXISTS (TABLE batch_changed))::int")
+}
+
+/// A statement of our own, with its placeholders moved up.
+fn renumbered(sql: &str, by: usize) -> String {
+    let mut parts = sql.split('$');
+    let head = parts.next().unwrap_or_default().to_owned();
+    parts.fold(head, |sql, part| {
+        let (digits, rest) = part.split_at(part.bytes().take_while(u8::is_ascii_digit).count());
+        sql + "$" + itoa::Buffer::new().format(digits.parse().unwrap_or(0) + by) + rest
+    })
+}
+
+impl Session {
+    pub fn new(client: Client) -> Self {
+        Self { client, in_transaction: false, statements: HashMap::default(), held: Vec::new(), mode: (true, None) }
+    }
+
+    pub fn hold(&mut self, request: Held) {
+        self.held.push(request);
+    }
+
+    /// For when tables may have changed since the statements were planned.
+    pub fn forget_statements(&mut self) {
+        self.statements.clear();
+    }
+
+    /// A commit that does not wait can be lost in a crash, but never in part or out of order.
+    pub fn set_mode(&mut self, mode: (bool, Option<i64>)) {
+        if mode.0 != self.mode.0 {
+            let sql = if mode.0 { "RESET synchronous_commit" } else { "SET synchronous_commit = off" };
+            self.hold(Held::Setting(sql.to_owned()));
+        }
+        if mode.1 != self.mode.1 {
+            let sql = mode.1.map(|step| format!("SET application_name = 'batch step {step}'"));
+            self.hold(Held::Setting(sql.unwrap_or("RESET application_name".to_owned())));
+        }
+        self.mode = mode;
+    }
+
+    /// Sends what was held back and then the request, without waiting in between.
+    pub async fn after<T>(
+        &self,
+        held: Vec<Held>,
+        request: impl Future<Output = Result<T, tokio_postgres::Error>>,
+    ) -> Result<T> {
+        // Requests go out when first polled, which is in this order.
+        let (before, outcome) = join(join_all(held.into_iter().map(|held| self.send(held))), request).await;
+        before.into_iter().collect::<Result<()>>().and(outcome.map_err(classify))
+    }
+
+    async fn send(&self, request: Held) -> Result<()> {
+        match request {
+            Held::Begin => self.client.batch_execute("BEGIN").await.map_err(classify),
+            Held::Setting(sql) | Held::Control(sql) => self.client.batch_execute(&sql).await.map_err(classify),
+            Held::Insert(insert) => {
+                let inserted = self.client.execute_raw(&insert.statement, &insert.arrays).await;
+                inserted.map(drop).map_err(|error| insert.failure(classify(error)))
+            }
+        }
+    }
+
+    /// Sends what was held back, and waits for the answers.
+    pub async fn catch_up(&mut self) -> Result<()> {
+        let held = self.take_held();
+        self.after(held, async { Ok(()) }).await
+    }
+
+    pub fn take_held(&mut self) -> Vec<Held> {
+        std::mem::take(&mut self.held)
+    }
+
+    pub async fn prepared(&mut self, sql: &str) -> Result<Statement> {
+        if let Some(statement) = self.statements.get(sql) {
+            return Ok(statement.clone());
+        }
+        if self.statements.len() >= 256 {
+            self.statements.clear();
+        }
+        let held = self.take_held();
+        let prepared = self.after(held, self.client.prepare(sql).map(Ok)).await?;
+        // A mistake in the statement's own text is no row's fault.
+        let statement = prepared.map_err(|error| classify(error).fatal())?;
+        self.statements.insert(sql.to_owned(), statement.clone());
+        Ok(statement)
+    }
+
+    pub async fn commit(&mut self, guard: Option<(&str, &[Value<'_>])>) -> Result<u64> {
+        if let Some((sql, values)) = guard
+            && self.commit_in_one_statement(sql, values).await?
+        {
+            return Ok(1);
+        }
+        let guarded = match guard {
+            Some((sql, values)) => Some((self.prepared(&guarded("", sql)).await?, values)),
+            None => None,
+        };
+        // COMMIT releases them all.
+        while let Some(last) = self.held.iter().rposition(|held| matches!(held, Held::Control(_)))
+            && matches!(&self.held[last], Held::Control(sql) if sql.starts_with("RELEASE "))
+        {
+            self.held.remove(last);
+        }
+        let (held, client) = (self.take_held(), &self.client);
+        let guard = async {
+            match &guarded {
+                Some((statement, values)) => {
+                    client.execute_raw(statement, values.iter().copied().map(Parameter)).await.map(drop)
+                }
+                // After an error that the caller swallowed, COMMIT would roll back and report success.
+                None => client.batch_execute("SELECT 1").await,
+            }
+        };
+        let answers = self.after(held, join(guard, client.batch_execute("COMMIT")).map(Ok)).await;
+        self.in_transaction = false;
+        let (guarded, committed) = answers?;
+        match guarded.map_err(classify) {
+            Err(error) if code_of(&error) == Some(&SqlState::DIVISION_BY_ZERO) => Ok(0),
+            guarded => guarded.and(committed.map_err(classify)).map(|()| 1).map_err(Error::fatal),
+        }
+    }
+
+    /// A transaction that is only one held insert needs no `BEGIN` and `COMMIT`. Those and a guard of
+    /// its own cost the server as much as thirty rows. False leaves all as it was.
+    async fn commit_in_one_statement(&mut self, guard: &str, values: &[Value<'_>]) -> Result<bool> {
+        let [.., Held::Begin, Held::Insert(HeldInsert { as_part: Some(part), arrays, .. })] = &self.held[..] else {
+            return Ok(false);
+        };
+        let sql = guarded(&format!("batch_written AS ({part}),"), &renumbered(guard, arrays.len()));
+        let transaction = self.held.split_off(self.held.len() - 2);
+        let [_, Held::Insert(insert)] = &transaction[..] else { return Ok(false) };
+        self.in_transaction = false;
+        let (statement, held) = (self.prepared(&sql).await?, self.take_held());
+        let values: Vec<Parameter<'_>> = values.iter().copied().map(Parameter).collect();
+        let all = insert.arrays.iter().map(|array| array as &dyn ToSql).chain(values.iter().map(|value| value as _));
+        match self.after(held, self.client.execute_raw(&statement, all.collect::<Vec<_>>())).await {
+            Ok(_) => Ok(true),
+            // The guard or a row: apart, they show which.
+            Err(error) if code_of(&error) == Some(&SqlState::DIVISION_BY_ZERO) => {
+                (self.held, self.in_transaction) = (transaction, true);
+                Ok(false)
+            }
+            Err(error) => Err(insert.failure(error)),
+        }
+    }
+
+    pub async fn rollback(&mut self) -> Result<()> {
+        self.held.retain(|held| matches!(held, Held::Setting(_) | Held::Begin));
+        if std::mem::take(&mut self.in_transaction) {
+            self.hold(Held::Control("ROLLBACK".to_owned()));
+        }
+        self.catch_up().await
+    }
+
+    pub async fn script(&mut self, sql: &str) -> Result<()> {
+        self.forget_statements();
+        let held = self.take_held();
+        self.after(held, self.client.batch_execute(sql)).await
+    }
+
+    pub async fn execute(&mut self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
+        let (statement, held) = (self.prepared(sql).await?, self.take_held());
+        self.after(held, self.client.execute_raw(&statement, values.iter().copied().map(Parameter))).await
+    }
+
+    pub async fn execute_each(
+        &mut self,
+        sql: &str,
+        rows: &Rows,
+        columns: &[usize],
+        changed: &mut Vec<u64>,
+    ) -> Result<()> {
+        let (statement, held) = (&self.prepared(sql).await?, self.take_held());
+        let execute = |row| {
+            self.client.execute_raw(statement, columns.iter().map(move |&column| Parameter(rows.get(row, column))))
+        };
+        let all = async {
+            // All are sent at once. After a failure the server refuses the rest, and their replies are dropped.
+            let mut counts: FuturesOrdered<_> =
+                (0..rows.len()).map(|row| tokio::task::coop::unconstrained(execute(row))).collect();
+            while let Some(count) = counts.next().await {
+                changed.push(count?);
+            }
+            Ok(())
+        };
+        self.after(held, all).await
+    }
+
+    pub async fn query(&mut self, sql: &str, values: &[Value<'_>], out: &mut Rows) -> Result<()> {
+        let (statement, held) = (self.prepared(sql).await?, self.take_held());
+        out.reset(statement.columns().iter().map(|column| column.name().to_owned()).collect());
+        let mut rows = std::pin::pin!(
+            self.after(held, self.client.query_raw(&statement, values.iter().copied().map(Parameter))).await?
+        );
+        while let Some(row) = rows.try_next().await.map_err(classify)? {
+            decode::push_row(&row, out)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! Records between being found in the input and being made into items.
+//!
+//! Only the reader can find records, but any thread can decode them. That shares the work out, and
+//! lets a thread free what it has allocated itself, which is several times as fast.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use super::{Decoder, Rows, Spelling, Value, decode_json};
+use crate::error::Result;
+
+/// Makes an item of a record.
+pub type Decode<T> = fn(Found<'_>) -> Result<T>;
+
+#[derive(Default)]
+pub struct Undecoded {
+    values: Rows,
+    /// For each record, the places of its decoder and of its first value.
+    records: Vec<(usize, usize)>,
+    decoders: Vec<Arc<Decoder>>,
+}
+
+impl Undecoded {
+    /// Adds a row's values in the columns that the decoder wants.
+    #[inline]
+    pub(crate) fn push_row<'v>(&mut self, decoder: &Arc<Decoder>, value_at: impl Fn(usize) -> Value<'v>) {
+        self.start_record(decoder);
+        decoder.columns.iter().for_each(|column| self.values.push_value(value_at(column.index)));
+    }
+
+    /// As `push_row`, for values that are all parts of one text.
+    #[inline]
+    pub(crate) fn push_parts(&mut self, decoder: &Arc<Decoder>, text: &str, part_at: impl Fn(usize) -> Range<usize>) {
+        self.start_record(decoder);
+        self.values.push_parts(text, decoder.columns.iter().map(|column| part_at(column.index)));
+    }
+
+    /// Adds a record that is one text.
+    #[inline]
+    pub(crate) fn push_text(&mut self, decoder: &Arc<Decoder>, text: &str) {
+        self.start_record(decoder);
+        self.values.push_value(Value::Text(text));
+    }
+
+    #[inline]
+    fn start_record(&mut self, decoder: &Arc<Decoder>) {
+        if !self.decoders.last().is_some_and(|last| Arc::ptr_eq(last, decoder)) {
+            self.decoders.push(Arc::clone(decoder));
+        }
+        self.records.push((self.decoders.len() - 1, self.values.count_values()));
+    }
+
+    /// Finds one record and decodes it at once.
+    #[inline]
+    pub(crate) fn read_one<T>(
+        &mut self,
+        find: impl FnOnce(&mut Self) -> Result<bool>,
+        decode: impl FnOnce(Found<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.clear();
+        find(self)?;
+        self.iter().next().map(decode).transpose()
+    }
+
+    #[inline]
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Found<'_>> {
+        self.records.iter().map(|&(decoder, first)| Found {
+            decoder: &self.decoders[decoder],
+            values: &self.values,
+            first,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.values.clear();
+        self.records.clear();
+        // The last decoder is likely to be the next.
+        if let Some(others @ 1..) = self.decoders.len().checked_sub(1) {
+            self.decoders.drain(..others);
+        }
+    }
+}
+
+/// One record of an [`Undecoded`].
+#[derive(Clone, Copy)]
+pub struct Found<'a> {
+    decoder: &'a Decoder,
+    values: &'a Rows,
+    first: usize,
+}
+
+impl<'a> Found<'a> {
+    #[inline]
+    pub(crate) fn decode_row<T: DeserializeOwned>(self) -> Result<T> {
+        self.decoder.decode_in_order(|place| self.values.nth_value(self.first + place))
+    }
+
+    #[inline]
+    pub(crate) fn decode_json<T: DeserializeOwned>(self) -> Result<T> {
+        decode_json(self.text(), self.spelling())
+    }
+
+    #[inline]
+    pub(crate) fn text(self) -> &'a str {
+        if let Value::Text(text) = self.values.nth_value(self.first) { text } else { "" }
+    }
+
+    #[inline]
+    pub(crate) fn spelling(self) -> &'a Spelling {
+        &self.decoder.spelling
+    }
+}
