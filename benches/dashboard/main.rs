@@ -90,10 +90,10 @@ fn time_page(server: &Server, path: &str) {
     println!("{:8.1}{:8.1}  {path}", times[10], times[20]);
 }
 
-/// A step counts its skips by error when it ends. Until then, each request has to.
+/// A step keeps a count of its skips by error. This shows what that saves.
 fn before_the_tally(folder: &Folder, server: &Server) {
     rusqlite::Connection::open(folder.path("batch.db")).unwrap().execute_batch("DELETE FROM batch_skip_kind").unwrap();
-    println!("\nas if the step with all the skips were still running");
+    println!("\nwithout the stored counts of skips by error");
     time_page(server, "/executions/1/skips");
 }
 

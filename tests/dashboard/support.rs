@@ -12,11 +12,16 @@ use ureq::http::{HeaderMap, Request};
 pub const SECRET: &str = "hunter2-key";
 pub const MARKUP: &str = "<img src=x onerror=alert(1)><b id=injected>bold</b>";
 
-pub struct Folder(tempfile::TempDir);
+/// The folder, and the location of the repository.
+pub struct Folder(tempfile::TempDir, String);
 
 impl Folder {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self::with_repository("batch.db".to_owned())
+    }
+
+    pub fn with_repository(location: String) -> Self {
+        Self(tempfile::tempdir().unwrap(), location)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -36,7 +41,12 @@ impl Folder {
 
     pub fn app(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_dashboard-app"));
-        command.args(arguments).current_dir(self.0.path()).env_clear().env("BATCH_SHOP_KEY", SECRET);
+        command
+            .args(arguments)
+            .current_dir(self.0.path())
+            .env_clear()
+            .env("BATCH_SHOP_KEY", SECRET)
+            .env("BATCH_DATABASE", &self.1);
         command
     }
 
