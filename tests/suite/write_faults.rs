@@ -17,6 +17,7 @@ tests_on!(memory, sqlite, postgres:
     a_step_may_not_commit_by_itself,
     a_chunk_whose_checkpoint_was_taken_over_leaves_no_row,
     refused_rows_are_the_same_in_any_order_of_keys,
+    a_row_may_refer_to_the_next_one,
 );
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -186,6 +187,31 @@ fn refused_rows_are_the_same_in_any_order_of_keys(kind: &Place) {
         assert_eq!(skipped(&test), refused, "{owner}, chunk {chunk}");
         assert_eq!(place.query::<u32>("SELECT id FROM t ORDER BY id"), Vec::from_iter(kept));
     }
+}
+
+fn a_row_may_refer_to_the_next_one(place: &Place) {
+    place.execute("CREATE TABLE t (id INT PRIMARY KEY, owner INT REFERENCES t)");
+    let scattered = |place: u32| place.min(39) * 37 % 101;
+    let items: Vec<Row> = (0..40).map(|place| Row { id: scattered(place), owner: scattered(place + 1) }).collect();
+    let report = place.test().run_step(copy(40).read(IterReader::new(items)).write(TableWriter::new("t"))).unwrap();
+    assert_eq!((report.written, place.one::<u32>("SELECT count(*) FROM t")), (40, 40));
+}
+
+#[test]
+fn a_long_run_of_equally_bad_rows_is_skipped_whichever_thread_decodes_it() {
+    let place = Place::sqlite();
+    place.execute(
+        "CREATE TABLE t AS WITH RECURSIVE r (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM r WHERE id < 5000)
+         SELECT id, CASE WHEN id = 1 THEN 1 END AS owner FROM r",
+    );
+    // The pause lets the reading thread get ahead.
+    let slow = batch_runtime::by_value(|row: Row, _| {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        Ok(Some(row))
+    });
+    let step = ChunkStep::new("copy", slow).chunk(1200).skip(Errors::of::<ParseError>()).skip_limit(5000);
+    let query = QueryReader::new("SELECT * FROM t").unique_key("id");
+    assert_eq!(place.test().run_step(step.read(query).write(Discard)).unwrap().skipped, 4999);
 }
 
 fn a_step_may_not_commit_by_itself(place: &Place) {

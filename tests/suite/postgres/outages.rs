@@ -211,6 +211,28 @@ fn a_locked_row_of_an_upsert_has_the_same_attempts_though_its_failure_comes_with
 }
 
 #[test]
+fn no_item_is_skipped_for_a_locked_checkpoint() {
+    for chunk in [1, 2] {
+        let mut place = Place::postgres();
+        place.execute("CREATE TABLE t (n INT)");
+        let holder = place.database().connect().unwrap();
+        place.url += "&lock_timeout=400ms";
+        let lock = batch_runtime::by_value(|n: u32, _| {
+            if n == 0 {
+                holder.execute_batch("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 600; SELECT * FROM batch_checkpoint FOR UPDATE")?;
+            }
+            Ok(Some(n))
+        });
+        let step = ChunkStep::new("step", lock).chunk(chunk).skip(Errors::of::<Transient>()).skip_limit(10);
+        let twice = step.map(|n| [BTreeMap::from([("n", n)]), BTreeMap::from([("n", n)])]).flatten();
+        let test = place.test();
+        // Whether the step outlasts the lock is open; a skip is wrong either way.
+        let written = test.run_step(twice.read(IterReader::new(0..2)).write(TableWriter::new("t"))).map_or(0, |_| 4);
+        assert_eq!((test.skips().unwrap().len(), place.one::<u32>("SELECT count(*) FROM t")), (0, written));
+    }
+}
+
+#[test]
 fn a_deadlock_is_retried() {
     let place = Place::postgres();
     place.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 0), (2, 0)");

@@ -180,8 +180,7 @@ impl Plan {
             Some(sql) if run.len() >= LEAST_ROWS_TO_COPY => self.copy(session, sql, rows, run).await,
             _ => {
                 let statement = session.prepared(&self.statement).await?;
-                // Such a statement's failure may be the checkpoint's, so it must not point to one row.
-                let may_be_part = self.is_simple && reply == Reply::LaterMarked && run.len() > 1;
+                let may_be_part = self.is_simple && reply == Reply::LaterMarked;
                 let (arrays, as_part) =
                     (self.arrays(0..self.columns.len(), rows, run)?, may_be_part.then(|| Arc::clone(&self.statement)));
                 session.hold(Held::Insert(HeldInsert { statement, arrays, reply, as_part }));

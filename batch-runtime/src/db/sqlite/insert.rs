@@ -7,7 +7,7 @@ use rusqlite::{Connection, ffi, limits::Limit};
 
 use super::{classify, driver::storable};
 use crate::db::{Insert, OnConflict, quote};
-use crate::error::{ConstraintViolation, Error, Result};
+use crate::error::{Error, Result};
 use crate::record::Rows;
 
 /// More rows in one statement gain nothing, and cost more to bind again after a refusal.
@@ -67,13 +67,20 @@ impl Plan {
              SELECT part.name FROM pragma_index_list(?1, ?2) AS list, pragma_index_info(list.name, ?2) AS part \
              WHERE seqno = 0 AND part.name IS NOT NULL",
         )?;
-        let indexed = (0..columns.len()).filter(|field| leading.iter().any(|name| name == columns[*field])).collect();
+        // In one statement a row may refer to a later one, so such a table's statements are not made smaller.
+        let refers_to_itself =
+            !texts(r#"SELECT "table" FROM pragma_foreign_key_list(?1, ?2) WHERE "table" = ?1 COLLATE NOCASE"#)?
+                .is_empty();
+        let is_indexed = |field: &usize| !refers_to_itself && leading.iter().any(|name| name == columns[*field]);
+        let indexed = (0..columns.len()).filter(is_indexed).collect();
         let definitions = texts(
             "SELECT upper(sql) FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema) \
              WHERE tbl_name = ?1 COLLATE NOCASE AND type <> 'index' AND coalesce(?2, 'main') = 'main'",
         )?;
         let blame = match (&definitions[..], &insert.on_conflict) {
-            ([only], _) if !only.starts_with("CREATE TABLE") || only.contains("CONFLICT") => Blame::Unknown,
+            ([only], _) if !only.starts_with("CREATE TABLE") || only.contains("CONFLICT") || refers_to_itself => {
+                Blame::Unknown
+            }
             ([only], OnConflict::Refuse) if !only.contains("REFERENCES") => Blame::ByCount,
             // An update can cascade to tables that have triggers.
             ([_], OnConflict::Refuse | OnConflict::Ignore) => Blame::OneByOne,
@@ -97,32 +104,21 @@ impl Plan {
         while next < rows.len() {
             let batch = next..rows.len().min(next + if self.wary > 0 { 1 } else { most });
             self.wary = self.wary.saturating_sub(1);
-            next = match self.insert(connection, rows, batch.clone(), refused) {
-                Ok(bad_row) => bad_row.map_or(batch.end, |row| row + 1),
-                Err(error) if self.blame == Blame::OneByOne && error.is::<ConstraintViolation>() => {
-                    self.wary = ROWS_TO_FORGET;
-                    if batch.len() > 1 {
-                        continue;
-                    }
-                    refused.push((next, error));
-                    batch.end
-                }
-                Err(error) => return Err(error),
-            };
+            next = self.insert(connection, rows, batch, refused)?;
         }
         Ok(())
     }
 
-    /// Inserts rows up to the first that is refused, and returns that one.
+    /// Inserts rows up to the first that is refused, and returns the row to go on with.
     fn insert(
-        &self,
+        &mut self,
         connection: &Connection,
         rows: &Rows,
         batch: Range<usize>,
         refused: &mut Vec<(usize, Error)>,
-    ) -> Result<Option<usize>> {
+    ) -> Result<usize> {
         if batch.is_empty() {
-            return Ok(None);
+            return Ok(batch.end);
         }
         let mut statement = connection.prepare_cached(&self.statements[batch.len() - 1]).map_err(classify)?;
         for (index, value) in rows.values(batch.clone()).enumerate() {
@@ -131,23 +127,29 @@ impl Plan {
                 Err(unfit) => {
                     let (row, column) =
                         (batch.start + index / rows.names().len(), &rows.names()[index % rows.names().len()]);
-                    let earlier = self.insert(connection, rows, batch.start..row, refused)?;
-                    if earlier.is_none() {
-                        refused.push((row, Error::from(unfit).context(format_args!("column `{column}`"))));
+                    let next = self.insert(connection, rows, batch.start..row, refused)?;
+                    if next < row {
+                        return Ok(next);
                     }
-                    return Ok(earlier.or(Some(row)));
+                    refused.push((row, Error::from(unfit).context(format_args!("column `{column}`"))));
+                    return Ok(row + 1);
                 }
             }
         }
-        match statement.raw_execute() {
-            Ok(_) => Ok(None),
-            Err(error) if self.blame == Blame::ByCount && obeys_or_fail(&error) => {
-                let row = batch.start + connection.changes() as usize;
-                refused.push((row, classify(error)));
-                Ok(Some(row))
+        let Err(error) = statement.raw_execute() else { return Ok(batch.end) };
+        let row = match self.blame {
+            Blame::ByCount if is_of_a_constraint(&error) => batch.start + connection.changes() as usize,
+            Blame::OneByOne if is_of_a_constraint(&error) => {
+                self.wary = ROWS_TO_FORGET;
+                if batch.len() > 1 {
+                    return Ok(batch.start);
+                }
+                batch.start
             }
-            Err(error) => Err(classify(error)),
-        }
+            _ => return Err(classify(error)),
+        };
+        refused.push((row, classify(error)));
+        Ok(row + 1)
     }
 }
 
@@ -163,8 +165,8 @@ fn is_scattered(rows: &Rows, field: usize) -> bool {
         && (0..sample).filter(is_new).count() > 2 * MOST_PAGES
 }
 
-/// `OR FAIL` governs only these constraints; a type error aborts the statement whatever it says.
-fn obeys_or_fail(error: &rusqlite::Error) -> bool {
+/// A type error is none of these: it ends the statement in its own way, whatever `OR FAIL` says.
+fn is_of_a_constraint(error: &rusqlite::Error) -> bool {
     matches!(
         error.sqlite_error().map(|error| error.extended_code.get()),
         Some(
@@ -173,6 +175,7 @@ fn obeys_or_fail(error: &rusqlite::Error) -> bool {
                 | ffi::SQLITE_CONSTRAINT_ROWID
                 | ffi::SQLITE_CONSTRAINT_NOTNULL
                 | ffi::SQLITE_CONSTRAINT_CHECK
+                | ffi::SQLITE_CONSTRAINT_FOREIGNKEY
         )
     )
 }

@@ -31,7 +31,7 @@ impl Spelling {
         match &self.marks_met {
             Some(met) if self.decimal_mark.is_none() && met.fetch_or(mark, Relaxed) | mark == DOUBTFUL_POINT | COMMA => Err(DecodeError::Ambiguous(
                 "the file has both a decimal comma and numbers like 1.200, which then mean thousands; say .decimal_mark(',') or .decimal_mark('.'), \
-                 and check the rows before this one"
+                 and check the rows that are already committed"
                     .to_owned(),
             )),
             _ => Ok(()),

@@ -35,7 +35,9 @@ impl ChunkLoop<'_, '_> {
         let mut sent = 0;
         // The first attempt may travel with the commit, where a rollback takes nothing else with it.
         let stands_alone = !self.stages.transform.nature().stateful && self.access != Access::InTransaction;
-        let mut reply = if stands_alone && self.stages.sink.may_fail_late() { Reply::LaterMarked } else { Reply::Now };
+        // A late failure may be the checkpoint's, so it must never point to one item.
+        let may_be_late = stands_alone && chunk.len() > 1 && self.stages.sink.may_fail_late();
+        let mut reply = if may_be_late { Reply::LaterMarked } else { Reply::Now };
 
         while let Some(piece) = search.piece() {
             self.context.retries = item_attempts.current() - 1;

@@ -152,26 +152,32 @@ impl<'a> ReadErrors<'a> {
         Self { options, last: None, repeats: 0, next_index: None }
     }
 
-    /// Adds an error to the chunk's, and says whether reading should end with it.
+    /// Adds an error to the chunk's, and says whether reading should end with it. `position` is given
+    /// for a reader that might be stuck.
     pub(super) fn is_last(
         &mut self,
         index: usize,
         mut error: Error,
-        position: String,
+        position: Option<String>,
         origins: &Origins,
         list: &mut Vec<(usize, Error)>,
     ) -> bool {
-        let (message, line) = (error.to_string(), origins.line(index));
-        let before =
-            self.last.take().filter(|before| self.next_index == Some(index) && before.0 == message && before.1 == line);
-        self.repeats = if before.is_some() { self.repeats + 1 } else { 1 };
-        if self.repeats >= Self::MOST_REPEATS || before.is_some_and(|before| before.2 == position && position != "()") {
+        if position.is_some_and(|position| self.is_stuck(index, (error.to_string(), origins.line(index), position))) {
             error = error.context("the reader gives the same error again and again without moving on").fatal();
         }
-        (self.last, self.next_index) = (Some((message, line, position)), Some(index + 1));
         let is_last = !self.options.skips(&error, Phase::Read);
         list.push((index, error));
         is_last
+    }
+
+    fn is_stuck(&mut self, index: usize, now: (String, Option<u64>, String)) -> bool {
+        let before =
+            self.last.take().filter(|before| self.next_index == Some(index) && before.0 == now.0 && before.1 == now.1);
+        self.repeats = if before.is_some() { self.repeats + 1 } else { 1 };
+        let is_stuck =
+            self.repeats >= Self::MOST_REPEATS || before.is_some_and(|before| before.2 == now.2 && now.2 != "()");
+        (self.last, self.next_index) = (Some(now), Some(index + 1));
+        is_stuck
     }
 
     pub(super) fn end_chunk(&mut self, len: usize) {
