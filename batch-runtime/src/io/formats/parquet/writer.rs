@@ -20,7 +20,7 @@ use crate::io::file::{Converter, Encode, FileWriter, Framing};
 use crate::io::formats::unfit;
 use crate::record::{Mismatch, Rows, Value};
 
-const ROW_GROUP_BYTES: usize = 8 << 20;
+const ROW_GROUP_BYTES: usize = 6 << 20;
 
 /// Writes structs or maps as Parquet, compressed with Snappy.
 ///
