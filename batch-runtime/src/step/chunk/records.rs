@@ -66,6 +66,8 @@ pub(in crate::step) struct Origins {
     /// Each source, with the index of its first item.
     sources: Vec<(usize, Arc<Source>)>,
     pub records: u64,
+    /// Whether an item is not exactly one record. If none is, counting need not touch the entries.
+    has_groups: bool,
 }
 
 impl Origins {
@@ -78,6 +80,7 @@ impl Origins {
             self.sources.push((self.len, Arc::clone(source)));
         }
         self.records += u64::from(origin.records);
+        self.has_groups |= origin.records != 1;
         if origin.line.is_some() || !origin.text.is_empty() || origin.records != 1 || !self.entries.is_empty() {
             self.push_entry(origin.line.unwrap_or(0), if keep_text { origin.text } else { &[] });
         }
@@ -101,12 +104,15 @@ impl Origins {
     /// The input records before this item in the chunk.
     #[inline]
     pub fn records_before(&self, index: usize) -> u64 {
+        if !self.has_groups {
+            return index as u64;
+        }
         index.checked_sub(1).map_or(0, |before| self.entry(before).records_end)
     }
 
     #[inline]
     pub fn records_of(&self, index: usize) -> u64 {
-        self.entry(index).records_end - self.records_before(index)
+        self.records_before(index + 1) - self.records_before(index)
     }
 
     pub fn line(&self, index: usize) -> Option<u64> {
@@ -170,10 +176,13 @@ impl Records {
     /// Empties it and keeps its memory.
     pub fn clear(&mut self) {
         self.drop_items();
-        self.undecoded.clear();
-        self.decode = None;
-        let Origins { len, entries, text, sources, records } = &mut self.origins;
-        (*len, *records) = (0, 0);
+        match self.decode.take() {
+            Some(_) => self.undecoded.clear(),
+            // Where the reading thread keeps ahead, this memory would lie idle.
+            None => self.undecoded = Undecoded::default(),
+        }
+        let Origins { len, entries, text, sources, records, has_groups } = &mut self.origins;
+        (*len, *records, *has_groups) = (0, 0, false);
         entries.clear();
         text.clear();
         sources.clear();
