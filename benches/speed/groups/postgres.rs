@@ -1,7 +1,8 @@
 use std::cell::RefCell;
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use batch_runtime::{Database, Db};
 
 use super::printed;
@@ -98,8 +99,8 @@ impl Drop for Process {
     }
 }
 
-fn spawn(program: impl AsRef<std::ffi::OsStr>, arguments: &str) -> Result<Process> {
-    Ok(Process(Command::new(program).args(arguments.split(' ')).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?))
+fn spawn(program: impl AsRef<std::ffi::OsStr>, arguments: &str, stderr: Stdio) -> Result<Process> {
+    Ok(Process(Command::new(program).args(arguments.split(' ')).stdout(Stdio::null()).stderr(stderr).spawn()?))
 }
 
 pub fn workers(bench: &Bench) -> Result<()> {
@@ -124,21 +125,20 @@ pub fn workers(bench: &Bench) -> Result<()> {
     if cfg!(feature = "temporal") {
         let (port, temporal) =
             (crate::server::free_port(), std::env::var("BATCH_TEST_TEMPORAL").unwrap_or("temporal".to_owned()));
-        // With the default of four queue partitions, so few pollers leave tasks waiting while workers idle.
-        let one_queue = "--dynamic-config-value matching.numTaskqueueReadPartitions=1 \
-            --dynamic-config-value matching.numTaskqueueWritePartitions=1";
-        let (_temporal, address) = (
-            spawn(&temporal, &format!("server start-dev --headless --ip 127.0.0.1 --port {port} {one_queue}"))?,
-            format!("127.0.0.1:{port}"),
-        );
-        while !spawn(&temporal, &format!("workflow list --address {address}"))?.0.wait()?.success() {}
+        let start = format!("server start-dev --headless --ip 127.0.0.1 --port {port}");
+        let (_temporal, address) = (spawn(&temporal, &start, Stdio::null())?, format!("127.0.0.1:{port}"));
+        while !spawn(&temporal, &format!("workflow list --address {address}"), Stdio::null())?.0.wait()?.success() {}
         let worker = |queue| {
-            spawn(
-                std::env::current_exe()?,
-                &format!("worker --database {url} --temporal {address} --slots 1 --task-queue {queue}"),
-            )
+            let arguments = format!("worker --database {url} --temporal {address} --slots 1 --task-queue {queue}");
+            let mut worker = spawn(std::env::current_exe()?, &arguments, Stdio::piped())?;
+            // The race drops the repository's tables, which would end a worker that is still starting.
+            let mut greeting = String::new();
+            BufReader::new(worker.0.stderr.as_mut().context("no pipe")?).read_line(&mut greeting)?;
+            ensure!(greeting.starts_with("Waiting"), "a worker did not start: {greeting}");
+            Ok(worker)
         };
         let _workers = ["four", "four", "four", "four", "one"].into_iter().map(worker).collect::<Result<Vec<_>>>()?;
+        let total = bench.input("in.csv", Shape::Clean, 6000)?;
         let on = |queue| {
             own(
                 &format!("{queue} worker processes"),
@@ -146,7 +146,7 @@ pub fn workers(bench: &Bench) -> Result<()> {
                 total,
             )
         };
-        race(&bench.once(), &server, "A wait-bound job in 8 partitions on Temporal", &[on("four"), on("one")])?;
+        race(bench, &server, "A wait-bound job in 8 partitions on Temporal", &[on("four"), on("one")])?;
     }
     Ok(())
 }
