@@ -1,14 +1,14 @@
 //! Our side of each race, written as a user would write it.
 
-use std::fs::File;
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use batch_runtime::{Access, CommandLine, ReadSetup, Slice, by_value, pass_through, prelude::*};
+use batch_runtime::{CommandLine, Slice, by_value, pass_through, prelude::*};
 
 use crate::data::{Book, Total};
+use crate::strict::StrictCsv;
 
 pub fn launch() -> ExitCode {
     let command_line = CommandLine::new();
@@ -69,30 +69,6 @@ fn waiting(book: Book) -> Book {
     book
 }
 
-/// What a reader without leniency would be: the `csv` crate as it comes, read ahead like ours.
-/// It cannot resume, and keeps neither a hash nor the text of a bad record.
-struct StrictCsv(PathBuf, Option<csv::DeserializeRecordsIntoIter<File, Book>>);
-
-impl Reader for StrictCsv {
-    type Item = Book;
-    type Checkpoint = ();
-
-    fn open(&mut self, _: Option<()>, _: &mut ReadSetup) -> Result<()> {
-        self.1 = Some(csv::Reader::from_path(&self.0)?.into_deserialize());
-        Ok(())
-    }
-
-    fn read(&mut self) -> Result<Option<Book>> {
-        Ok(self.1.as_mut().and_then(Iterator::next).transpose()?)
-    }
-
-    fn checkpoint(&mut self) {}
-
-    fn access(&self) -> Access {
-        Access::Replayable
-    }
-}
-
 /// CSV into the table `books`, in one of several ways.
 #[job]
 fn load(
@@ -108,7 +84,7 @@ fn load(
         "builder" => job
             .run(ChunkStep::new("import", by_value(|book: Book, _| Ok(Some(book)))).read(csv()).write(table()))
             .map(drop),
-        "strict" => job.run(import::step().read(StrictCsv(input.clone(), None)).write(table())).map(drop),
+        "strict" => job.run(import::step().read(StrictCsv::new(&input)?).write(table())).map(drop),
         "validate" => job.run(validate::step().read(csv()).write(table())).map(drop),
         "retry" => job.run(flaky::step().read(csv()).write(table())).map(drop),
         "state" => job.run(totalling::step().read(csv()).write(table())).map(drop),
@@ -172,7 +148,7 @@ fn format_of(path: &Path) -> String {
 fn read(job: &Job, input: PathBuf, source: Option<String>, strict: bool) -> Result<()> {
     let (step, query) = (sum::step().write(Discard), QueryReader::new("SELECT * FROM books").unique_key("id"));
     let (rows, ratings) = match format_of(&input).as_str() {
-        "csv" if strict => job.run(step.read(StrictCsv(input, None))),
+        "csv" if strict => job.run(step.read(StrictCsv::new(&input)?)),
         "csv" => job.run(step.read(CsvReader::new(&input))),
         "jsonl" => job.run(step.read(JsonLinesReader::new(&input))),
         "json" => job.run(step.read(JsonReader::new(&input))),

@@ -14,6 +14,7 @@ mod groups;
 mod harness;
 mod jobs;
 mod loops;
+mod strict;
 
 use std::process::ExitCode;
 
