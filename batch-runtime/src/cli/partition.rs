@@ -32,10 +32,8 @@ pub(super) fn partition(session: &Session<'_>) -> Result<Exit> {
         (options.get_one::<String>("step").map(String::as_str), options.get_one("index").copied().unwrap_or_default());
     let launcher = reporting(session, session.launcher(session.repository()?)).stop_on(stop.clone());
     let execution = loop {
-        let mut running = JobExplorer::new(launcher.repository().clone()).running()?;
-        running.retain(|found| {
-            found.job == job && options.get_one("execution").is_none_or(|wanted: &i64| *wanted == found.id)
-        });
+        let mut running = JobExplorer::new(launcher.repository().clone()).running_of(Some(job))?;
+        running.retain(|found| options.get_one("execution").is_none_or(|wanted: &i64| *wanted == found.id));
         match &running[..] {
             [_, _, ..] => {
                 return Err(super::usage_error(format!(

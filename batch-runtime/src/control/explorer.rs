@@ -52,8 +52,12 @@ impl JobExplorer {
 
     /// The executions that a live process is at work on. One whose process has died is not among them.
     pub fn running(&self) -> Result<Vec<JobExecution>> {
-        let with =
-            |status| self.executions(&ExecutionFilter { status: Some(status), limit: u32::MAX, ..Default::default() });
+        self.running_of(None)
+    }
+
+    pub(crate) fn running_of(&self, job: Option<&str>) -> Result<Vec<JobExecution>> {
+        let all = ExecutionFilter { job: job.map(str::to_owned), limit: u32::MAX, ..Default::default() };
+        let with = |status| self.executions(&ExecutionFilter { status: Some(status), ..all.clone() });
         Ok([with(Status::Started)?, with(Status::Stopping)?].concat())
     }
 

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use axum::http::header;
 use axum::response::IntoResponse;
 
-use super::history::{job_names, total};
+use super::history::{job_names, recent, total};
 use super::problem::Answer;
 use super::site::Site;
 use crate::repository::{ExecutionFilter, Status};
@@ -28,7 +28,7 @@ pub(super) fn scrape(site: &Site, (): ()) -> Answer<impl IntoResponse + use<>> {
     for name in job_names(site)? {
         let job = format!("job_name=\"{}\"", name.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
         samples.add(RUNNING, &job, running.iter().filter(|execution| execution.job == name).count());
-        let Some(latest) = explorer.latest(Some(&name))? else { continue };
+        let Some(latest) = recent(site, &name, 1)?.pop() else { continue };
         for status in Status::ALL {
             samples.add(STATUS, &format!("{job},status=\"{status}\""), u8::from(status == latest.status));
         }

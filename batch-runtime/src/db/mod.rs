@@ -17,5 +17,5 @@ pub(crate) use database::Access;
 pub use database::Database;
 pub(crate) use driver::{Backend, Dialect, Driver, Lease, Op, Reply};
 pub(crate) use insert::{Insert, OnConflict};
-pub(crate) use password::without_passwords;
+pub(crate) use password::{has_hidden_password, without_passwords};
 pub(crate) use sql::{Statement, quote};

@@ -1,3 +1,8 @@
+/// Whether this is a URL that has been through [`without_passwords`].
+pub(crate) fn has_hidden_password(text: &str) -> bool {
+    text.contains("://") && (text.contains(":***@") || text.contains("password=***"))
+}
+
 /// Hides the password of every URL in a text.
 pub(crate) fn without_passwords(text: &str) -> String {
     let ends_url = |c: char| c.is_whitespace() || c == '"';

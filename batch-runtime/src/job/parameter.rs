@@ -110,10 +110,7 @@ impl ParamSpec {
             }
             _ => {}
         }
-        if values
-            .iter()
-            .any(|value| value.contains("://") && (value.contains(":***@") || value.contains("password=***")))
-        {
+        if values.iter().any(|value| crate::db::has_hidden_password(value)) {
             return Err(format!(
                 "the password in --{flag} was not stored; launch the job with its own command, or leave the password to PGPASSWORD or a secret"
             ));

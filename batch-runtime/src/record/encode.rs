@@ -44,9 +44,13 @@ fn field<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) -> Encod
 /// A field whose type is JSON is JSON even when it holds a plain string. In a map, such a value is just a column's.
 #[inline]
 fn typed_field<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) -> Encoded {
-    if super::is_json_type::<T>() && serde_json::to_value(value).is_ok_and(|json| !json.is_null()) {
+    if super::is_json_type::<T>()
+        && let Ok(json) = serde_json::to_string(value)
+        && json != "null"
+    {
         rows.note_type(type_name::<T>());
-        return compound(rows, name, value);
+        rows.set(name, Value::Json(&json));
+        return Ok(());
     }
     field(rows, name, value)
 }

@@ -17,6 +17,12 @@ pub use spelling::Spelling;
 pub use stored::Storable;
 pub use undecoded::{Decode, Found, Undecoded};
 
+/// The name of a type without a reference or an `Option` around it.
+#[cfg(any(feature = "postgres", feature = "parquet"))]
+pub(crate) fn bare_type(name: &str) -> &str {
+    name.trim_start_matches('&').trim_start_matches("core::option::Option<").trim_end_matches('>')
+}
+
 /// Whether `T` is `serde_json::Value`, perhaps in an `Option`.
 #[inline]
 fn is_json_type<T: ?Sized>() -> bool {

@@ -15,7 +15,7 @@ use super::session::{Held, HeldInsert, Session};
 use super::suspects::{Screen, try_each};
 use crate::db::{Insert, OnConflict, Reply, quote};
 use crate::error::{ConstraintViolation, Error, Result, fail};
-use crate::record::{Decoder, Rows, Spelling, Value};
+use crate::record::{Decoder, Rows, Spelling, Value, bare_type};
 
 /// Below this, the extra round trip of `COPY` costs more than it saves.
 const LEAST_ROWS_TO_COPY: usize = 300;
@@ -44,8 +44,17 @@ const COLUMNS: &str = "
         CASE WHEN type IN ('varchar'::regtype, 'bpchar'::regtype) AND atttypmod > 4 THEN atttypmod - 4 END AS length
     FROM columns JOIN pg_type t ON t.oid = type AND typtype <> 'd' ORDER BY attnum";
 
-const CHECKS_AT_COMMIT: &str = "
-    SELECT EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = c.oid AND (tgdeferrable OR NOT tgisinternal)) OR relkind = 'p'
+#[derive(Default, Deserialize)]
+struct Table {
+    is_plain: bool,
+    has_triggers: bool,
+    may_check_at_commit: bool,
+}
+
+const TABLE: &str = "
+    SELECT relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity AS is_plain,
+        EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal) AS has_triggers,
+        EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = c.oid AND tgdeferrable) OR relkind = 'p' AS may_check_at_commit
     FROM pg_class c WHERE oid = to_regclass($1)";
 
 pub(super) struct Plan {
@@ -109,8 +118,8 @@ impl Plan {
             .enumerate()
             .try_for_each(|(field, column)| column.check_fit(&rows.names()[field], rows.type_of(field), &table))?;
 
-        let is_plain = "SELECT relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity FROM pg_class WHERE oid = to_regclass($1)";
-        let is_plain = catalog::<bool>(session, is_plain, &table).await? == [true];
+        let Table { is_plain, has_triggers, may_check_at_commit } =
+            catalog(session, TABLE, &table).await?.pop().unwrap_or_default();
         let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
         let quoted = names.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ");
         let plain_insert = matches!(insert.on_conflict, OnConflict::Refuse);
@@ -124,7 +133,7 @@ impl Plan {
         let mut plan = Self {
             ends: (format!("INSERT INTO {table} ({quoted})"), insert.conflict_clause(&names)),
             statement: Arc::default(),
-            is_simple: is_plain && catalog::<bool>(session, CHECKS_AT_COMMIT, &table).await? == [false],
+            is_simple: is_plain && !has_triggers && !may_check_at_commit,
             sent: Vec::new(),
             copy: (is_plain && plain_insert && columns.iter().all(|column| !column.always_generated))
                 .then(|| format!("COPY {table} ({quoted}) FROM STDIN")),
@@ -133,8 +142,9 @@ impl Plan {
             screen: None,
             columns,
         };
-        if is_plain {
-            plan.screen = Screen::new(session, &plan, &table, plain_insert).await?;
+        // A trigger may care in what order rows come.
+        if is_plain && !has_triggers {
+            plan.screen = Some(Screen::new(session, &plan, &table, plain_insert).await?);
         }
         Ok(plan)
     }
@@ -318,7 +328,7 @@ impl Column {
 
     /// Refuses a field whose type can never go into this column, which would otherwise be skipped row after row.
     fn check_fit(&self, field: &str, rust_type: &str, table: &str) -> Result<()> {
-        let inner = rust_type.trim_start_matches('&').trim_start_matches("core::option::Option<").trim_end_matches('>');
+        let inner = bare_type(rust_type);
         let (target, category) = (self.target(), self.category);
         let fits = match inner {
             _ if category == 'S' || target == Target::Json => true,

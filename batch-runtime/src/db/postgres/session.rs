@@ -174,8 +174,8 @@ impl Session {
         }
     }
 
-    /// A transaction that is only one held insert needs no `BEGIN` and `COMMIT`. Those and a guard of
-    /// its own cost the server as much as thirty rows. False leaves all as it was.
+    /// A transaction that is only one held insert needs no `BEGIN` and `COMMIT`. Each of those, and a
+    /// guard of its own, is one more message for the server to answer. False leaves all as it was.
     async fn commit_in_one_statement(&mut self, guard: &str, values: &[Value<'_>]) -> Result<bool> {
         let [.., Held::Begin, Held::Insert(HeldInsert { as_part: Some(part), arrays, .. })] = &self.held[..] else {
             return Ok(false);

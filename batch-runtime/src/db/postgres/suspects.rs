@@ -50,9 +50,6 @@ const CONSTRAINTS: &str = "
               ORDER BY place) AS other_columns
     FROM found WHERE other = 0 OR has_table_privilege(other, 'SELECT')";
 
-const HAS_TRIGGERS: &str =
-    "SELECT EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = to_regclass($1) AND NOT tgisinternal)";
-
 struct Test {
     /// The constraint's name or, for those without one, the error's code.
     name: String,
@@ -71,11 +68,7 @@ pub(super) struct Screen {
 }
 
 impl Screen {
-    /// None for a table with a trigger, which may care in what order rows come.
-    pub async fn new(session: &mut Session, plan: &Plan, table: &str, keys_can_clash: bool) -> Result<Option<Self>> {
-        if catalog::<bool>(session, HAS_TRIGGERS, table).await? == [true] {
-            return Ok(None);
-        }
+    pub async fn new(session: &mut Session, plan: &Plan, table: &str, keys_can_clash: bool) -> Result<Self> {
         let fields: Vec<usize> = (0..plan.columns.len()).filter(|field| plan.columns[*field].not_null).collect();
         let nulls: Vec<String> =
             fields.iter().map(|field| format!("{} IS NULL", quote(&plan.columns[*field].name))).collect();
@@ -113,7 +106,7 @@ impl Screen {
             };
             tests.push(Test { name, condition, fields, is_unique: kind == 'u', is_on: false });
         }
-        Ok(Some(Self { tests, good_rows: 0 }))
+        Ok(Self { tests, good_rows: 0 })
     }
 
     /// Turns on the test for the constraint that an insert has just broken.

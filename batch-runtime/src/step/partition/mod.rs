@@ -187,7 +187,11 @@ impl<'a> Family<'a> {
             key,
             options,
             parts,
-            with_part: Box::new(move |part, work| work(build(stored::from_text(part)?).runnable())),
+            with_part: Box::new(move |part, work| {
+                let mut step = build(stored::from_text(part)?);
+                step.runnable().options().alias = Some(options.name.clone());
+                work(step.runnable())
+            }),
         })
     }
 
@@ -199,7 +203,6 @@ impl<'a> Family<'a> {
         let ran = (self.with_part)(&self.parts[index], &mut |step| {
             let options = step.options();
             (options.listeners, options.rerun) = (self.options.listeners.and(&options.listeners), false);
-            options.alias = Some(self.options.name.clone());
             match self.environment.run_as(&self.name_of(index), Some(self.key), step, false)? {
                 Ended::Completed(_) => Ok(()),
                 Ended::Tolerated(failure) => Err(Error::from(failure)),
@@ -226,7 +229,6 @@ impl<'a> Family<'a> {
     fn check_total_skips(&self, counts: Counts) -> Result<()> {
         self.parts.first().map_or(Ok(()), |part| {
             (self.with_part)(part, &mut |step| {
-                step.options().alias = Some(self.options.name.clone());
                 self.environment.settings.apply(step.options())?;
                 step.options().check_total_skips(counts)
             })

@@ -6,7 +6,7 @@ use super::Names;
 use crate::xml::components::{ANY_ERROR, ItemType, Kind};
 use crate::xml::element::{Element, Value};
 use crate::xml::step::{Chunking, Step, Work};
-use crate::{Errors, Result};
+use crate::{ChunkSize, Errors, Result};
 
 const SKIPPABLE: &str = "skippable-exception-classes";
 const RETRYABLE: &str = "retryable-exception-classes";
@@ -55,7 +55,7 @@ fn chunk(element: Element<'_>, names: &mut Names<'_>) -> Result<Work> {
         _ => None,
     })?;
     check_types(giver, (writer_name, writer.item))?;
-    let size = element.require("commit-interval")?.number(1..=10_000_000)?;
+    let size = element.require("commit-interval")?.number(1..=ChunkSize::MAX as u32)?;
     let skip = tolerance(element, SKIPPABLE, "skip-limit", 0..=u32::MAX, names)?;
     let retry = tolerance(element, RETRYABLE, "retry-limit", 1..=u32::MAX, names)?;
     Ok(Work::Chunks(run, Chunking { reader, writer, size, skip, retry }))

@@ -18,7 +18,7 @@ use super::spool;
 use crate::error::{Context, Result, fail};
 use crate::io::file::{Converter, Encode, FileWriter, Framing};
 use crate::io::formats::unfit;
-use crate::record::{Mismatch, Rows, Value};
+use crate::record::{Mismatch, Rows, Value, bare_type};
 
 const ROW_GROUP_BYTES: usize = 6 << 20;
 
@@ -105,13 +105,7 @@ impl<T: Serialize> Encode<T> for ParquetOut {
             fail!("the items of a Parquet file must be structs or maps with the same fields");
         }
         if self.columns.is_empty() {
-            let short = |column| {
-                self.row
-                    .type_of(column)
-                    .trim_start_matches('&')
-                    .trim_start_matches("core::option::Option<")
-                    .trim_end_matches('>')
-            };
+            let short = |column| bare_type(self.row.type_of(column));
             let known = |path: &'static str| {
                 if path.contains(['<', ' '])
                     || !(path.starts_with("jiff")
