@@ -27,6 +27,9 @@ pub(crate) enum Op<'a, 'b> {
     /// Commits and answers 1. With a guard that changes no row, it rolls back and answers 0.
     Commit {
         guard: Option<(&'a str, &'a [Value<'a>])>,
+        /// Other work for this thread, which is called if it would only be waiting for a server.
+        #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+        meanwhile: Option<&'a mut Meanwhile<'b>>,
     },
     Rollback,
     /// A savepoint statement, which a driver may hold back until its next request.
@@ -53,6 +56,8 @@ pub(crate) enum Op<'a, 'b> {
     /// Lends out the driver's own connection.
     Native(&'a mut (dyn FnMut(&mut dyn Any) -> Result<()> + 'b)),
 }
+
+pub(crate) type Meanwhile<'a> = dyn FnMut() + Send + 'a;
 
 /// When the failure of an insert may be reported. Waiting for it costs a round trip.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

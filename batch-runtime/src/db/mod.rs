@@ -15,7 +15,7 @@ mod sqlite;
 pub use connection::Db;
 pub(crate) use database::Access;
 pub use database::Database;
-pub(crate) use driver::{Backend, Dialect, Driver, Lease, Op, Reply};
+pub(crate) use driver::{Backend, Dialect, Driver, Lease, Meanwhile, Op, Reply};
 pub(crate) use insert::{Insert, OnConflict};
 pub(crate) use password::{has_hidden_password, without_passwords};
 pub(crate) use sql::{Statement, quote};

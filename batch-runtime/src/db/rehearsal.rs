@@ -101,7 +101,7 @@ impl Driver for Actor {
         match op {
             Op::Begin { .. } => self.enter(),
             Op::Rollback => self.leave(false),
-            Op::Commit { guard } => {
+            Op::Commit { guard, .. } => {
                 let changed = guard.map_or(Ok(1), |(sql, values)| self.pass(Op::Execute(sql, values)))?;
                 self.leave(changed > 0)
             }

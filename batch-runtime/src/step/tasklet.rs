@@ -159,5 +159,6 @@ fn play(round: &mut Round<'_>, context: &StepContext, ledger: &mut Ledger<'_>) -
     ledger.commit(
         &Checkpoint { commits: next.commits + 1, done: repeat == Repeat::Finished, state: Some(state), ..next },
         &[],
+        None,
     )
 }

@@ -1,7 +1,7 @@
 //! Lazy transactions: nothing is sent, and no lock taken, until a statement needs it.
 
 use super::Db;
-use crate::db::{Dialect, Op};
+use crate::db::{Dialect, Meanwhile, Op};
 use crate::error::{Error, Result, fail};
 use crate::record::Value;
 
@@ -37,7 +37,7 @@ impl Db {
     /// Runs `work` in one flushed transaction.
     pub(crate) fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.begin(true);
-        let outcome = work().and_then(|value| self.commit(None).map(|_| value));
+        let outcome = work().and_then(|value| self.commit(None, None).map(|_| value));
         self.rollback();
         outcome
     }
@@ -57,11 +57,15 @@ impl Db {
     }
 
     /// Commits, unless the guard statement changes no row. Returns whether it did.
-    pub(crate) fn commit(&self, guard: Option<(&str, &[Value<'_>])>) -> Result<bool> {
+    pub(crate) fn commit(
+        &self,
+        guard: Option<(&str, &[Value<'_>])>,
+        meanwhile: Option<&mut Meanwhile<'_>>,
+    ) -> Result<bool> {
         self.update(|transaction| transaction.mark = Mark::None);
         if guard.is_some() || self.has_begun() {
             self.catch_up()?;
-            if self.send(Op::Commit { guard }).inspect_err(|_| self.rollback())? == 0 {
+            if self.send(Op::Commit { guard, meanwhile }).inspect_err(|_| self.rollback())? == 0 {
                 self.transaction.take();
                 return Ok(false);
             }

@@ -1,11 +1,15 @@
 //! One connection, driven from synchronous code.
 
+use std::pin::pin;
+
+use futures_util::future::{Either, select};
 use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::yield_now;
 use tokio_postgres::Client;
 
 use super::session::{Held, Session};
 use super::{Settings, classify, ends_session, insert};
-use crate::db::{Driver, Op};
+use crate::db::{Driver, Meanwhile, Op};
 use crate::error::{Error, Failure, Result, Transient};
 
 pub(super) struct PostgresDriver {
@@ -49,10 +53,28 @@ impl PostgresDriver {
     }
 
     fn block_on<T: Send>(&mut self, work: impl AsyncFnOnce(&mut Session) -> Result<T> + Send) -> Result<T> {
+        self.drive(work, None)
+    }
+
+    fn drive<T: Send>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Session) -> Result<T> + Send,
+        meanwhile: Option<&mut Meanwhile<'_>>,
+    ) -> Result<T> {
         let Self { runtime: Some(runtime), session } = self else {
             return Err(Transient::of_database("the connection is closed").into());
         };
-        let outcome = outside_tokio(|| runtime.block_on(work(session)));
+        let outcome = outside_tokio(|| {
+            let mut work = pin!(work(session));
+            if let Some(meanwhile) = meanwhile {
+                // One turn of the runtime sends the requests. The other work runs outside it, as it may need its own.
+                if let Either::Left((outcome, _)) = runtime.block_on(select(work.as_mut(), pin!(yield_now()))) {
+                    return outcome;
+                }
+                meanwhile();
+            }
+            runtime.block_on(work)
+        });
         // The server's farewell can arrive before the library has seen the socket close.
         if outcome.as_ref().is_err_and(ends_session) {
             session.in_transaction = false;
@@ -93,7 +115,9 @@ impl Driver for PostgresDriver {
             }
             Op::Control(sql) => session.hold(Held::Control(sql.to_owned())),
             Op::Native(work) => work(self)?,
-            Op::Commit { guard } => return self.block_on(async |session| session.commit(guard).await),
+            Op::Commit { guard, meanwhile } => {
+                return self.drive(async |session| session.commit(guard).await, meanwhile);
+            }
             Op::Rollback => self.block_on(async |session| session.rollback().await)?,
             Op::Script(sql) => self.block_on(async |session| session.script(sql).await)?,
             Op::Execute(sql, values) => return self.block_on(async |session| session.execute(sql, values).await),

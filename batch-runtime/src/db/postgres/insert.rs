@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::Bytes;
 use futures_util::SinkExt;
-use postgres_protocol::IsNull;
-use postgres_protocol::types::{ArrayDimension, array_to_sql};
 use serde::Deserialize;
 use tokio_postgres::types::Type;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -230,21 +228,18 @@ impl Plan {
     /// One array for each of these columns.
     pub fn arrays(&self, columns: impl Iterator<Item = usize>, rows: &Rows, run: &[usize]) -> Result<Vec<Encoded>> {
         let array = |column: usize| {
-            let (mut bytes, length) =
-                (BytesMut::with_capacity(run.len() * 32), ArrayDimension { len: run.len() as i32, lower_bound: 1 });
-            let element = |&row: &usize, out: &mut BytesMut| {
+            let values =
+                run.iter().map(|&row| Some(rows.get(row, column)).filter(|value| !matches!(value, Value::Null)));
+            Ok(Encoded::array(&self.sent[column], values, |value, out| {
                 // Integers that are out of range have been refused by now.
-                match (rows.get(row, column), &self.sent[column]) {
-                    (Value::Null, _) => return Ok(IsNull::Yes),
-                    (Value::Int(number), &Type::INT8) => out.put_i64(number),
-                    (Value::Int(number), &Type::INT4) => out.put_i32(number.try_into()?),
-                    (Value::Int(number), &Type::INT2) => out.put_i16(number.try_into()?),
-                    _ => self.with_text(rows, row, column, |text| out.extend_from_slice(text.as_bytes()))?,
+                match (value, &self.sent[column]) {
+                    (Value::Int(number), &Type::INT8) => out.extend_from_slice(&number.to_be_bytes()),
+                    (Value::Int(number), &Type::INT4) => out.extend_from_slice(&i32::try_from(number)?.to_be_bytes()),
+                    (Value::Int(number), &Type::INT2) => out.extend_from_slice(&i16::try_from(number)?.to_be_bytes()),
+                    _ => self.with_text(value, rows, column, |text| out.extend_from_slice(text.as_bytes()))?,
                 }
-                Ok(IsNull::No)
-            };
-            array_to_sql([length], self.sent[column].oid(), run, element, &mut bytes)?;
-            Ok(Encoded(bytes))
+                Ok(())
+            })?)
         };
         columns.map(array).collect()
     }
@@ -252,12 +247,12 @@ impl Plan {
     #[inline]
     fn with_text(
         &self,
+        value: Value<'_>,
         rows: &Rows,
-        row: usize,
         column: usize,
         keep: impl FnOnce(&str),
     ) -> Result<(), crate::error::BoxError> {
-        match (rows.get(row, column), self.targets[column]) {
+        match (value, self.targets[column]) {
             // A `String` is taken to hold JSON already, but a string in a `serde_json::Value` is just a string.
             (Value::Text(text), Target::Json) if rows.type_of(column).contains("serde_json::") => {
                 keep(&serde_json::to_string(text)?)
@@ -276,7 +271,7 @@ impl Plan {
                 for column in 0..self.columns.len() {
                     match rows.get(row, column) {
                         Value::Null => text.extend_from_slice(br"\N"),
-                        _ => self.with_text(rows, row, column, |value| escape(value, &mut text))?,
+                        value => self.with_text(value, rows, column, |value| escape(value, &mut text))?,
                     }
                     text.push(if column + 1 == self.columns.len() { b'\n' } else { b'\t' });
                 }

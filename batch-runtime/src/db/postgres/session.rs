@@ -124,6 +124,12 @@ impl Session {
         std::mem::take(&mut self.held)
     }
 
+    /// For a request that only reads. A transaction that has done nothing yet can then still be one statement.
+    pub fn take_held_but_begin(&mut self) -> Vec<Held> {
+        let begin = self.held.pop_if(|held| matches!(held, Held::Begin));
+        std::mem::replace(&mut self.held, begin.into_iter().collect())
+    }
+
     pub async fn prepared(&mut self, sql: &str) -> Result<Statement> {
         if let Some(statement) = self.statements.get(sql) {
             return Ok(statement.clone());

@@ -10,8 +10,9 @@ use futures_util::future::{FutureExt, join};
 use futures_util::stream::{FuturesOrdered, TryStreamExt};
 use serde::Deserialize;
 use tokio_postgres::error::SqlState;
+use tokio_postgres::types::Type;
 
-use super::encode::{Target, repeats};
+use super::encode::{Encoded, Target, repeats};
 use super::insert::{Plan, catalog, key_of};
 use super::session::{Held, Session};
 use super::{ServerError, classify};
@@ -65,6 +66,7 @@ struct Test {
 pub(super) struct Screen {
     tests: Vec<Test>,
     good_rows: usize,
+    all_rows: usize,
 }
 
 impl Screen {
@@ -106,7 +108,7 @@ impl Screen {
             };
             tests.push(Test { name, condition, fields, is_unique: kind == 'u', is_on: false });
         }
-        Ok(Self { tests, good_rows: 0 })
+        Ok(Self { tests, good_rows: 0, all_rows: 0 })
     }
 
     /// Turns on the test for the constraint that an insert has just broken.
@@ -126,18 +128,27 @@ impl Screen {
         rows: &Rows,
         run: &[usize],
     ) -> Result<Vec<usize>> {
+        self.all_rows += run.len();
         let tests = || self.tests.iter().filter(|test| test.is_on);
         let fields: BTreeSet<usize> = tests().flat_map(|test| test.fields.iter().copied()).collect();
         if fields.is_empty() {
             return Ok(Vec::new());
         }
+        // With `generate_series` for the places, the server would plan this for each chunk. The number at the
+        // end has it planned whenever the rows have doubled, as a scan may have suited the table while it was small.
         let sql = format!(
-            "SELECT batch_row FROM (SELECT {}, generate_series(0, cardinality($1) - 1) AS batch_row) AS batch_rows WHERE {}",
+            "SELECT batch_row FROM (SELECT {}, unnest(${}::int4[]) AS batch_row) AS batch_rows WHERE {} -- {}",
             plan.unnested(fields.iter().copied()),
-            tests().map(|test| format!("({})", test.condition)).collect::<Vec<_>>().join(" OR ")
+            fields.len() + 1,
+            tests().map(|test| format!("({})", test.condition)).collect::<Vec<_>>().join(" OR "),
+            self.all_rows.max(1).ilog2()
         );
-        let (statement, held) = (session.prepared(&sql).await?, session.take_held());
-        let (client, arrays) = (&session.client, plan.arrays(fields.into_iter(), rows, run)?);
+        let (statement, held) = (session.prepared(&sql).await?, session.take_held_but_begin());
+        let (client, mut arrays) = (&session.client, plan.arrays(fields.into_iter(), rows, run)?);
+        arrays.push(Encoded::array(&Type::INT4, (0..run.len() as i32).map(Some), |place, out| {
+            out.extend_from_slice(&place.to_be_bytes());
+            Ok(())
+        })?);
         let found =
             session.after(held, async { client.query_raw(&statement, arrays).await?.try_collect::<Vec<_>>().await });
         let mut places = BTreeSet::new();

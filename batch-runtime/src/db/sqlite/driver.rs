@@ -150,7 +150,7 @@ impl Driver for SqliteDriver {
         }
         match op {
             Op::Begin { flush, stop, .. } => self.begin(flush, stop)?,
-            Op::Commit { guard } => return self.commit(guard),
+            Op::Commit { guard, .. } => return self.commit(guard),
             Op::Rollback if self.in_transaction() => return self.execute("ROLLBACK", []),
             Op::Rollback => {}
             Op::Control(sql) => return self.execute(sql, []),

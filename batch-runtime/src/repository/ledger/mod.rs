@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::skips::SkipTable;
 use super::{JobRepository, NewSkip, Owner, StepStart, Timings};
-use crate::db::{Database, Db, Statement};
+use crate::db::{Database, Db, Meanwhile, Statement};
 use crate::error::{Failure, Result};
 use crate::item::Counts;
 use crate::record::{Value, stored};
@@ -135,11 +135,16 @@ impl<'a> Ledger<'a> {
     }
 
     /// Commits the open transaction together with this checkpoint and these skips.
-    pub fn commit(&mut self, next: &Checkpoint, skips: &[NewSkip<'_>]) -> Result<()> {
+    pub fn commit(
+        &mut self,
+        next: &Checkpoint,
+        skips: &[NewSkip<'_>],
+        meanwhile: Option<&mut Meanwhile<'_>>,
+    ) -> Result<()> {
         self.skips.insert(&self.db, self.start.key, skips)?;
         let mut values = next.values();
         values.extend([self.start.key, self.start.id, self.sequence].map(Value::Int));
-        if !self.db.commit(Some((&self.advance, &values)))? {
+        if !self.db.commit(Some((&self.advance, &values)), meanwhile)? {
             return Err(Failure::OwnershipLost.into());
         }
         self.sequence += 1;
@@ -176,7 +181,7 @@ impl<'a> Ledger<'a> {
         let earlier: Checkpoint = stored::from_text(fallback)?;
         self.db.begin(true);
         self.repository.forget_skips_after(&self.db, self.start.key, earlier.counts.read)?;
-        self.commit(&earlier, &[])?;
+        self.commit(&earlier, &[], None)?;
         self.follow().map(|()| true)
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{ChunkLoop, Records, Supply};
+use crate::db::Meanwhile;
 use crate::error::{Error, Phase, Result};
 use crate::fault::Attempts;
 use crate::item::{Access, Counts, Effects, Source};
@@ -77,7 +78,7 @@ impl ChunkLoop<'_, '_> {
     }
 
     /// Commits the chunk's rows, skips, counts, state and position together.
-    pub(super) fn commit(&mut self, chunk: &Records) -> Result<()> {
+    pub(super) fn commit(&mut self, chunk: &Records, meanwhile: Option<&mut Meanwhile<'_>>) -> Result<()> {
         if chunk.len() == 0 {
             self.ledger.db().rollback();
             return Ok(());
@@ -111,7 +112,7 @@ impl ChunkLoop<'_, '_> {
                 .limit_exceeded(chunk.place(*index..index + 1), "counting the skips of all partitions".into()));
         }
         let skips = self.new_skips(chunk);
-        self.ledger.commit(&next, &skips)?;
+        self.ledger.commit(&next, &skips, meanwhile)?;
         if self.pace.flush {
             self.pace.flushed = Instant::now();
         }
@@ -183,7 +184,7 @@ impl ChunkLoop<'_, '_> {
                 Recovered::NotCommitted if self.access == Access::InTransaction => return Ok(Next::Rewind),
                 Recovered::NotCommitted if only_the_commit_failed => {
                     self.begin();
-                    match self.commit(chunk) {
+                    match self.commit(chunk, None) {
                         Ok(()) => return Ok(Next::Continue),
                         Err(another) => error = another,
                     }

@@ -223,7 +223,7 @@ impl ChunkLoop<'_, '_> {
         let mut attempts = self.run.retry.attempts();
         loop {
             self.ledger.db().begin(true);
-            let Err(error) = self.ledger.commit(&sealed, &[]) else { return Ok(()) };
+            let Err(error) = self.ledger.commit(&sealed, &[], None) else { return Ok(()) };
             if self.run.recover(self.ledger, &mut attempts, error)? != Recovered::NotCommitted {
                 return Ok(());
             }

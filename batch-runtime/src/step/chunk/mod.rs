@@ -55,7 +55,10 @@ impl ChunkLoop<'_, '_> {
             self.context.stop_signal().check()?;
             let Some(mut chunk) = self.read(supply, attempts)? else { return Ok(Exit::Rewind) };
             self.process(&mut chunk)?;
-            while let Err(error) = self.write(&mut chunk).and_then(|()| self.commit(&chunk)) {
+            let size = chunk.size;
+            while let Err(error) =
+                self.write(&mut chunk).and_then(|()| self.commit(&chunk, Some(&mut || supply.use_wait(size))))
+            {
                 match self.recover(&mut chunk, attempts, error)? {
                     commit::Next::Continue => break,
                     commit::Next::WriteAgain => {}
@@ -86,9 +89,7 @@ impl ChunkLoop<'_, '_> {
         if let Some((_, outage)) = chunk.unreadable.pop_if(|(_, error)| error.is_of_the_run()) {
             return self.run.recover(self.ledger, attempts, outage).map(|_| None);
         }
-        if let Some(decode) = &chunk.decode {
-            decode(&mut chunk.items, &chunk.undecoded, &mut chunk.unreadable, self.options);
-        }
+
         chunk.first_record = self.ledger.last().counts.read + 1;
         self.skipped.clear();
         for (index, error) in std::mem::take(&mut chunk.unreadable) {

@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::error::Error;
+use crate::error::{Error, Failure};
 use crate::item::{Origin, Source};
 use crate::record::Undecoded;
 use crate::step::Options;
@@ -167,8 +167,26 @@ impl Records {
         self.origins.len
     }
 
-    /// The thread that made the items does this, since freeing another thread's memory is slow.
-    pub fn drop_items(&mut self) {
+    /// Makes the items, where the reading thread has not.
+    pub fn decoded(mut self, options: &Options) -> Self {
+        if let Some(decode) = &self.decode {
+            let decoded = Failure::catch(|| {
+                decode(&mut self.items, &self.undecoded, &mut self.unreadable, options);
+                Ok(())
+            });
+            self.failure = decoded.err().or(self.failure);
+        }
+        self
+    }
+
+    /// For the loop, which frees only the items that it made: freeing another thread's memory is slow.
+    pub fn drop_own_items(&mut self) {
+        if self.decode.is_some() {
+            self.drop_items();
+        }
+    }
+
+    fn drop_items(&mut self) {
         self.items.0.truncate(0);
         self.forget_outputs_from(0);
     }

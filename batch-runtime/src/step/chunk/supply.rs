@@ -1,6 +1,6 @@
 //! Where the loop gets its chunks: straight from the reader, or from a thread that reads ahead.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 
@@ -18,6 +18,9 @@ use crate::step::Options;
 const GROUP_BYTES: usize = 256 << 10;
 const GROUP_CHUNKS: usize = 16;
 
+/// Decoding a larger chunk would outlast the commit, since its rows were sent before that.
+const MOST_BYTES_IN_A_WAIT: usize = 64 << 10;
+
 /// One being read, one waiting and one being written.
 const LEAST_CHUNKS: usize = 3;
 
@@ -25,8 +28,19 @@ pub(super) struct Supply<'a> {
     pub sizer: &'a Sizer,
     way: Way<'a>,
     spent: Vec<Records>,
+    /// The next chunk, if it was made ready during a wait.
+    ready: Option<Records>,
+    options: &'a Options,
+    load: &'a Load,
+}
+
+/// What tells the reading thread whether to decode records or leave that to the loop.
+#[derive(Default)]
+struct Load {
     /// The chunks that the loop has in hand or waiting.
-    backlog: &'a AtomicUsize,
+    backlog: AtomicUsize,
+    /// Whether the loop spends its commits waiting for a server.
+    has_spare_time: AtomicBool,
 }
 
 enum Way<'a> {
@@ -41,18 +55,25 @@ impl Supply<'_> {
         sizer: &Sizer,
         work: impl FnOnce(&mut Supply<'_>) -> Result<T>,
     ) -> Result<T> {
-        let (reads_ahead, backlog) = (feed.access() >= Access::Ahead, &AtomicUsize::new(0));
+        let (reads_ahead, load) = (feed.access() >= Access::Ahead, &Load::default());
         let filler = Filler { feed, sizer, keep_text: options.keeps_text(), errors: ReadErrors::new(options) };
         if !reads_ahead {
-            return work(&mut Supply { sizer, way: Way::Direct(filler), spent: Vec::new(), backlog });
+            return work(&mut Supply {
+                sizer,
+                way: Way::Direct(filler),
+                spent: Vec::new(),
+                ready: None,
+                options,
+                load,
+            });
         }
         thread::scope(|scope| {
             let ((send_full, full), (empty, take_empty)) = (channel(), channel());
             let reading = thread::Builder::new().name("batch-read".to_owned());
             reading
-                .spawn_scoped(scope, move || filler.read_ahead(&send_full, &take_empty, backlog))
+                .spawn_scoped(scope, move || filler.read_ahead(&send_full, &take_empty, load))
                 .context("cannot start the reading thread")?;
-            work(&mut Supply { sizer, way: Way::Ahead { full, empty }, spent: Vec::new(), backlog })
+            work(&mut Supply { sizer, way: Way::Ahead { full, empty }, spent: Vec::new(), ready: None, options, load })
         })
     }
 
@@ -64,30 +85,56 @@ impl Supply<'_> {
     }
 
     pub fn next(&mut self) -> Result<Records> {
+        if let Some(ready) = self.ready.take() {
+            return Ok(ready);
+        }
         match &mut self.way {
             Way::Direct(filler) => Ok(filler.fill(self.spent.pop().unwrap_or_default(), true)),
             Way::Ahead { full, empty } => {
                 let ready = full.try_recv();
-                let group_is_full = self.spent.len() >= GROUP_CHUNKS
-                    || self.spent.iter().map(|chunk| chunk.size).sum::<usize>() >= GROUP_BYTES;
-                if ready.is_err() || group_is_full || self.sizer.is_auto() {
-                    // The thread is gone once it has read the last chunk.
-                    self.spent.drain(..).for_each(|chunk| drop(empty.send(chunk)));
+                if ready.is_err() || is_a_group(&self.spent, self.sizer) {
+                    hand_back(&mut self.spent, empty);
                 }
-                ready.or_else(|_| full.recv()).context("the reading thread has ended")
+                Ok(ready.or_else(|_| full.recv()).context("the reading thread has ended")?.decoded(self.options))
+            }
+        }
+    }
+
+    /// While a server commits a small chunk, makes the items of the next. They are then in this core's
+    /// cache, and the reading thread is woken when it will not be put on the server's core.
+    pub fn use_wait(&mut self, committing_bytes: usize) {
+        let Way::Ahead { full, empty } = &self.way else { return };
+        let has_spare_time = committing_bytes <= MOST_BYTES_IN_A_WAIT;
+        self.load.has_spare_time.store(has_spare_time, Relaxed);
+        if has_spare_time && self.ready.is_none() {
+            self.spent.iter_mut().for_each(Records::drop_own_items);
+            self.ready = full.try_recv().ok().map(|chunk| chunk.decoded(self.options));
+            if is_a_group(&self.spent, self.sizer) {
+                hand_back(&mut self.spent, empty);
             }
         }
     }
 
     pub fn recycle(&mut self, mut chunk: Records) {
-        if chunk.decode.is_some() {
-            chunk.drop_items();
+        if self.ready.is_none() {
+            chunk.drop_own_items();
         }
         if matches!(self.way, Way::Ahead { .. }) {
-            self.backlog.fetch_sub(1, Relaxed);
+            self.load.backlog.fetch_sub(1, Relaxed);
         }
         self.spent.push(chunk);
     }
+}
+
+fn is_a_group(chunks: &[Records], sizer: &Sizer) -> bool {
+    sizer.is_auto()
+        || chunks.len() >= GROUP_CHUNKS
+        || chunks.iter().map(|chunk| chunk.size).sum::<usize>() >= GROUP_BYTES
+}
+
+fn hand_back(spent: &mut Vec<Records>, empty: &Sender<Records>) {
+    // The thread is gone once it has read the last chunk.
+    spent.drain(..).for_each(|chunk| drop(empty.send(chunk)));
 }
 
 struct Filler<'a> {
@@ -115,7 +162,7 @@ impl Filler<'_> {
         chunk
     }
 
-    fn read_ahead(mut self, full: &Sender<Records>, empty: &Receiver<Records>, backlog: &AtomicUsize) {
+    fn read_ahead(mut self, full: &Sender<Records>, empty: &Receiver<Records>, load: &Load) {
         let (mut made, mut size) = (0, 0);
         loop {
             let may_make = made < LEAST_CHUNKS
@@ -132,8 +179,8 @@ impl Filler<'_> {
                 },
             };
             // A loop that is about to run out of work decodes the records itself.
-            let chunk = self.fill(chunk, backlog.load(Relaxed) > 1);
-            backlog.fetch_add(1, Relaxed);
+            let chunk = self.fill(chunk, load.backlog.load(Relaxed) > 1 && !load.has_spare_time.load(Relaxed));
+            load.backlog.fetch_add(1, Relaxed);
             let is_last = chunk.is_last || chunk.failure.is_some();
             size = chunk.size;
             if full.send(chunk).is_err() || is_last {

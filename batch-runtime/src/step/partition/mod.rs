@@ -147,7 +147,7 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
         };
         run.with_ledger(None, |_, ledger| {
             ledger.db().begin(true);
-            ledger.commit(&done, &[])
+            ledger.commit(&done, &[], None)
         })
     }
 
