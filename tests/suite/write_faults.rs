@@ -1,6 +1,6 @@
 //! Rows and transactions that the database refuses.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
 use batch_runtime::{pass_through, prelude::*};
@@ -18,6 +18,8 @@ tests_on!(memory, sqlite, postgres:
     a_chunk_whose_checkpoint_was_taken_over_leaves_no_row,
     refused_rows_are_the_same_in_any_order_of_keys,
     a_row_may_refer_to_the_next_one,
+    the_function_waits_for_the_commit_of_the_chunk_before,
+    a_panic_in_decoding_keeps_the_chunk_before,
 );
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,6 +30,13 @@ struct Row {
 
 fn rows(ids: &[u32]) -> impl Reader<Item = Row> + use<> {
     IterReader::new(ids.iter().map(|&id| Row { id, owner: id }).collect::<Vec<_>>())
+}
+
+/// On PostgreSQL the small one commits in one statement, and the large one goes by `COPY`.
+const CHUNKS: [u32; 2] = [3, 1600];
+
+fn rows_up_to(last: u32) -> impl Reader<Item = Row> {
+    rows(&Vec::from_iter(1..=last))
 }
 
 fn copy<'a>(chunk: usize) -> ChunkStep<'a, impl batch_runtime::Processor<In = Row, Out = Row, State = ()>> {
@@ -47,20 +56,25 @@ fn the_second_of_two_equal_keys_is_skipped(place: &Place) {
     );
 }
 
-fn a_deferred_foreign_key_fails_the_step_and_keeps_the_chunk_before(place: &Place) {
-    place.execute(
-        "CREATE TABLE owners (id INT PRIMARY KEY); INSERT INTO owners VALUES (1), (2), (3);
-         CREATE TABLE t (id INT, owner INT REFERENCES owners DEFERRABLE INITIALLY DEFERRED)",
-    );
-    let test = place.test();
-    let run = || test.run_step(copy(2).read(rows(&[1, 2, 3, 4])).write(TableWriter::new("t")));
-    assert_has(run().unwrap_err().to_string().to_lowercase(), &["cannot commit records 3 to 4", "foreign key"]);
-    assert_eq!(
-        (place.query::<u32>("SELECT id FROM t ORDER BY id"), test.execution().unwrap().steps[0].read),
-        (vec![1, 2], 2)
-    );
-    place.execute("INSERT INTO owners VALUES (4)");
-    assert_eq!((run().unwrap().written, place.one::<u32>("SELECT count(*) FROM t")), (4, 4));
+fn a_deferred_foreign_key_fails_the_step_and_keeps_the_chunk_before(kind: &Place) {
+    for chunk in CHUNKS {
+        let (place, last) = (kind.another(), 2 * chunk);
+        place.execute(&format!(
+            "CREATE TABLE owners (id INT PRIMARY KEY);
+             WITH RECURSIVE r (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM r WHERE id + 1 < {last}) INSERT INTO owners SELECT id FROM r;
+             CREATE TABLE t (id INT, owner INT REFERENCES owners DEFERRABLE INITIALLY DEFERRED)"
+        ));
+        let test = place.test();
+        let run = || test.run_step(copy(chunk as usize).read(rows_up_to(last)).write(TableWriter::new("t")));
+        let records = format!("cannot commit records {} to {last}", chunk + 1);
+        assert_has(run().unwrap_err().to_string().to_lowercase(), &[&records, "foreign key"]);
+        assert_eq!(
+            (place.query::<u32>("SELECT id FROM t ORDER BY id"), test.execution().unwrap().steps[0].read),
+            (Vec::from_iter(1..=chunk), chunk.into())
+        );
+        place.execute(&format!("INSERT INTO owners VALUES ({last})"));
+        assert_eq!((run().unwrap().written, place.one::<u32>("SELECT count(*) FROM t")), (last.into(), last));
+    }
 }
 
 fn the_right_row_is_blamed_under_a_trigger_or_a_foreign_key(kind: &Place) {
@@ -135,18 +149,60 @@ fn a_failed_write_does_not_run_the_function_again(place: &Place) {
     assert_eq!((calls.get(), report.written, report.skipped, place.one::<u32>("SELECT count(*) FROM t")), (8, 6, 2, 6));
 }
 
-fn a_chunk_whose_checkpoint_was_taken_over_leaves_no_row(place: &Place) {
-    place.execute("CREATE TABLE t (id INT, owner INT)");
-    let take_over = batch_runtime::by_value(|row: Row, _| {
-        if row.id == 5 {
-            place.execute("UPDATE batch_checkpoint SET sequence = sequence + 1");
-        }
-        Ok(Some(row))
-    });
-    let step = ChunkStep::new("copy", take_over).chunk(3).read(rows(&[1, 2, 3, 4, 5, 6])).write(TableWriter::new("t"));
-    let error = place.test().run_step(step).unwrap_err();
-    assert!(matches!(error.failure(), Some(batch_runtime::Failure::OwnershipLost)), "{error}");
-    assert_eq!(place.query::<u32>("SELECT id FROM t ORDER BY id"), [1, 2, 3]);
+fn a_chunk_whose_checkpoint_was_taken_over_leaves_no_row(kind: &Place) {
+    for chunk in CHUNKS {
+        let place = kind.another();
+        place.execute("CREATE TABLE t (id INT, owner INT)");
+        let take_over = batch_runtime::by_value(|row: Row, _| {
+            if row.id == chunk + 2 {
+                place.execute("UPDATE batch_checkpoint SET sequence = sequence + 1");
+            }
+            Ok(Some(row))
+        });
+        let step = ChunkStep::new("copy", take_over).chunk(chunk as usize).read(rows_up_to(2 * chunk));
+        let error = place.test().run_step(step.write(TableWriter::new("t"))).unwrap_err();
+        assert!(matches!(error.failure(), Some(batch_runtime::Failure::OwnershipLost)), "{error}");
+        assert_eq!(place.query::<u32>("SELECT id FROM t ORDER BY id"), Vec::from_iter(1..=chunk));
+    }
+}
+
+fn csv_up_to(place: &Place, last: u32) -> std::path::PathBuf {
+    place.write("in.csv", (1..=last).fold("id,owner\n".to_owned(), |text, id| text + &format!("{id},{id}\n")))
+}
+
+fn the_function_waits_for_the_commit_of_the_chunk_before(kind: &Place) {
+    for chunk in CHUNKS {
+        let (place, seen) = (kind.another(), RefCell::new(Vec::new()));
+        place.execute("CREATE TABLE t (id INT, owner INT)");
+        let look = batch_runtime::by_value(|row: Row, _| {
+            if row.id % chunk == 1 {
+                seen.borrow_mut().push(place.one::<u32>("SELECT count(*) FROM t"));
+            }
+            Ok(Some(row))
+        });
+        let step =
+            ChunkStep::new("copy", look).chunk(chunk as usize).read(CsvReader::new(csv_up_to(&place, 8 * chunk)));
+        place.test().run_step(step.write(TableWriter::new("t"))).unwrap();
+        assert_eq!(seen.take(), Vec::from_iter((0..8).map(|before| before * chunk)));
+    }
+}
+
+/// The loop may be decoding that record while the chunk before it commits.
+fn a_panic_in_decoding_keeps_the_chunk_before(place: &Place) {
+    #[derive(Serialize, Deserialize)]
+    struct Touchy {
+        #[serde(deserialize_with = "panic_at_995")]
+        id: u32,
+    }
+    fn panic_at_995<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+        u32::deserialize(deserializer).inspect(|id| assert_ne!(*id, 995, "not this one"))
+    }
+    place.execute("CREATE TABLE t (id INT)");
+    let (test, step) = (place.test(), ChunkStep::new("copy", pass_through::<Touchy>()).chunk(10));
+    let step = step.skip(Errors::any()).skip_limit(10).read(CsvReader::new(csv_up_to(place, 1200)));
+    assert_has(test.run_step(step.write(TableWriter::new("t"))).unwrap_err(), &["panic", "not this one"]);
+    let step = &test.execution().unwrap().steps[0];
+    assert_eq!((step.written, step.skipped, place.one::<u32>("SELECT count(*) FROM t")), (990, 0, 990));
 }
 
 /// Rising and scattered keys, and small and large chunks, each take another way into the table.
@@ -156,9 +212,9 @@ fn refused_rows_are_the_same_in_any_order_of_keys(kind: &Place) {
     let check = if kind.is_postgres() { "100 / owner > 0" } else { "owner > 0" };
     for (scattered, chunk, owner) in [
         (false, 60, "REFERENCES owners".to_owned()),
-        (true, 700, "REFERENCES owners".to_owned()),
+        (true, 1700, "REFERENCES owners".to_owned()),
         (true, 60, format!("CHECK ({check})")),
-        (false, 700, format!("CHECK ({check})")),
+        (false, 1700, format!("CHECK ({check})")),
     ] {
         let place = kind.another();
         place.execute(&format!(
@@ -175,7 +231,7 @@ fn refused_rows_are_the_same_in_any_order_of_keys(kind: &Place) {
             },
             owner: u32::from(rng.u32(..150) > 0),
         };
-        let items: Vec<Row> = (0..2000).map(&mut item).collect();
+        let items: Vec<Row> = (0..4000).map(&mut item).collect();
         let mut kept = BTreeSet::new();
         let refused: Vec<u64> = (1..)
             .zip(&items)
@@ -183,7 +239,7 @@ fn refused_rows_are_the_same_in_any_order_of_keys(kind: &Place) {
             .map(|(record, _)| record)
             .collect();
         let test = place.test();
-        test.run_step(copy(chunk).skip_limit(200).read(IterReader::new(items)).write(TableWriter::new("t"))).unwrap();
+        test.run_step(copy(chunk).skip_limit(400).read(IterReader::new(items)).write(TableWriter::new("t"))).unwrap();
         assert_eq!(skipped(&test), refused, "{owner}, chunk {chunk}");
         assert_eq!(place.query::<u32>("SELECT id FROM t ORDER BY id"), Vec::from_iter(kept));
     }
@@ -212,6 +268,18 @@ fn a_long_run_of_equally_bad_rows_is_skipped_whichever_thread_decodes_it() {
     let step = ChunkStep::new("copy", slow).chunk(1200).skip(Errors::of::<ParseError>()).skip_limit(5000);
     let query = QueryReader::new("SELECT * FROM t").unique_key("id");
     assert_eq!(place.test().run_step(step.read(query).write(Discard)).unwrap().skipped, 4999);
+}
+
+#[test]
+fn a_long_run_of_equally_bad_groups_is_skipped() {
+    let place = Place::sqlite();
+    place.execute(
+        "CREATE TABLE t AS WITH RECURSIVE r (id) AS (SELECT 0 UNION ALL SELECT id + 1 FROM r WHERE id < 3599)
+         SELECT id, CASE WHEN id % 3 <> 1 THEN id / 3 END AS owner FROM r",
+    );
+    let groups = QueryReader::<Row>::new("SELECT * FROM t").unique_key("id").group_by(|row| row.owner);
+    let step = ChunkStep::new("copy", pass_through()).chunk(500).skip(Errors::of::<ParseError>()).skip_limit(3600);
+    assert_eq!(place.test().run_step(step.read(groups).write(Discard)).unwrap().skipped, 3600);
 }
 
 fn a_step_may_not_commit_by_itself(place: &Place) {

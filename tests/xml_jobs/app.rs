@@ -64,6 +64,10 @@ fn main() -> ExitCode {
     let components = io_sample::all()
         .reader("ten", |_| Ok(IterReader::new((1..=10).map(|n| Row { n }))))
         .reader("query", |_| Ok(QueryReader::<Row>::new("SELECT n FROM source").unique_key("n")))
+        .reader("nulls", |_| {
+            let ids = "WITH RECURSIVE r (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM r WHERE id < 1200)";
+            Ok(QueryReader::<Row>::new(format!("{ids} SELECT id, NULL AS n FROM r")).unique_key("id"))
+        })
         .reader("csv", |job| Ok(CsvReader::<Row>::new(job.parameter::<PathBuf>("input")?)))
         .param(Param::new::<PathBuf>("input").help("The rows to read"))
         .processor("fragile", |_| Ok(fragile))

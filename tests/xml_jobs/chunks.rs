@@ -74,6 +74,13 @@ fn a_query_resumes_after_a_kill() {
 }
 
 #[test]
+fn a_long_run_of_equally_bad_rows_of_a_query_is_skipped() {
+    let list = "<skippable-exception-classes><include class='ParseError'/></skippable-exception-classes>";
+    let site = chunk_job("reader='nulls' writer='table' skip-limit='2000'", list);
+    assert_eq!(site.expect("run j --set copy.chunk=500", 0).json["steps"][1]["skipped"], 1200);
+}
+
+#[test]
 fn a_job_has_the_parameters_of_its_components() {
     let site = chunk_job("reader='csv' processor='scaleEven' writer='table'", "");
     site.write("in.csv", "n\n1\n2\n3\n4\n");

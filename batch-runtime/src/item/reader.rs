@@ -88,6 +88,12 @@ pub trait Reader: Send {
     fn find(&mut self, _found: &mut Undecoded) -> Result<bool> {
         Ok(false)
     }
+
+    /// Whether it is sure to pass a bad record, however alike its errors are.
+    #[doc(hidden)]
+    fn always_moves_on(&self) -> bool {
+        self.decoding().is_some()
+    }
 }
 
 /// When a reader may be called.

@@ -5,7 +5,7 @@ use std::path::Path;
 use ron::value::RawValue;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 
-use crate::record::stored;
+use crate::record::{Decode, Undecoded, stored};
 use crate::{Access, Chunk, Db, Effects, Origin, ReadSetup, Reader, Result, Storable, Summary, WriteSetup, Writer};
 
 pub type AnyReader<T> = Erased<dyn Reader<Item = T, Checkpoint = AnyCheckpoint>>;
@@ -81,6 +81,18 @@ impl<R: Reader + ?Sized> Reader for Erased<R> {
 
     fn fetch(&mut self, db: &Db, count: usize) -> Result<()> {
         self.0.fetch(db, count)
+    }
+
+    fn decoding(&self) -> Option<Decode<R::Item>> {
+        self.0.decoding()
+    }
+
+    fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
+        self.0.find(found)
+    }
+
+    fn always_moves_on(&self) -> bool {
+        self.0.always_moves_on()
     }
 }
 

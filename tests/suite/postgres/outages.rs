@@ -14,22 +14,24 @@ use crate::support::{Place, Running, assert_has, entries_csv, wait_for};
 #[test]
 fn a_lost_commit_or_reply_is_looked_up_before_anything_is_written_again() {
     let server = Server::new();
-    for (loss, bad_every) in [(Loss::Reply, 70), (Loss::Request, 70), (Loss::Reply, 0), (Loss::Request, 0)] {
+    // With refused rows, in one statement, and by COPY.
+    let ways = [(70, 100), (0, 100), (0, 1500)];
+    for (loss, (bad_every, chunk)) in
+        [Loss::Reply, Loss::Request].into_iter().flat_map(|loss| ways.map(|way| (loss, way)))
+    {
+        let (rows, arguments) = (10 * chunk, format!("--attempts 3 --set enter.chunk={chunk}"));
         // The first commits are those of setting up.
         for commit in 8..12 {
             let (place, target) = (Place::sqlite(), Place::at(|_| new_schema(&server.url())));
             target.execute("CREATE TABLE entries (id BIGINT PRIMARY KEY, name TEXT, cents BIGINT CHECK (cents >= 0))");
-            place.write("in.csv", entries_csv(1000, bad_every));
+            place.write("in.csv", entries_csv(rows, bad_every));
             let (port, left) = proxy::start(server.port, loss, commit);
-            load_into(&place, &target.url.replace(&server.port.to_string(), &port.to_string()), "--attempts 3")
+            load_into(&place, &target.url.replace(&server.port.to_string(), &port.to_string()), &arguments)
                 .exits(0)
                 .says(&["attempt 1 failed"]);
-            target.assert_entries(1000, bad_every);
+            target.assert_entries(rows, bad_every);
             assert!(left.load(SeqCst) < 0);
-            assert_eq!(
-                place.one::<u64>("SELECT count(*) FROM batch_skip"),
-                1000u64.checked_div(bad_every).unwrap_or(0)
-            );
+            assert_eq!(place.one::<u64>("SELECT count(*) FROM batch_skip"), rows.checked_div(bad_every).unwrap_or(0));
         }
     }
 }

@@ -55,7 +55,7 @@ fn every_column_type_goes_there_and_back_in_small_and_large_chunks() {
         ratio: 0.1,
         flag: [None, Some(true)][index % 2],
     };
-    for count in [6, 600] {
+    for count in [6, 1800] {
         let items: Vec<Everything> = (0..count).map(item).collect();
         assert_eq!(write(&place, items.clone(), TableWriter::new("t")).unwrap(), [0; 0]);
         assert_eq!(
@@ -116,6 +116,23 @@ fn a_type_that_cannot_fit_fails_and_a_value_that_does_not_is_skipped() {
     place.execute("TRUNCATE t; UPDATE batch_instance SET identity = ''");
     let fitting = vec![row("name", json!("äöü")), row("name", json!("abc  "))];
     assert_eq!(write(&place, fitting, TableWriter::new("t")).unwrap(), Vec::<u64>::new());
+}
+
+#[test]
+fn a_number_that_is_too_large_is_refused_as_the_server_would_and_its_column_named() {
+    let place = Place::postgres();
+    place.execute("CREATE TABLE t (price NUMERIC(5, 2), share NUMERIC(2, 2))");
+    let fitting = [json!(999), json!(-999.99), json!("+000999.994"), json!("12345e-2"), json!("NaN"), json!(null)];
+    let too_large = [json!(1000), json!(-1000.5), json!("01000"), json!("999.995"), json!(1e30)];
+    let mut rows: Vec<_> =
+        fitting.iter().chain(&too_large).map(|price| json!({ "price": price, "share": 0.5 })).collect();
+    rows.push(json!({ "price": 0, "share": 1 }));
+    assert_eq!(write(&place, rows, TableWriter::new("t")).unwrap(), [7, 8, 9, 10, 11, 12]);
+    let errors = place.query::<String>("SELECT error FROM batch_skip ORDER BY record");
+    errors[..3]
+        .iter()
+        .for_each(|error| assert_has(error, &["column `price`", "4 digits before the point where 3 fit"]));
+    assert_has(&errors[5], &["column `share`"]);
 }
 
 #[test]

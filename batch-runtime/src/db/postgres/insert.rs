@@ -8,39 +8,16 @@ use serde::Deserialize;
 use tokio_postgres::types::Type;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::column::{COLUMNS, Column};
 use super::encode::{Encoded, Target, repeats};
-use super::session::{Held, HeldInsert, Session};
+use super::session::{Held, HeldInsert, OpenCopy, Session};
 use super::suspects::{Screen, try_each};
 use crate::db::{Insert, OnConflict, Reply, quote};
-use crate::error::{ConstraintViolation, Error, Result, fail};
-use crate::record::{Decoder, Rows, Spelling, Value, bare_type};
+use crate::error::{ConstraintViolation, Error, Result};
+use crate::record::{Decoder, Rows, Spelling, Value};
 
-/// Below this, the extra round trip of `COPY` costs more than it saves.
-const LEAST_ROWS_TO_COPY: usize = 300;
-
-#[derive(Clone, Deserialize)]
-pub(super) struct Column {
-    pub name: String,
-    /// The type under any domain, and without a length: a cast to `varchar(5)` would cut the text, where assigning refuses it.
-    pub cast: String,
-    /// PostgreSQL's letter for the type's family.
-    category: char,
-    pub not_null: bool,
-    /// The length of a `varchar(n)` or `char(n)`.
-    length: Option<usize>,
-    /// `COPY` would write to it, where `INSERT` refuses.
-    always_generated: bool,
-}
-
-const COLUMNS: &str = "
-    WITH RECURSIVE columns AS (
-        SELECT attnum, attname, attnotnull, attidentity, atttypmod, atttypid AS type FROM pg_attribute
-        WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
-        UNION ALL
-        SELECT attnum, attname, attnotnull, attidentity, atttypmod, typbasetype FROM columns JOIN pg_type t ON t.oid = type AND typtype = 'd')
-    SELECT attname AS name, format_type(type, -1) AS cast, typcategory AS category, attnotnull AS not_null, attidentity = 'a' AS always_generated,
-        CASE WHEN type IN ('varchar'::regtype, 'bpchar'::regtype) AND atttypmod > 4 THEN atttypmod - 4 END AS length
-    FROM columns JOIN pg_type t ON t.oid = type AND typtype <> 'd' ORDER BY attnum";
+/// Below this, the extra round trip of `COPY` and its setup in the server cost more than it saves.
+const LEAST_ROWS_TO_COPY: usize = 1500;
 
 #[derive(Default, Deserialize)]
 struct Table {
@@ -183,18 +160,21 @@ impl Plan {
     }
 
     pub async fn insert(&self, session: &mut Session, rows: &Rows, run: &[usize], reply: Reply) -> Result<()> {
-        match &self.copy {
-            _ if run.is_empty() => Ok(()),
-            Some(sql) if run.len() >= LEAST_ROWS_TO_COPY => self.copy(session, sql, rows, run).await,
+        let request = match &self.copy {
+            _ if run.is_empty() => return Ok(()),
+            Some(sql) if run.len() >= LEAST_ROWS_TO_COPY => {
+                Held::EndOfCopy(self.copy(session, sql, rows, run).await?, reply)
+            }
             _ => {
                 let statement = session.prepared(&self.statement).await?;
                 let may_be_part = self.is_simple && reply == Reply::LaterMarked;
                 let (arrays, as_part) =
                     (self.arrays(0..self.columns.len(), rows, run)?, may_be_part.then(|| Arc::clone(&self.statement)));
-                session.hold(Held::Insert(HeldInsert { statement, arrays, reply, as_part }));
-                if reply == Reply::Now { session.catch_up().await } else { Ok(()) }
+                Held::Insert(HeldInsert { statement, arrays, reply, as_part })
             }
-        }
+        };
+        session.hold(request);
+        if reply == Reply::Now { session.catch_up().await } else { Ok(()) }
     }
 
     fn choose_array_types(&mut self, rows: &Rows) {
@@ -262,9 +242,9 @@ impl Plan {
         Ok(())
     }
 
-    async fn copy(&self, session: &mut Session, sql: &str, rows: &Rows, run: &[usize]) -> Result<()> {
+    async fn copy(&self, session: &mut Session, sql: &str, rows: &Rows, run: &[usize]) -> Result<OpenCopy> {
         let (statement, held) = (session.prepared(sql).await?, session.take_held());
-        let mut sink = std::pin::pin!(session.after(held, session.client.copy_in::<_, Bytes>(&statement)).await?);
+        let mut sink = Box::pin(session.after(held, session.client.copy_in::<_, Bytes>(&statement)).await?);
         for block in run.chunks(256) {
             let mut text = Vec::with_capacity(32 << 10);
             for &row in block {
@@ -280,7 +260,7 @@ impl Plan {
             // Lets the connection's task write, so that the server works while the next block is made.
             tokio::task::yield_now().await;
         }
-        sink.finish().await.map(drop).map_err(super::classify)
+        Ok(sink)
     }
 }
 
@@ -306,69 +286,5 @@ fn escape(text: &str, out: &mut Vec<u8>) {
             b'\t' => out.extend_from_slice(br"\t"),
             _ => out.push(byte),
         }
-    }
-}
-
-impl Column {
-    pub fn target(&self) -> Target {
-        match self.cast.as_str() {
-            "smallint" | "integer" | "bigint" => Target::Integer,
-            "bytea" => Target::Bytes,
-            "json" | "jsonb" => Target::Json,
-            "json[]" | "jsonb[]" => Target::JsonArray,
-            _ if self.category == 'A' => Target::Array,
-            _ => Target::Other,
-        }
-    }
-
-    /// Refuses a field whose type can never go into this column, which would otherwise be skipped row after row.
-    fn check_fit(&self, field: &str, rust_type: &str, table: &str) -> Result<()> {
-        let inner = bare_type(rust_type);
-        let (target, category) = (self.target(), self.category);
-        let fits = match inner {
-            _ if category == 'S' || target == Target::Json => true,
-            "bool" => category == 'B' || target == Target::Integer,
-            "f32" | "f64" | "rust_decimal::decimal::Decimal" => category == 'N',
-            _ if inner.strip_prefix(['i', 'u']).is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok()) => {
-                matches!(category, 'N' | 'B' | 'T')
-            }
-            _ if inner.starts_with("alloc::vec::Vec<") => category == 'A' || target == Target::Bytes,
-            _ if inner.starts_with("jiff") || inner.starts_with("chrono::") => matches!(category, 'D' | 'T'),
-            _ => true,
-        };
-        if !fits {
-            fail!(
-                "the field `{field}` is a `{}`, which cannot go into the {} column `{}` of table {table}",
-                rust_type,
-                self.cast,
-                self.name
-            );
-        }
-        Ok(())
-    }
-
-    /// What the server would refuse without saying which row has it.
-    #[inline]
-    fn unfit(&self, value: Value<'_>) -> Option<String> {
-        let why = match value {
-            Value::Int(number) if i16::try_from(number).is_ok() => return None,
-            Value::Int(number)
-                if self.cast == "smallint" || (i32::try_from(number).is_err() && self.cast == "integer") =>
-            {
-                format!("{number} is out of range for {}", self.cast)
-            }
-            Value::Text(text) if memchr::memchr(0, text.as_bytes()).is_some() && self.cast != "bytea" => {
-                "PostgreSQL cannot store the character NUL".to_owned()
-            }
-            // The server cuts spaces off without complaint.
-            Value::Text(text) => {
-                let most = self
-                    .length
-                    .filter(|most| text.len() > *most && text.trim_end_matches(' ').chars().count() > *most)?;
-                format!("the text is too long, with {} characters where {most} fit", text.chars().count())
-            }
-            _ => return None,
-        };
-        Some(format!("column `{}`: {why}", self.name))
     }
 }

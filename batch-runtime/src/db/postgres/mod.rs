@@ -1,5 +1,6 @@
 //! PostgreSQL.
 
+mod column;
 mod config;
 mod decode;
 mod driver;

@@ -2,13 +2,16 @@
 //! answer is held back to travel with the next request. A clean chunk is a single round trip.
 
 use std::collections::HashMap;
+use std::pin::Pin;
 use std::sync::Arc;
+
+use bytes::Bytes;
 
 use futures_util::future::{FutureExt, join, join_all};
 use futures_util::stream::{FuturesOrdered, StreamExt, TryStreamExt};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
-use tokio_postgres::{Client, Statement};
+use tokio_postgres::{Client, CopyInSink, Statement};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use super::encode::{Encoded, Parameter};
@@ -33,7 +36,11 @@ pub(super) enum Held {
     /// A savepoint statement, or `ROLLBACK`.
     Control(String),
     Insert(HeldInsert),
+    /// The end of a `COPY` whose rows are on their way. Dropping it fails the `COPY`.
+    EndOfCopy(OpenCopy, Reply),
 }
+
+pub(super) type OpenCopy = Pin<Box<CopyInSink<Bytes>>>;
 
 pub(super) struct HeldInsert {
     pub statement: Statement,
@@ -43,11 +50,9 @@ pub(super) struct HeldInsert {
     pub as_part: Option<Arc<str>>,
 }
 
-impl HeldInsert {
-    fn failure(&self, error: Error) -> Error {
-        // After a lost connection, the commit may have gone through.
-        if self.reply == Reply::LaterMarked && !ends_session(&error) { error.late() } else { error }
-    }
+fn failure_of_insert(error: Error, reply: Reply) -> Error {
+    // After a lost connection, the commit may have gone through.
+    if reply == Reply::LaterMarked && !ends_session(&error) { error.late() } else { error }
 }
 
 /// A guard that changes no row divides by zero, which rolls the transaction back.
@@ -109,7 +114,10 @@ impl Session {
             Held::Setting(sql) | Held::Control(sql) => self.client.batch_execute(&sql).await.map_err(classify),
             Held::Insert(insert) => {
                 let inserted = self.client.execute_raw(&insert.statement, &insert.arrays).await;
-                inserted.map(drop).map_err(|error| insert.failure(classify(error)))
+                inserted.map(drop).map_err(|error| failure_of_insert(classify(error), insert.reply))
+            }
+            Held::EndOfCopy(mut sink, reply) => {
+                sink.as_mut().finish().await.map(drop).map_err(|error| failure_of_insert(classify(error), reply))
             }
         }
     }
@@ -200,7 +208,7 @@ impl Session {
                 (self.held, self.in_transaction) = (transaction, true);
                 Ok(false)
             }
-            Err(error) => Err(insert.failure(error)),
+            Err(error) => Err(failure_of_insert(error, insert.reply)),
         }
     }
 

@@ -134,4 +134,8 @@ where
     fn access(&self) -> Access {
         self.inner.access()
     }
+
+    fn always_moves_on(&self) -> bool {
+        self.inner.always_moves_on()
+    }
 }

@@ -62,8 +62,7 @@ impl<R: Reader> Feed for R {
             chunk.origins.push(origin, fill.keep_text);
             if let Err(error) = read {
                 items.extend(later.is_none().then_some(None));
-                // A reader that finds records first always moves on, however alike its errors are.
-                let position = self.decoding().is_none().then(|| stored::to_text(&self.checkpoint())).transpose()?;
+                let position = (!self.always_moves_on()).then(|| stored::to_text(&self.checkpoint())).transpose()?;
                 if errors.is_last(chunk.origins.len - 1, error, position, &chunk.origins, &mut chunk.unreadable) {
                     chunk.is_last = true;
                     break;

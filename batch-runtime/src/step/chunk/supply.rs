@@ -18,8 +18,8 @@ use crate::step::Options;
 const GROUP_BYTES: usize = 256 << 10;
 const GROUP_CHUNKS: usize = 16;
 
-/// Decoding a larger chunk would outlast the commit, since its rows were sent before that.
-const MOST_BYTES_IN_A_WAIT: usize = 64 << 10;
+/// A larger chunk does not fit the socket's buffers, so the server has taken most of it before the commit.
+const MOST_BYTES_IN_A_WAIT: usize = 2 << 20;
 
 /// One being read, one waiting and one being written.
 const LEAST_CHUNKS: usize = 3;
@@ -100,7 +100,7 @@ impl Supply<'_> {
         }
     }
 
-    /// While a server commits a small chunk, makes the items of the next. They are then in this core's
+    /// While a server commits a chunk, makes the items of the next. They are then in this core's
     /// cache, and the reading thread is woken when it will not be put on the server's core.
     pub fn use_wait(&mut self, committing_bytes: usize) {
         let Way::Ahead { full, empty } = &self.way else { return };

@@ -1,0 +1,111 @@
+//! What a table's column can take.
+
+use serde::Deserialize;
+
+use super::encode::Target;
+use crate::error::{Result, fail};
+use crate::record::{Value, bare_type};
+
+#[derive(Clone, Deserialize)]
+pub(super) struct Column {
+    pub name: String,
+    /// The type under any domain, and without a length: a cast to `varchar(5)` would cut the text, where assigning refuses it.
+    pub cast: String,
+    /// PostgreSQL's letter for the type's family.
+    category: char,
+    pub not_null: bool,
+    /// The length of a `varchar(n)` or `char(n)`.
+    length: Option<usize>,
+    /// The digits that a `numeric(p, s)` has before its point.
+    whole_digits: Option<i32>,
+    /// `COPY` would write to it, where `INSERT` refuses.
+    pub always_generated: bool,
+}
+
+pub(super) const COLUMNS: &str = "
+    WITH RECURSIVE columns AS (
+        SELECT attnum, attname, attnotnull, attidentity, atttypmod, atttypid AS type FROM pg_attribute
+        WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT attnum, attname, attnotnull, attidentity, atttypmod, typbasetype FROM columns JOIN pg_type t ON t.oid = type AND typtype = 'd')
+    SELECT attname AS name, format_type(type, -1) AS cast, typcategory AS category, attnotnull AS not_null, attidentity = 'a' AS always_generated,
+        CASE WHEN type IN ('varchar'::regtype, 'bpchar'::regtype) AND atttypmod > 4 THEN atttypmod - 4 END AS length,
+        CASE WHEN type = 'numeric'::regtype AND atttypmod > 4 THEN ((atttypmod - 4) >> 16) - ((((atttypmod - 4) & 2047) # 1024) - 1024) END AS whole_digits
+    FROM columns JOIN pg_type t ON t.oid = type AND typtype <> 'd' ORDER BY attnum";
+
+impl Column {
+    pub fn target(&self) -> Target {
+        match self.cast.as_str() {
+            "smallint" | "integer" | "bigint" => Target::Integer,
+            "bytea" => Target::Bytes,
+            "json" | "jsonb" => Target::Json,
+            "json[]" | "jsonb[]" => Target::JsonArray,
+            _ if self.category == 'A' => Target::Array,
+            _ => Target::Other,
+        }
+    }
+
+    /// Refuses a field whose type can never go into this column, which would otherwise be skipped row after row.
+    pub fn check_fit(&self, field: &str, rust_type: &str, table: &str) -> Result<()> {
+        let inner = bare_type(rust_type);
+        let (target, category) = (self.target(), self.category);
+        let fits = match inner {
+            _ if category == 'S' || target == Target::Json => true,
+            "bool" => category == 'B' || target == Target::Integer,
+            "f32" | "f64" | "rust_decimal::decimal::Decimal" => category == 'N',
+            _ if inner.strip_prefix(['i', 'u']).is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok()) => {
+                matches!(category, 'N' | 'B' | 'T')
+            }
+            _ if inner.starts_with("alloc::vec::Vec<") => category == 'A' || target == Target::Bytes,
+            _ if inner.starts_with("jiff") || inner.starts_with("chrono::") => matches!(category, 'D' | 'T'),
+            _ => true,
+        };
+        if !fits {
+            fail!(
+                "the field `{field}` is a `{}`, which cannot go into the {} column `{}` of table {table}",
+                rust_type,
+                self.cast,
+                self.name
+            );
+        }
+        Ok(())
+    }
+
+    /// What the server would refuse without saying which row has it.
+    #[inline]
+    pub fn unfit(&self, value: Value<'_>) -> Option<String> {
+        let why = match value {
+            _ if self.whole_digits.is_some() => {
+                let (found, most) =
+                    (Target::Other.with_text(value, count_whole_digits), self.whole_digits?.max(0) as usize);
+                (found > most).then(|| {
+                    format!("the number is too large, with {found} digits before the point where {most} fit")
+                })?
+            }
+            Value::Int(number) if i16::try_from(number).is_ok() => return None,
+            Value::Int(number)
+                if self.cast == "smallint" || (i32::try_from(number).is_err() && self.cast == "integer") =>
+            {
+                format!("{number} is out of range for {}", self.cast)
+            }
+            Value::Text(text) if memchr::memchr(0, text.as_bytes()).is_some() && self.cast != "bytea" => {
+                "PostgreSQL cannot store the character NUL".to_owned()
+            }
+            // The server cuts spaces off without complaint.
+            Value::Text(text) => {
+                let most = self
+                    .length
+                    .filter(|most| text.len() > *most && text.trim_end_matches(' ').chars().count() > *most)?;
+                format!("the text is too long, with {} characters where {most} fit", text.chars().count())
+            }
+            _ => return None,
+        };
+        Some(format!("column `{}`: {why}", self.name))
+    }
+}
+
+/// Zero for a number with an exponent, which is left to the server.
+fn count_whole_digits(number: &str) -> usize {
+    let digits = number.trim_start_matches(['+', '-']).trim_start_matches('0').bytes();
+    if number.contains(['e', 'E']) { 0 } else { digits.take_while(u8::is_ascii_digit).count() }
+}
