@@ -1,6 +1,7 @@
 //! What only PostgreSQL has: its types, its locks, a network, and a server that can crash.
 
 mod connecting;
+mod large_chunks;
 mod outages;
 mod proxy;
 mod types;

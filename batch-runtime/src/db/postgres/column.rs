@@ -75,6 +75,9 @@ impl Column {
     #[inline]
     pub fn unfit(&self, value: Value<'_>) -> Option<String> {
         let why = match value {
+            Value::Text(text) if memchr::memchr(0, text.as_bytes()).is_some() && self.cast != "bytea" => {
+                "PostgreSQL cannot store the character NUL".to_owned()
+            }
             _ if self.whole_digits.is_some() => {
                 let (found, most) =
                     (Target::Other.with_text(value, count_whole_digits), self.whole_digits?.max(0) as usize);
@@ -88,9 +91,7 @@ impl Column {
             {
                 format!("{number} is out of range for {}", self.cast)
             }
-            Value::Text(text) if memchr::memchr(0, text.as_bytes()).is_some() && self.cast != "bytea" => {
-                "PostgreSQL cannot store the character NUL".to_owned()
-            }
+
             // The server cuts spaces off without complaint.
             Value::Text(text) => {
                 let most = self

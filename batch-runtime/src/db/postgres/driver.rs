@@ -13,7 +13,7 @@ use crate::db::{Driver, Meanwhile, Op};
 use crate::error::{Error, Failure, Result, Transient};
 
 pub(super) struct PostgresDriver {
-    /// Present until the driver is dropped.
+    /// Present until the connection is closed.
     runtime: Option<Runtime>,
     session: Session,
 }
@@ -79,7 +79,18 @@ impl PostgresDriver {
         if outcome.as_ref().is_err_and(ends_session) {
             session.in_transaction = false;
         }
+        if session.is_out_of_step {
+            self.close();
+        }
         outcome
+    }
+
+    /// Unlike a plain drop of the runtime, this is allowed in async code.
+    fn close(&mut self) {
+        self.session.in_transaction = false;
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
@@ -94,10 +105,7 @@ fn outside_tokio<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> 
 
 impl Drop for PostgresDriver {
     fn drop(&mut self) {
-        // Unlike a plain drop, this is allowed in async code.
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
+        self.close();
     }
 }
 

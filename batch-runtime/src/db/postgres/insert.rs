@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use futures_util::SinkExt;
 use serde::Deserialize;
 use tokio_postgres::types::Type;
@@ -24,12 +23,15 @@ struct Table {
     is_plain: bool,
     has_triggers: bool,
     may_check_at_commit: bool,
+    /// One that fails would end a `COPY` before its rows are read; see [`Session::begin_copy`].
+    has_trigger_before_statement: bool,
 }
 
 const TABLE: &str = "
     SELECT relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity AS is_plain,
         EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal) AS has_triggers,
-        EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = c.oid AND tgdeferrable) OR relkind = 'p' AS may_check_at_commit
+        EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = c.oid AND tgdeferrable) OR relkind = 'p' AS may_check_at_commit,
+        EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 7 = 6) AS has_trigger_before_statement
     FROM pg_class c WHERE oid = to_regclass($1)";
 
 pub(super) struct Plan {
@@ -93,7 +95,7 @@ impl Plan {
             .enumerate()
             .try_for_each(|(field, column)| column.check_fit(&rows.names()[field], rows.type_of(field), &table))?;
 
-        let Table { is_plain, has_triggers, may_check_at_commit } =
+        let Table { is_plain, has_triggers, may_check_at_commit, has_trigger_before_statement } =
             catalog(session, TABLE, &table).await?.pop().unwrap_or_default();
         let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
         let quoted = names.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ");
@@ -110,8 +112,11 @@ impl Plan {
             statement: Arc::default(),
             is_simple: is_plain && !has_triggers && !may_check_at_commit,
             sent: Vec::new(),
-            copy: (is_plain && plain_insert && columns.iter().all(|column| !column.always_generated))
-                .then(|| format!("COPY {table} ({quoted}) FROM STDIN")),
+            copy: (is_plain
+                && plain_insert
+                && !has_trigger_before_statement
+                && columns.iter().all(|column| !column.always_generated))
+            .then(|| format!("COPY {table} ({quoted}) FROM STDIN")),
             targets: columns.iter().map(Column::target).collect(),
             upsert_key,
             screen: None,
@@ -243,8 +248,7 @@ impl Plan {
     }
 
     async fn copy(&self, session: &mut Session, sql: &str, rows: &Rows, run: &[usize]) -> Result<OpenCopy> {
-        let (statement, held) = (session.prepared(sql).await?, session.take_held());
-        let mut sink = Box::pin(session.after(held, session.client.copy_in::<_, Bytes>(&statement)).await?);
+        let mut sink = session.begin_copy(sql).await?;
         for block in run.chunks(256) {
             let mut text = Vec::with_capacity(32 << 10);
             for &row in block {

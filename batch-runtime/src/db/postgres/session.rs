@@ -23,6 +23,8 @@ use crate::record::{Rows, Value};
 pub(super) struct Session {
     pub client: Client,
     pub in_transaction: bool,
+    /// Whether answers may no longer match their requests, so that the connection must be closed.
+    pub is_out_of_step: bool,
     statements: HashMap<String, Statement, Xxh3DefaultBuilder>,
     held: Vec<Held>,
     /// Whether commits wait for the disk, and the name under which the session shows.
@@ -72,7 +74,14 @@ fn renumbered(sql: &str, by: usize) -> String {
 
 impl Session {
     pub fn new(client: Client) -> Self {
-        Self { client, in_transaction: false, statements: HashMap::default(), held: Vec::new(), mode: (true, None) }
+        Self {
+            client,
+            in_transaction: false,
+            is_out_of_step: false,
+            statements: HashMap::default(),
+            held: Vec::new(),
+            mode: (true, None),
+        }
     }
 
     pub fn hold(&mut self, request: Held) {
@@ -151,6 +160,18 @@ impl Session {
         let statement = prepared.map_err(|error| classify(error).fatal())?;
         self.statements.insert(sql.to_owned(), statement.clone());
         Ok(statement)
+    }
+
+    /// tokio-postgres sends a `COPY` two Sync messages, of which the server ignores the first only while
+    /// it reads rows. One that fails before that is answered twice.
+    pub async fn begin_copy(&mut self, sql: &str) -> Result<OpenCopy> {
+        if self.held.iter().any(|held| matches!(held, Held::Insert(_) | Held::EndOfCopy(..))) {
+            self.catch_up().await?;
+        }
+        let (statement, held) = (self.prepared(sql).await?, self.take_held());
+        let begun = self.after(held, self.client.copy_in(&statement)).await;
+        self.is_out_of_step = begun.is_err();
+        begun.map(Box::pin)
     }
 
     pub async fn commit(&mut self, guard: Option<(&str, &[Value<'_>])>) -> Result<u64> {

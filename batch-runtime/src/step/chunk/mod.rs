@@ -55,9 +55,8 @@ impl ChunkLoop<'_, '_> {
             self.context.stop_signal().check()?;
             let Some(mut chunk) = self.read(supply, attempts)? else { return Ok(Exit::Rewind) };
             self.process(&mut chunk)?;
-            let size = chunk.size;
             while let Err(error) =
-                self.write(&mut chunk).and_then(|()| self.commit(&chunk, Some(&mut || supply.use_wait(size))))
+                self.write(&mut chunk).and_then(|()| self.commit(&chunk, Some(&mut || supply.use_wait())))
             {
                 match self.recover(&mut chunk, attempts, error)? {
                     commit::Next::Continue => break,

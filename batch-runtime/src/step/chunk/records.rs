@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::error::{Error, Failure};
+use crate::error::Error;
 use crate::item::{Origin, Source};
 use crate::record::Undecoded;
 use crate::step::Options;
@@ -165,18 +165,6 @@ pub(in crate::step) struct Records {
 impl Records {
     pub fn len(&self) -> usize {
         self.origins.len
-    }
-
-    /// Makes the items, where the reading thread has not.
-    pub fn decoded(mut self, options: &Options) -> Self {
-        if let Some(decode) = &self.decode {
-            let decoded = Failure::catch(|| {
-                decode(&mut self.items, &self.undecoded, &mut self.unreadable, options);
-                Ok(())
-            });
-            self.failure = decoded.err().or(self.failure);
-        }
-        self
     }
 
     /// For the loop, which frees only the items that it made: freeing another thread's memory is slow.

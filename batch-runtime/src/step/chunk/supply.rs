@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use super::Records;
 use super::sizing::Sizer;
@@ -18,10 +19,7 @@ use crate::step::Options;
 const GROUP_BYTES: usize = 256 << 10;
 const GROUP_CHUNKS: usize = 16;
 
-/// A larger chunk does not fit the socket's buffers, so the server has taken most of it before the commit.
-const MOST_BYTES_IN_A_WAIT: usize = 2 << 20;
-
-/// One being read, one waiting and one being written.
+/// One being read, one being written, and one on its way between the two.
 const LEAST_CHUNKS: usize = 3;
 
 pub(super) struct Supply<'a> {
@@ -30,6 +28,9 @@ pub(super) struct Supply<'a> {
     spent: Vec<Records>,
     /// The next chunk, if it was made ready during a wait.
     ready: Option<Records>,
+    wait_began: Option<Instant>,
+    /// The least time for each record that the loop has taken to decode a chunk.
+    quickest_decoding: Option<Duration>,
     options: &'a Options,
     load: &'a Load,
 }
@@ -39,7 +40,7 @@ pub(super) struct Supply<'a> {
 struct Load {
     /// The chunks that the loop has in hand or waiting.
     backlog: AtomicUsize,
-    /// Whether the loop spends its commits waiting for a server.
+    /// Whether the loop waits for a server's commit longer than it would take to decode a chunk.
     has_spare_time: AtomicBool,
 }
 
@@ -57,15 +58,18 @@ impl Supply<'_> {
     ) -> Result<T> {
         let (reads_ahead, load) = (feed.access() >= Access::Ahead, &Load::default());
         let filler = Filler { feed, sizer, keep_text: options.keeps_text(), errors: ReadErrors::new(options) };
+        let supply = |way| Supply {
+            sizer,
+            way,
+            spent: Vec::new(),
+            ready: None,
+            wait_began: None,
+            quickest_decoding: None,
+            options,
+            load,
+        };
         if !reads_ahead {
-            return work(&mut Supply {
-                sizer,
-                way: Way::Direct(filler),
-                spent: Vec::new(),
-                ready: None,
-                options,
-                load,
-            });
+            return work(&mut supply(Way::Direct(filler)));
         }
         thread::scope(|scope| {
             let ((send_full, full), (empty, take_empty)) = (channel(), channel());
@@ -73,7 +77,7 @@ impl Supply<'_> {
             reading
                 .spawn_scoped(scope, move || filler.read_ahead(&send_full, &take_empty, load))
                 .context("cannot start the reading thread")?;
-            work(&mut Supply { sizer, way: Way::Ahead { full, empty }, spent: Vec::new(), ready: None, options, load })
+            work(&mut supply(Way::Ahead { full, empty }))
         })
     }
 
@@ -95,27 +99,28 @@ impl Supply<'_> {
                 if ready.is_err() || is_a_group(&self.spent, self.sizer) {
                     hand_back(&mut self.spent, empty);
                 }
-                Ok(ready.or_else(|_| full.recv()).context("the reading thread has ended")?.decoded(self.options))
+                let chunk = ready.or_else(|_| full.recv()).context("the reading thread has ended")?;
+                Ok(decoded(chunk, self.options, &mut self.quickest_decoding))
             }
         }
     }
 
     /// While a server commits a chunk, makes the items of the next. They are then in this core's
     /// cache, and the reading thread is woken when it will not be put on the server's core.
-    pub fn use_wait(&mut self, committing_bytes: usize) {
-        let Way::Ahead { full, empty } = &self.way else { return };
-        let has_spare_time = committing_bytes <= MOST_BYTES_IN_A_WAIT;
-        self.load.has_spare_time.store(has_spare_time, Relaxed);
-        if has_spare_time && self.ready.is_none() {
-            self.spent.iter_mut().for_each(Records::drop_own_items);
-            self.ready = full.try_recv().ok().map(|chunk| chunk.decoded(self.options));
-            if is_a_group(&self.spent, self.sizer) {
-                hand_back(&mut self.spent, empty);
-            }
+    pub fn use_wait(&mut self) {
+        let (Way::Ahead { full, empty }, None) = (&self.way, &self.ready) else { return };
+        self.wait_began = Some(Instant::now());
+        self.spent.iter_mut().for_each(Records::drop_own_items);
+        self.ready = full.try_recv().ok().map(|chunk| decoded(chunk, self.options, &mut self.quickest_decoding));
+        if is_a_group(&self.spent, self.sizer) {
+            hand_back(&mut self.spent, empty);
         }
     }
 
     pub fn recycle(&mut self, mut chunk: Records) {
+        // Decoding is a part of the wait, so a wait that is no longer than that had no time to spare.
+        let needed = self.quickest_decoding.unwrap_or_default().mul_f64(1.5 * chunk.len() as f64);
+        self.load.has_spare_time.store(self.wait_began.take().is_some_and(|began| began.elapsed() > needed), Relaxed);
         if self.ready.is_none() {
             chunk.drop_own_items();
         }
@@ -124,6 +129,20 @@ impl Supply<'_> {
         }
         self.spent.push(chunk);
     }
+}
+
+/// Makes the items, where the reading thread has not. A panic fails the chunk when its turn comes.
+fn decoded(mut chunk: Records, options: &Options, quickest: &mut Option<Duration>) -> Records {
+    if let Some(decode) = &chunk.decode {
+        let started = Instant::now();
+        let outcome = Failure::catch(|| {
+            decode(&mut chunk.items, &chunk.undecoded, &mut chunk.unreadable, options);
+            Ok(())
+        });
+        chunk.failure = outcome.err().or(chunk.failure);
+        *quickest = started.elapsed().checked_div(chunk.len() as u32).into_iter().chain(*quickest).min();
+    }
+    chunk
 }
 
 fn is_a_group(chunks: &[Records], sizer: &Sizer) -> bool {
@@ -178,7 +197,7 @@ impl Filler<'_> {
                     Err(_) => return,
                 },
             };
-            // A loop that is about to run out of work decodes the records itself.
+            // A loop that has time to spare, or is about to run out of work, decodes the records itself.
             let chunk = self.fill(chunk, load.backlog.load(Relaxed) > 1 && !load.has_spare_time.load(Relaxed));
             load.backlog.fetch_add(1, Relaxed);
             let is_last = chunk.is_last || chunk.failure.is_some();
