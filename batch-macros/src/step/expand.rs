@@ -171,10 +171,11 @@ impl Step<'_> {
         relocated(quote!(#fallible::Ok), self.returned.span())
     }
 
-    /// Where the chain of builder calls stands. A state that cannot be kept fails each call in it,
+    /// Where the chain of builder calls stands. A state or an item that does not fit fails several times in it,
     /// and the compiler reports equal errors at one place only once.
     fn chain_span(&self) -> Span {
-        self.signature.states().next().map_or(Span::call_site(), |state| Span::call_site().located_at(state.span()))
+        Span::call_site()
+            .located_at(self.signature.states().next().map_or(self.function.sig.ident.span(), Spanned::span))
     }
 
     fn options(&self) -> TokenStream {

@@ -8,3 +8,8 @@ fn scale(n: u32, factor: Factor) -> u32 {
 }
 
 fn main() {}
+
+//~ 6:26
+//~ `Factor` must be `Clone`, because the step may need it for more than one call
+//~ taken by value here
+//~ take it by reference, as `&Factor`, or add `#[derive(Clone)]`

@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:19
+//~ expected `,` after the value of `chunk`, which is written as in `chunk = 100`

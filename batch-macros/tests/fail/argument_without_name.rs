@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:8
+//~ expected an argument, such as `chunk = 100`

@@ -12,3 +12,6 @@ impl Book {
 fn main() {
     Book::parse(String::new());
 }
+
+//~ 7:32
+//~ a method cannot be a step; make it a free function, and take what it needs as a parameter

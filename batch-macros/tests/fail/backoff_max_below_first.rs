@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:73
+//~ `max` is shorter than the first wait; raise it, or swap the two

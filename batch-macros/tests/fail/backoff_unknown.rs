@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:49
+//~ `backoff` is `none`, `fixed("1s")` or `exponential("100ms", max = "30s")`

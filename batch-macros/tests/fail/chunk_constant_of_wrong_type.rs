@@ -8,3 +8,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 5:16
+//~ mismatched types

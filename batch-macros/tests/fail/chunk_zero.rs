@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:16
+//~ `chunk` must be at least 1, or `auto`

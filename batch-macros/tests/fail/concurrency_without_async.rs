@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:20
+//~ `concurrency` is for an `async fn`; make the function async, or write `threads`

@@ -6,3 +6,6 @@ fn clear(db: Db) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 4:14
+//~ the step lends out its `Db`; take it as `&Db`

@@ -13,3 +13,6 @@ fn nightly(job: &Job) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 3:8
+//~ unknown argument `chunks`; did you mean `chunk`?

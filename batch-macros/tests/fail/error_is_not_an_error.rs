@@ -8,3 +8,8 @@ fn half(n: u32) -> Result<u32, Odd> {
 }
 
 fn main() {}
+
+//~ 6:20
+//~ `Odd` is not an error type
+//~ the function must fail with an error
+//~ implement `std::error::Error` for `Odd`, for example with `#[derive(Debug, thiserror::Error)]`

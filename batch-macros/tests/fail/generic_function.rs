@@ -6,3 +6,6 @@ fn show<T: ToString>(item: T) -> String {
 }
 
 fn main() {}
+
+//~ 4:9
+//~ a generic function cannot be a step; write a step with concrete types that calls it

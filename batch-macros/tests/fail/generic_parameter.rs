@@ -6,3 +6,6 @@ fn show(item: impl ToString) -> String {
 }
 
 fn main() {}
+
+//~ 4:15
+//~ a generic function cannot be a step; write a step with concrete types that calls it

@@ -8,3 +8,8 @@ fn id(book: Book) -> Result<u32> {
 }
 
 fn main() {}
+
+//~ 6:13
+//~ `Book` must be `Clone`, because the step may need it for more than one call
+//~ taken by value here
+//~ take it by reference, as `&Book`, or add `#[derive(Clone)]`

@@ -6,3 +6,6 @@ fn double(n: std::rc::Rc<u32>) -> u32 {
 }
 
 fn main() {}
+
+//~ 4:4
+//~ `Rc<u32>` cannot be sent between threads safely

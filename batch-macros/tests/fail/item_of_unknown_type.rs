@@ -6,3 +6,7 @@ fn id(book: Book) -> u32 {
 }
 
 fn main() {}
+
+//~ 4:13
+//~ cannot find type `Book` in this scope
+//~ not found in this scope

@@ -6,3 +6,6 @@ fn nightly(job: &Job) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 3:7
+//~ unknown argument `restartible`; did you mean `restartable`?

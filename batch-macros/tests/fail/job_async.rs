@@ -6,3 +6,6 @@ async fn nightly(job: &Job) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 4:1
+//~ a job's body is not async; remove `async`, and put the awaiting in an `async fn` step

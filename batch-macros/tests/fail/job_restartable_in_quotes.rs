@@ -6,3 +6,6 @@ fn nightly(job: &Job) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 3:21
+//~ mismatched types

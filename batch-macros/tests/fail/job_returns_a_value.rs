@@ -6,3 +6,7 @@ fn nightly(job: &Job) -> Result<i64> {
 }
 
 fn main() {}
+
+//~ 4:26
+//~ a job must return `Result<()>` or nothing, not `std::result::Result<i64, batch_runtime::Error>`
+//~ return `Result<()>`; a value that is to be kept belongs in a step

@@ -8,3 +8,6 @@ fn nightly(day: u32) {
 fn main() {
     let _ = (nightly::definition(), nightly::request(1));
 }
+
+//~ 4:12
+//~ a job's first parameter is `job: &Job`, through which it runs its steps

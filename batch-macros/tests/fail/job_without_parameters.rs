@@ -6,3 +6,6 @@ fn nightly() {
 }
 
 fn main() {}
+
+//~ 4:11
+//~ a job's first parameter is `job: &Job`, through which it runs its steps

@@ -12,3 +12,6 @@ impl Importer {
 fn main() {
     Importer.double(1);
 }
+
+//~ 7:16
+//~ a method cannot be a step; make it a free function, and take what it needs as a parameter

@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:15
+//~ the name is empty; write one, or remove `name` to use the function's

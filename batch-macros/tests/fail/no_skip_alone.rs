@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:20
+//~ `no_skip` makes exceptions to `skip`; add `skip = ..`, or remove `no_skip`

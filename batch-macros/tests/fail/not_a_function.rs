@@ -6,3 +6,6 @@ struct Import;
 fn main() {
     let _ = Import;
 }
+
+//~ 3:1
+//~ #[step] goes on a function

@@ -12,3 +12,8 @@ fn nightly(job: &Job) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 10:33
+//~ `Vec<{integer}>` is not a reader of the `u32` that this step takes
+//~ the reader's items must have the type of the step function's first parameter; change one of them
+//~ files and queries give any item that has `#[derive(Deserialize)]`; a collection needs `IterReader::new(items)`

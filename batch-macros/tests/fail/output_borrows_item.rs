@@ -6,3 +6,6 @@ fn trim(text: &str) -> &str {
 }
 
 fn main() {}
+
+//~ 4:24
+//~ a step's output outlives the call, so it cannot borrow; return an owned value, such as `String` for `&str`

@@ -6,3 +6,6 @@ fn nightly(job: &Job, #[param(default = 1)] _day: Option<u32>) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 4:31
+//~ a parameter with a default always has one value; take it out of the `Option` or `Vec`

@@ -6,3 +6,6 @@ fn nightly(job: &Job, #[param(defualt = 1)] _day: u32) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 4:31
+//~ unknown argument `defualt`; did you mean `default`?

@@ -6,3 +6,6 @@ fn double(#[param(default = 1)] n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 4:11
+//~ #[param] is for the parameters of a #[job]; a step's are given to `step(..)`

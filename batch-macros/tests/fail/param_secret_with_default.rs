@@ -6,3 +6,6 @@ fn nightly(job: &Job, #[param(secret, default = "x")] _token: String) -> Result<
 }
 
 fn main() {}
+
+//~ 4:39
+//~ a secret cannot have a default, which would be shown; make it an `Option`

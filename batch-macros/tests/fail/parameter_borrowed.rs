@@ -6,3 +6,6 @@ fn nightly(job: &Job, _region: &str) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 4:32
+//~ a job parameter is parsed from text, so it must be owned, such as `String` or `PathBuf`

@@ -6,3 +6,6 @@ fn nightly(job: &Job, (_from, _to): (u32, u32)) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 4:23
+//~ a job parameter needs a plain name, which becomes its flag

@@ -6,3 +6,6 @@ fn nightly(job: &Job, dry_run: bool) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 4:23
+//~ the launcher has its own `--dry-run`; give this parameter another name

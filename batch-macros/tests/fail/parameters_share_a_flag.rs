@@ -6,3 +6,6 @@ fn nightly(job: &Job, day: u32, _day: u32) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 4:33
+//~ another parameter is `--day` too; give this one another name

@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:33
+//~ `rate_limit` takes calls per second above 0, such as `100`, or text such as `"600/min"`

@@ -12,3 +12,7 @@ fn nightly(job: &Job) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 10:9
+//~ this step has no reader
+//~ add `.read(..)`, as in `.read(CsvReader::new(path))`

@@ -6,3 +6,7 @@ fn poll() -> bool {
 }
 
 fn main() {}
+
+//~ 4:14
+//~ a repeating tasklet must return `Repeat` or `Result<Repeat>`, not `bool`
+//~ return `Repeat::Continue` for another round, and `Repeat::Finished` after the last

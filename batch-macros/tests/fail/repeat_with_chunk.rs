@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:20
+//~ `repeat` is for a tasklet; a step with `chunk` already runs until its reader ends

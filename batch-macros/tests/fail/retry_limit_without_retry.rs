@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:20
+//~ `retry_limit` needs the errors to retry; add them, as in `retry = Transient`

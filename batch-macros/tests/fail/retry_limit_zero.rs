@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:53
+//~ `retry_limit` must be at least 1: it counts attempts in all, the first included

@@ -6,3 +6,6 @@ fn show(n: u32) -> Result<impl ToString> {
 }
 
 fn main() {}
+
+//~ 4:20
+//~ a step cannot return `impl Trait`; name the type

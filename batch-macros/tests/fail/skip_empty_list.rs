@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:27
+//~ the list is empty; name an error type in it, or remove the argument

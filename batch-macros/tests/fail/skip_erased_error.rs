@@ -6,3 +6,8 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:27
+//~ `batch_runtime::Error` is not an error type that a step can skip or retry
+//~ expected a type that implements `std::error::Error`, or one of its variants
+//~ name the error that is inside an `anyhow::Error` or a `batch_runtime::Error`, such as `ParseError`; it is found there

@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:27
+//~ expected an error type such as `ParseError`, or a variant such as `MyError::Busy(..)`

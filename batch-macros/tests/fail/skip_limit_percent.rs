@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:52
+//~ `skip_limit` takes a count such as `50`, a percentage from `0%` to `100%`, or `unlimited`

@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:20
+//~ `skip_limit` needs the errors to skip; add them, as in `skip = ParseError`

@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:39
+//~ `skip` is given twice; list the errors in one: `skip = [A, B]`

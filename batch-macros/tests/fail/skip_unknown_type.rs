@@ -6,3 +6,7 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:27
+//~ cannot find type `Missing` in this scope
+//~ not found in this scope

@@ -6,3 +6,7 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:47
+//~ no variant named `Absent` found for enum `VarError`
+//~ variant not found in `VarError`

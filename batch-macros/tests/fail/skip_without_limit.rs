@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:20
+//~ `skip` needs a limit; add `skip_limit = 50`, or `skip_limit = unlimited`

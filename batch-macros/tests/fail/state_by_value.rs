@@ -6,3 +6,6 @@ fn add(n: u32, #[state] total: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 4:32
+//~ a #[state] parameter must be `&mut`, as in `#[state] total: &mut Total`

@@ -8,3 +8,8 @@ fn sum(n: u32, #[state] total: &mut Total) {
 }
 
 fn main() {}
+
+//~ 6:37
+//~ `Total` cannot be a step's state
+//~ state starts as its default, is copied to undo a failure, and is stored with each chunk
+//~ add `#[derive(Clone, Default, Serialize, Deserialize)]` to `Total`

@@ -14,3 +14,8 @@ fn nightly(job: &Job) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 6:38
+//~ `Vec<Total>` cannot be a step's state
+//~ state starts as its default, is copied to undo a failure, and is stored with each chunk
+//~ add `#[derive(Clone, Default, Serialize, Deserialize)]` to `Vec<Total>`

@@ -6,3 +6,6 @@ fn sum(n: u32, #[state] total: &mut u32, #[state] count: &mut u32) {
 }
 
 fn main() {}
+
+//~ 4:63
+//~ a step has one #[state]; put both values in one struct

@@ -6,3 +6,6 @@ fn sum(n: u32, total: &mut u32) {
 }
 
 fn main() {}
+
+//~ 4:23
+//~ this parameter cannot be `&mut`; mark it #[state], so that it is undone with a failure and survives a restart

@@ -12,3 +12,7 @@ fn nightly(_job: &Job) {
 }
 
 fn main() {}
+
+//~ 11:5
+//~ unused `ChunkStep` that must be used
+//~ a step does nothing until it is given to `job.run(..)`

@@ -7,3 +7,7 @@ fn greet() {}
 fn main() {
     greet::step();
 }
+
+//~ 8:5
+//~ unused `Tasklet` that must be used
+//~ a step does nothing until it is given to `job.run(..)`

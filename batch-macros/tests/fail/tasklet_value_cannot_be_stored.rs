@@ -14,3 +14,8 @@ fn open() -> Result<Handle> {
 }
 
 fn main() {}
+
+//~ 12:14
+//~ `Handle` cannot be stored in the job repository
+//~ a restart must be able to bring this value back
+//~ add `#[derive(Serialize, Deserialize)]` to `Handle`

@@ -6,3 +6,6 @@ fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:8
+//~ `skip` is for a step that works on items; add `chunk = 100` to make it one, or remove `skip`

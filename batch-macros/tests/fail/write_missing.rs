@@ -12,3 +12,8 @@ fn nightly(job: &Job) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 10:9
+//~ this step has no writer
+//~ add `.write(..)`, as in `.write(TableWriter::new("books"))`
+//~ a step that only checks or totals its input ends in `.write(Discard)`

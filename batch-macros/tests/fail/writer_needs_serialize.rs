@@ -14,3 +14,8 @@ fn nightly(job: &Job) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 12:59
+//~ `batch_runtime::TableWriter` cannot write the `Book` that this step gives
+//~ return what the writer takes, or convert it with `.map(..)` before `.write(..)`
+//~ `TableWriter` and the file writers take any item that has `#[derive(Serialize)]`

@@ -13,3 +13,8 @@ fn nightly(job: &Job) -> Result<()> {
 }
 
 fn main() {}
+
+//~ 11:61
+//~ `Collector<String>` cannot write the `u32` that this step gives
+//~ return what the writer takes, or convert it with `.map(..)` before `.write(..)`
+//~ `TableWriter` and the file writers take any item that has `#[derive(Serialize)]`

@@ -6,3 +6,6 @@ async fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 3:20
+//~ `threads` is for a plain function; for an `async fn`, write `concurrency`

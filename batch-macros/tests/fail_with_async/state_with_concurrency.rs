@@ -6,3 +6,6 @@ async fn sum(n: u32, #[state] total: &mut u32) {
 }
 
 fn main() {}
+
+//~ 3:20
+//~ a step that takes #[state] handles one item at a time; remove `concurrency`, or total in a later step

@@ -6,3 +6,6 @@ async fn double(n: u32) -> u32 {
 }
 
 fn main() {}
+
+//~ 4:1
+//~ an async step needs the `async` feature; in Cargo.toml, give batch-runtime `features = ["async"]`
