@@ -91,7 +91,6 @@ impl Column {
             {
                 format!("{number} is out of range for {}", self.cast)
             }
-
             // The server cuts spaces off without complaint.
             Value::Text(text) => {
                 let most = self

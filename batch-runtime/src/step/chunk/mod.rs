@@ -88,7 +88,6 @@ impl ChunkLoop<'_, '_> {
         if let Some((_, outage)) = chunk.unreadable.pop_if(|(_, error)| error.is_of_the_run()) {
             return self.run.recover(self.ledger, attempts, outage).map(|_| None);
         }
-
         chunk.first_record = self.ledger.last().counts.read + 1;
         self.skipped.clear();
         for (index, error) in std::mem::take(&mut chunk.unreadable) {
