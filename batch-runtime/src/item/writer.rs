@@ -144,6 +144,7 @@ impl<'a> Chunk<'a> {
     pub(crate) fn new(db: &'a Db, context: &'a StepContext, origin_of: &'a dyn Fn(usize) -> (u64, usize)) -> Self {
         Self { db, context, origin_of, blamed: None, omitted: Vec::new(), reply: Reply::Now }
     }
+
     /// The chunk's transaction, for a writer with [`Effects::Database`].
     pub fn db(&self) -> &'a Db {
         self.db

@@ -229,6 +229,6 @@ pub struct Timings {
     pub read_micros: u64,
     /// Microseconds in the step function.
     pub process_micros: u64,
-    /// Microseconds in the writer and the commit.
+    /// Microseconds in the writer and the commit. Decoding done while a server commits is a part of it.
     pub write_micros: u64,
 }

@@ -56,7 +56,12 @@ fn a_table_that_went_missing_is_named_and_the_step_resumes() {
     place.execute("CREATE TABLE t (id INT PRIMARY KEY)");
     let test = place.test();
     let run = |gone_at: u32| {
-        let rename = |n| Ok((n == gone_at).then(|| place.execute("ALTER TABLE t RENAME TO u")).map_or(n, |()| n));
+        let rename = |n| {
+            if n == gone_at {
+                place.execute("ALTER TABLE t RENAME TO u");
+            }
+            Ok(n)
+        };
         test.run_step(step(rename).read(IterReader::new(0..12_000)).write(TableWriter::new("t")))
     };
     assert_has(run(4000).unwrap_err(), &["relation \"t\" does not exist"]);

@@ -89,30 +89,7 @@ impl ToSql for Parameter<'_> {
 
 /// Bytes that are already in the wire format of their parameter.
 #[derive(Debug)]
-pub(super) struct Encoded(Vec<u8>);
-
-impl Encoded {
-    /// An array of one dimension, as `array_recv` reads it. `None` is a null.
-    pub fn array<T>(
-        of: &Type,
-        elements: impl ExactSizeIterator<Item = Option<T>>,
-        mut write: impl FnMut(T, &mut Vec<u8>) -> Result<(), BoxError>,
-    ) -> Result<Self, BoxError> {
-        let mut out = Vec::with_capacity(20 + elements.len() * 32);
-        // Dimensions, flags, element type, length and lower bound. The server finds the nulls itself.
-        out.extend([1, 0, of.oid(), elements.len().try_into()?, 1].into_iter().flat_map(u32::to_be_bytes));
-        for element in elements {
-            out.extend_from_slice(&(-1i32).to_be_bytes());
-            if let Some(element) = element {
-                let start = out.len();
-                write(element, &mut out)?;
-                let length = i32::try_from(out.len() - start)?;
-                out[start - 4..start].copy_from_slice(&length.to_be_bytes());
-            }
-        }
-        Ok(Self(out))
-    }
-}
+pub(super) struct Encoded(pub BytesMut);
 
 impl ToSql for Encoded {
     fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, BoxError> {

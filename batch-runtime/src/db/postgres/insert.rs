@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use bytes::{BufMut, BytesMut};
 use futures_util::SinkExt;
+use postgres_protocol::IsNull;
+use postgres_protocol::types::{ArrayDimension, array_to_sql};
 use serde::Deserialize;
 use tokio_postgres::types::Type;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -213,18 +216,21 @@ impl Plan {
     /// One array for each of these columns.
     pub fn arrays(&self, columns: impl Iterator<Item = usize>, rows: &Rows, run: &[usize]) -> Result<Vec<Encoded>> {
         let array = |column: usize| {
-            let values =
-                run.iter().map(|&row| Some(rows.get(row, column)).filter(|value| !matches!(value, Value::Null)));
-            Ok(Encoded::array(&self.sent[column], values, |value, out| {
+            let (mut bytes, length) =
+                (BytesMut::with_capacity(run.len() * 32), ArrayDimension { len: run.len() as i32, lower_bound: 1 });
+            let element = |&row: &usize, out: &mut BytesMut| {
                 // Integers that are out of range have been refused by now.
-                match (value, &self.sent[column]) {
-                    (Value::Int(number), &Type::INT8) => out.extend_from_slice(&number.to_be_bytes()),
-                    (Value::Int(number), &Type::INT4) => out.extend_from_slice(&i32::try_from(number)?.to_be_bytes()),
-                    (Value::Int(number), &Type::INT2) => out.extend_from_slice(&i16::try_from(number)?.to_be_bytes()),
-                    _ => self.with_text(value, rows, column, |text| out.extend_from_slice(text.as_bytes()))?,
+                match (rows.get(row, column), &self.sent[column]) {
+                    (Value::Null, _) => return Ok(IsNull::Yes),
+                    (Value::Int(number), &Type::INT8) => out.put_i64(number),
+                    (Value::Int(number), &Type::INT4) => out.put_i32(number.try_into()?),
+                    (Value::Int(number), &Type::INT2) => out.put_i16(number.try_into()?),
+                    (value, _) => self.with_text(value, rows, column, |text| out.extend_from_slice(text.as_bytes()))?,
                 }
-                Ok(())
-            })?)
+                Ok(IsNull::No)
+            };
+            array_to_sql([length], self.sent[column].oid(), run, element, &mut bytes)?;
+            Ok(Encoded(bytes))
         };
         columns.map(array).collect()
     }

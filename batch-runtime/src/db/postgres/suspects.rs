@@ -10,9 +10,9 @@ use futures_util::future::{FutureExt, join};
 use futures_util::stream::{FuturesOrdered, TryStreamExt};
 use serde::Deserialize;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::types::Type;
+use tokio_postgres::types::ToSql;
 
-use super::encode::{Encoded, Target, repeats};
+use super::encode::{Target, repeats};
 use super::insert::{Plan, catalog, key_of};
 use super::session::{Held, Session};
 use super::{ServerError, classify};
@@ -144,13 +144,10 @@ impl Screen {
             self.all_rows.max(1).ilog2()
         );
         let (statement, held) = (session.prepared(&sql).await?, session.take_held_but_begin());
-        let (client, mut arrays) = (&session.client, plan.arrays(fields.into_iter(), rows, run)?);
-        arrays.push(Encoded::array(&Type::INT4, (0..run.len() as i32).map(Some), |place, out| {
-            out.extend_from_slice(&place.to_be_bytes());
-            Ok(())
-        })?);
-        let found =
-            session.after(held, async { client.query_raw(&statement, arrays).await?.try_collect::<Vec<_>>().await });
+        let (arrays, all_places) = (plan.arrays(fields.into_iter(), rows, run)?, Vec::from_iter(0..run.len() as i32));
+        let parameters: Vec<&(dyn ToSql + Sync)> =
+            arrays.iter().map(|array| array as _).chain([&all_places as _]).collect();
+        let found = session.after(held, session.client.query(&statement, &parameters));
         let mut places = BTreeSet::new();
         for row in found.await? {
             places.insert(row.try_get::<_, i32>(0)? as usize);

@@ -79,6 +79,7 @@ impl Decoder {
     pub fn of_text(spelling: Spelling) -> Arc<Self> {
         Arc::new(Self::new(Vec::new(), spelling))
     }
+
     /// Gives each column to the field of the same name.
     pub fn by_name(names: &[String], spelling: Spelling) -> Self {
         let columns = names.iter().cloned().zip(0..).map(|(field, index)| Column { field, index }).collect();
