@@ -3,7 +3,9 @@
 mod files;
 mod operating;
 mod scenario;
+mod stored;
 mod tables;
+mod targets;
 
 #[allow(dead_code, reason = "each has its own `main`")]
 #[path = "../../examples"]

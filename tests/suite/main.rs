@@ -4,9 +4,11 @@
 mod support;
 
 mod command_line;
+mod containers;
 mod control_flow;
 mod csv;
 mod databases;
+mod dry_runs;
 mod examples;
 mod faults;
 mod file_readers;
@@ -24,4 +26,5 @@ mod processes;
 mod queries;
 mod scenarios;
 mod sweeps;
+mod targets;
 mod write_faults;

@@ -101,7 +101,7 @@ pub(super) fn refuse_transaction_control(sql: &str, dialect: Dialect) -> Result<
 }
 
 /// Splits SQL into words, placeholders, quoted text, comments and single characters.
-fn tokens(mut rest: &str, dialect: Dialect) -> impl Iterator<Item = &str> {
+pub(crate) fn tokens(mut rest: &str, dialect: Dialect) -> impl Iterator<Item = &str> {
     let postgres = dialect == Dialect::Postgres;
     std::iter::from_fn(move || {
         let through = |start: usize, end: &str| rest[start..].find(end).map_or(rest.len(), |at| start + at + end.len());

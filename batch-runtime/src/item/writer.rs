@@ -232,9 +232,15 @@ pub struct Summary<'a> {
     /// The final counts.
     pub counts: Counts,
     pub(crate) state: &'a dyn Any,
+    pub(crate) db: &'a Db,
 }
 
 impl Summary<'_> {
+    /// The step's database, outside any transaction.
+    pub fn db(&self) -> &Db {
+        self.db
+    }
+
     /// The step's `#[state]`.
     pub fn state<S: Any>(&self) -> Result<&S> {
         self.state.downcast_ref().with_context(|| format!("the step's #[state] is not a `{}`", type_name::<S>()))

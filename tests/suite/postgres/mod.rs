@@ -4,4 +4,5 @@ mod connecting;
 mod large_chunks;
 mod outages;
 mod proxy;
+mod targets;
 mod types;

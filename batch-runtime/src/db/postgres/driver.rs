@@ -23,14 +23,8 @@ impl PostgresDriver {
         let connect = || {
             let runtime = Builder::new_current_thread().enable_all().build()?;
             let client = runtime.block_on(async {
-                // The library's own time-out covers only the opening of the socket.
-                let limit = settings.config.get_connect_timeout().copied().unwrap_or_default()
-                    * settings.config.get_hosts().len().max(1) as u32;
-                let connected = tokio::time::timeout(limit, settings.config.connect(settings.tls.clone())).await;
-                let (client, connection) =
-                    connected.map_err(|_| Transient::of_database("the server does not answer"))?.map_err(classify)?;
-                tokio::spawn(connection);
-                client.batch_execute(&settings.prologue).await.map_err(|error| classify(error).fatal())?;
+                let client = settings.connect().await?;
+                client.batch_execute(&prologue(settings)).await.map_err(|error| classify(error).fatal())?;
                 Ok::<_, Error>(client)
             })?;
             Ok(Self { runtime: Some(runtime), session: Session::new(client) })
@@ -92,6 +86,23 @@ impl PostgresDriver {
             runtime.shutdown_background();
         }
     }
+}
+
+/// The server probes a silent client, so that a vanished host's locks are free within half a minute.
+fn prologue(settings: &Settings) -> String {
+    let literal = |value: &String| format!("E'{}'", value.replace('\\', r"\\").replace('\'', "''"));
+    let lock_timeout = settings
+        .lock_timeout
+        .as_ref()
+        .map_or("coalesce(nullif(current_setting('lock_timeout'), '0'), '10s')".to_owned(), literal);
+    let statement_timeout =
+        settings.statement_timeout.as_ref().map(|value| format!("SET statement_timeout = {};", literal(value)));
+    format!(
+        "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; SET tcp_user_timeout = 30000;
+         SET default_transaction_isolation = 'read committed';
+         {} SELECT set_config('lock_timeout', {lock_timeout}, false)",
+        statement_timeout.unwrap_or_default()
+    )
 }
 
 /// A runtime cannot be driven from inside another, so from async code the work goes to a thread.

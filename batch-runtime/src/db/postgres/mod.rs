@@ -8,7 +8,6 @@ mod encode;
 mod insert;
 mod session;
 mod suspects;
-mod tls;
 
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};

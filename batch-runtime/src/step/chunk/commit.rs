@@ -8,7 +8,7 @@ use crate::db::Meanwhile;
 use crate::error::{Error, Phase, Result};
 use crate::fault::Attempts;
 use crate::item::{Access, Counts, Effects, Source};
-use crate::repository::{Checkpoint, NewSkip, Recovered, Skip, Timings, without_values};
+use crate::repository::{Checkpoint, Recovered, Skip, Timings};
 use crate::step::Progress;
 
 /// How much work a power loss may cost.
@@ -35,7 +35,7 @@ pub(super) struct Pace {
     /// Set once the chunk is written: whether its transaction holds more than the checkpoint.
     holds_work: Option<bool>,
     /// The source whose frame a committed skip has stored.
-    framed: Option<Arc<Source>>,
+    pub framed: Option<Arc<Source>>,
     previews: usize,
     /// The reader's checkpoint at the end of the input.
     pub final_position: Option<String>,
@@ -135,26 +135,6 @@ impl ChunkLoop<'_, '_> {
         let filtered = (0..chunk.len()).map(without_outputs).sum::<u64>()
             - self.skipped.list.iter().map(|skip| without_outputs(skip.0)).sum::<u64>();
         Counts { read, written: read - filtered - skipped, filtered, skipped }
-    }
-
-    fn new_skips<'c>(&self, chunk: &'c Records) -> Vec<NewSkip<'c>> {
-        let mut framed = self.pace.framed.clone();
-        let describe = |(index, phase, error): &(usize, Phase, Error)| {
-            let (source, error) = (chunk.origins.source(*index), self.run.environment.owner.describe(error));
-            let unframed = source.filter(|source| {
-                !framed.replace(Arc::clone(source)).is_some_and(|before| Arc::ptr_eq(&before, source))
-            });
-            NewSkip {
-                record: chunk.record_number(*index),
-                phase: *phase,
-                source: source.map(|source| source.name.as_str()),
-                line: chunk.origins.line(*index),
-                error: if self.options.sensitive { without_values(&error) } else { error },
-                original: Some(chunk.origins.text(*index)).filter(|text| !text.is_empty()),
-                frame: unframed.filter(|_| !self.options.sensitive).map(|source| &source.frame),
-            }
-        };
-        self.skipped.list.iter().map(describe).collect()
     }
 
     /// After a failure of the whole transaction: retries if the error allows, but first finds out

@@ -209,7 +209,11 @@ impl ChunkLoop<'_, '_> {
             .try_for_each(|check| check(last.counts, state))
             .map_err(Failure::CheckFailed)
             .inspect_err(|_| self.flush_output())?;
-        self.stages.sink.finish(&Summary { counts: last.counts, state: self.stages.transform.state() })?;
+        self.stages.sink.finish(&Summary {
+            counts: last.counts,
+            state: self.stages.transform.state(),
+            db: self.ledger.db(),
+        })?;
         let sealed = Checkpoint {
             done: true,
             timings: self.timings(),

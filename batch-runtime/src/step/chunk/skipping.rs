@@ -1,12 +1,13 @@
 //! The decision to skip a record or fail the step.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::records::Origins;
 use super::{ChunkLoop, Records};
 use crate::error::{Error, Failure, Phase, Result};
 use crate::fault::{SkipLimit, skip_advice};
-use crate::repository::without_values;
+use crate::repository::{NewSkip, without_values};
 use crate::step::Options;
 
 impl Options {
@@ -92,6 +93,26 @@ impl ChunkLoop<'_, '_> {
         }
         self.skipped.list.push((index, phase, error));
         Ok(())
+    }
+
+    pub(super) fn new_skips<'c>(&self, chunk: &'c Records) -> Vec<NewSkip<'c>> {
+        let mut framed = self.pace.framed.clone();
+        let describe = |(index, phase, error): &(usize, Phase, Error)| {
+            let (source, error) = (chunk.origins.source(*index), self.run.environment.owner.describe(error));
+            let unframed = source.filter(|source| {
+                !framed.replace(Arc::clone(source)).is_some_and(|before| Arc::ptr_eq(&before, source))
+            });
+            NewSkip {
+                record: chunk.record_number(*index),
+                phase: *phase,
+                source: source.map(|source| source.name.as_str()),
+                line: chunk.origins.line(*index),
+                error: if self.options.sensitive { without_values(&error) } else { error },
+                original: Some(chunk.origins.text(*index)).filter(|text| !text.is_empty()),
+                frame: unframed.filter(|_| !self.options.sensitive).map(|source| &source.frame),
+            }
+        };
+        self.skipped.list.iter().map(describe).collect()
     }
 
     /// The skips of a chunk that fails are not stored, so its error shows them.

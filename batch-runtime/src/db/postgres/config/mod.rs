@@ -1,16 +1,18 @@
 //! A connection URL, completed from the environment and the password file as libpq would.
 
+mod tls;
+
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
-use tokio_postgres::Config;
 use tokio_postgres::config::Host;
+use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::tls;
-use crate::error::{Error, Result, fail};
+use super::classify;
+use crate::error::{Error, Result, Transient, fail};
 
 /// The URL's parameters that we handle and tokio-postgres does not, each with its variable.
 const OURS: [(&str, &str); 7] = [
@@ -27,8 +29,8 @@ const OURS: [(&str, &str); 7] = [
 pub(super) struct Settings {
     pub config: Config,
     pub tls: MakeRustlsConnect,
-    /// The statement that sets a new session up.
-    pub prologue: String,
+    pub lock_timeout: Option<String>,
+    pub statement_timeout: Option<String>,
     /// The URL without its password.
     pub name: String,
 }
@@ -76,7 +78,25 @@ impl Settings {
         }
         let options = config.get_options().map(|options| format!("?options={options}")).unwrap_or_default();
         let name = format!("postgres://{user}@{host}:{port}/{database}{options}");
-        Ok(Self { tls: tls::configure(&mut config, &ours)?, prologue: prologue(&ours), config, name })
+        Ok(Self {
+            tls: tls::configure(&mut config, &ours)?,
+            lock_timeout: ours.remove("lock_timeout"),
+            statement_timeout: ours.remove("statement_timeout"),
+            config,
+            name,
+        })
+    }
+
+    /// Opens a connection, and spawns its task on the current runtime.
+    pub async fn connect(&self) -> Result<Client> {
+        // The library's own time-out covers only the opening of the socket.
+        let limit = self.config.get_connect_timeout().copied().unwrap_or_default()
+            * self.config.get_hosts().len().max(1) as u32;
+        let connected = tokio::time::timeout(limit, self.config.connect(self.tls.clone())).await;
+        let (client, connection) =
+            connected.map_err(|_| Transient::of_database("the server does not answer"))?.map_err(classify)?;
+        tokio::spawn(connection);
+        Ok(client)
     }
 }
 
@@ -120,22 +140,6 @@ fn complete(config: &mut Config, base: &str) -> Result<()> {
         config.application_name("batch");
     }
     Ok(())
-}
-
-/// The server probes a silent client, so that a vanished host's locks are free within half a minute.
-fn prologue(ours: &HashMap<&str, String>) -> String {
-    let literal = |value: &String| format!("E'{}'", value.replace('\\', r"\\").replace('\'', "''"));
-    let lock_timeout = ours
-        .get("lock_timeout")
-        .map_or("coalesce(nullif(current_setting('lock_timeout'), '0'), '10s')".to_owned(), literal);
-    let statement_timeout =
-        ours.get("statement_timeout").map(|value| format!("SET statement_timeout = {};", literal(value)));
-    format!(
-        "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; SET tcp_user_timeout = 30000;
-         SET default_transaction_isolation = 'read committed';
-         {} SELECT set_config('lock_timeout', {lock_timeout}, false)",
-        statement_timeout.unwrap_or_default()
-    )
 }
 
 /// The first line of a password file that fits the host, port, database and user.

@@ -1,0 +1,1 @@
+//! Jobs whose work is kept in the fixtures of each format version.

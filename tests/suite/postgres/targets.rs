@@ -1,0 +1,1 @@
+//! What a PostgreSQL target must hold when a step succeeds.
