@@ -5,6 +5,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::thread::sleep;
+use std::time::Duration;
+
 use batch_runtime::prelude::*;
 use nix::sys::signal::Signal;
 use support::temporal::Cluster;
@@ -84,4 +87,37 @@ fn a_worker_of_another_version_refuses() {
         .wait()
         .exits(1)
         .says(&["need a PostgreSQL repository"]);
+}
+
+#[test]
+fn stalls_shorter_than_the_timeout_lose_no_partition() {
+    let cluster = Cluster::start();
+    let place = Place::postgres();
+    let mut worker = cluster.worker(&place, &[]);
+    let coordinator = cluster.launch_with_timeout(&place, "run spread --parts 1 --each 300 --pause-micros 10000", "5s");
+    wait_for(|| (rows_by(&place, &mut worker) > 0).then_some(()));
+    // The worker is awake only in the first 80% of the time-out, while the SDK would hold its heartbeat back.
+    for _ in 0..2 {
+        worker.signal(Signal::SIGSTOP);
+        sleep(Duration::from_secs(3));
+        worker.signal(Signal::SIGCONT);
+        sleep(Duration::from_millis(400));
+    }
+    coordinator.wait().exits(0);
+    assert_eq!(place.latest().unwrap().steps.iter().filter(|step| step.name == "invent#0").count(), 1);
+    place.assert_entries(300, 0);
+}
+
+#[test]
+fn any_heartbeat_timeout_works() {
+    let cluster = Cluster::start();
+    let place = Place::postgres();
+    let _worker = cluster.worker(&place, &[]);
+    let run = "run spread --parts 2 --each 10 --new-instance";
+    for timeout in ["0s", "500ms", "1000000years"] {
+        cluster.launch_with_timeout(&place, run, timeout).wait().exits(0);
+        place.assert_entries(20, 0);
+        place.execute("DROP TABLE entries, planned");
+    }
+    cluster.launch_with_timeout(&place, run, "soon").wait().exits(2).says(&["`soon`", "such as 30s"]);
 }

@@ -33,8 +33,11 @@ impl Cluster {
     }
 
     pub fn launch(&self, place: &Place, arguments: &str) -> Running {
-        Running::of(
-            place.command(&format!("{arguments} --temporal {}", self.address)).env("BATCH_HEARTBEAT_TIMEOUT", "2s"),
-        )
+        self.launch_with_timeout(place, arguments, "1s")
+    }
+
+    pub fn launch_with_timeout(&self, place: &Place, arguments: &str, heartbeat_timeout: &str) -> Running {
+        let mut command = place.command(&format!("{arguments} --temporal {}", self.address));
+        Running::of(command.env("BATCH_HEARTBEAT_TIMEOUT", heartbeat_timeout))
     }
 }

@@ -1,7 +1,5 @@
 //! The flags and the command that put partitions on Temporal.
 
-use std::time::Duration;
-
 use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::grammar::option;
@@ -37,8 +35,8 @@ pub(super) fn service(session: &Session<'_>, options: &ArgMatches) -> Result<Opt
     );
     let Ok(timeout) = std::env::var("BATCH_HEARTBEAT_TIMEOUT") else { return Ok(Some(service)) };
     match humantime::parse_duration(&timeout) {
-        Ok(timeout) if timeout >= Duration::from_secs(1) => Ok(Some(service.heartbeat_timeout(timeout))),
-        _ => Err(usage_error("BATCH_HEARTBEAT_TIMEOUT must be a duration of 1s or more")),
+        Ok(timeout) => Ok(Some(service.heartbeat_timeout(timeout))),
+        Err(_) => Err(usage_error(format!("BATCH_HEARTBEAT_TIMEOUT is `{timeout}`; give a duration, such as 30s"))),
     }
 }
 

@@ -21,10 +21,14 @@ use crate::error::{Context, Error, Result, fail};
 use crate::fault::{StopSignal, block_on, sleep_unless_stopped};
 use crate::step::{Dispatcher, Order, Placement};
 use activity::Partitions;
-use workflow::{Batch, BatchPartitions};
+use workflow::{Batch, BatchPartitions, MAX_PARTITION_TIME};
 
 /// Well below what Temporal allows a workflow in pending activities and in history.
 const PARTITIONS_PER_WORKFLOW: usize = 1000;
+
+/// The longest that a worker holds a heartbeat back. The SDK's default is 80% of the time-out, which
+/// leaves only the rest for a stall.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A Temporal service. Its namespace, TLS and API key come from the usual `TEMPORAL_*` variables.
 #[derive(Debug, Clone)]
@@ -41,7 +45,8 @@ impl Temporal {
         Self { address: address.into(), task_queue: task_queue.into(), heartbeat_timeout: Duration::from_secs(30) }
     }
 
-    /// How long a worker may be silent before its partition goes to another. Default 30 s.
+    /// How long a worker may be silent and keep its partition. Within two seconds more, that goes to
+    /// another. Default 30 s.
     pub fn heartbeat_timeout(self, heartbeat_timeout: Duration) -> Self {
         Self { heartbeat_timeout, ..self }
     }
@@ -67,6 +72,7 @@ impl Temporal {
                 .build();
             let options = WorkerOptions::new(&self.task_queue)
                 .tuner(tuner)
+                .max_heartbeat_throttle_interval(HEARTBEAT_INTERVAL)
                 .register_activities(Partitions { launcher, stop: stop.clone() })
                 .register_workflow::<BatchPartitions>()?;
             let mut worker = Worker::new(&runtime, self.connect().await?, options.build()).map_err(Error::msg)?;
@@ -102,6 +108,12 @@ impl Temporal {
         Ok(Client::new(connection, client)?)
     }
 
+    /// The service counts from the last heartbeat, which may be one interval old when a silence begins.
+    /// A second interval lets the next one arrive.
+    fn time_between_heartbeats(&self) -> Duration {
+        self.heartbeat_timeout.min(MAX_PARTITION_TIME) + 2 * HEARTBEAT_INTERVAL
+    }
+
     async fn run_order(&self, order: &Order<'_>, stop: &StopSignal) -> Result<()> {
         let (client, mut workflows) = (self.connect().await?, Vec::new());
         for indexes in order.indexes.chunks(PARTITIONS_PER_WORKFLOW) {
@@ -111,7 +123,7 @@ impl Temporal {
                 step: order.step.to_owned(),
                 key,
                 indexes: indexes.to_vec(),
-                heartbeat_timeout: self.heartbeat_timeout,
+                heartbeat_timeout: self.time_between_heartbeats(),
             };
             let options =
                 WorkflowStartOptions::new(&self.task_queue, format!("batch-{key:016x}-{execution}-{}", indexes[0]))

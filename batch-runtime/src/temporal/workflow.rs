@@ -12,12 +12,16 @@ use crate::error::Error;
 /// How often a partition is handed out before it is given up. Its own failure is never retried.
 const ATTEMPTS: u32 = 10;
 
+/// Temporal demands a limit.
+pub const MAX_PARTITION_TIME: Duration = Duration::from_secs(365 * 86_400);
+
 #[derive(Serialize, Deserialize)]
 pub struct Batch {
     pub execution: i64,
     pub step: String,
     pub key: i64,
     pub indexes: Vec<usize>,
+    /// Also the longest wait between attempts, which Temporal refuses below the first wait of 1 s.
     pub heartbeat_timeout: Duration,
 }
 
@@ -34,7 +38,7 @@ impl BatchPartitions {
         let start = |&index: &usize| {
             let retries =
                 RetryPolicy::builder().maximum_attempts(ATTEMPTS as _).maximum_interval(heartbeat_timeout).build();
-            let options = ActivityOptions::with_start_to_close_timeout(Duration::from_secs(365 * 86_400))
+            let options = ActivityOptions::with_start_to_close_timeout(MAX_PARTITION_TIME)
                 .heartbeat_timeout(heartbeat_timeout);
             context.execute_activity(
                 Partitions::run_partition,
