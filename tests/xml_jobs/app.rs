@@ -34,6 +34,13 @@ fn say(status: String) -> ExitStatus {
     status.into()
 }
 
+/// Takes the next of three batches, and says when none is left.
+#[step]
+fn poll(db: &Db) -> Result<ExitStatus> {
+    db.execute_batch("CREATE TABLE IF NOT EXISTS polls (n INT); INSERT INTO polls VALUES (1)")?;
+    Ok(if db.query_one::<i64>("SELECT count(*) FROM polls", ())? <= 3 { "MORE" } else { "EMPTY" }.into())
+}
+
 /// Completes only if the steps `left` and `right` run at the same time.
 #[step]
 fn meet(context: &StepContext) -> Result<()> {
@@ -48,12 +55,13 @@ fn meet(context: &StepContext) -> Result<()> {
     Ok(())
 }
 
-/// Hangs at the row that the file `hang-N` names, and fails at `break-N`.
-fn fragile(row: &Row, _: &StepContext) -> Result<Option<Row>> {
+/// Hangs at the row that the file `hang-N` names, and fails at `break-N` or `break-N-in-STEP`.
+fn fragile(row: &Row, context: &StepContext) -> Result<Option<Row>> {
     if fs::rename(format!("hang-{}", row.n), "hanging").is_ok() {
         thread::sleep(Duration::from_secs(60));
     }
-    if Path::new(&format!("break-{}", row.n)).exists() { Err(Refused(row.n).into()) } else { Ok(Some(row.clone())) }
+    let breaks = [format!("break-{}", row.n), format!("break-{}-in-{}", row.n, context.step_name())];
+    if breaks.iter().any(|name| Path::new(name).exists()) { Err(Refused(row.n).into()) } else { Ok(Some(row.clone())) }
 }
 
 fn third_time_lucky(row: &Row, context: &StepContext) -> Result<Option<Row>> {
@@ -81,11 +89,16 @@ fn main() -> ExitCode {
         .writer::<Row, _>("table", |_| Ok(TableWriter::new("rows")))
         .writer::<Row, _>("file", |_| Ok(CsvWriter::new("out.csv")))
         .tasklet("note", |_| Ok(note::step()))
+        .tasklet("poll", |_| Ok(poll::step()))
         .tasklet("meet", |_| Ok(meet::step()))
         .tasklet("say", |job| Ok(say::step(job.parameter("status")?)))
         .param(Param::new::<String>("status"))
         .decider("fromFile", |_, _, _| Ok(fs::read_to_string("answer")?))
         .decider("anySkips", |_, _, before| Ok(if before.counts.skipped > 0 { "SKIPS" } else { "CLEAN" }))
+        .decider("rounds", |_, db, _| {
+            let rounds: i64 = db.query_one("SELECT count(*) FROM notes WHERE step = 'b' OR step LIKE 'b[%'", ())?;
+            Ok(if rounds < 3 { "AGAIN" } else { "DONE" })
+        })
         .decider("thrice", |_, db, _| {
             Ok(if db.query_one::<i64>("SELECT count(*) FROM notes", ())? < 3 { "AGAIN" } else { "DONE" })
         })

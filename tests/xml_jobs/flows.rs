@@ -142,6 +142,55 @@ fn a_loop_resumes_in_its_round() {
     assert_eq!(site.notes(), "a a[2] a[3]");
 }
 
+const RERUN: &str = "allow-start-if-complete='true'";
+
+#[test]
+fn a_restart_repeats_no_round_of_a_loop_but_does_repeat_the_steps_around_it() {
+    let decision = "<decision id='d' decider='rounds'><next on='AGAIN' to='a'/><next on='DONE' to='after'/></decision>";
+    let before = note("before", &format!("next='a' {RERUN}"), "");
+    let after = note("after", &format!("next='last' {RERUN}"), "") + &note("last", "", "");
+    let in_line = note("a", &format!("next='b' {RERUN}"), "") + &note("b", &format!("next='d' {RERUN}"), "");
+    let in_a_split = split("next='d'", &[note("x", RERUN, ""), note("b", RERUN, "")], "").replace("id='s'", "id='a'");
+    for (round, first) in [(in_line, "a"), (in_a_split, "x")] {
+        let site = Site::new(&format!("{before}{round}{decision}{after}"));
+        for broken in ["break-b[2]", "break-last"] {
+            site.write(broken, "");
+            site.expect("run j", 1);
+            site.remove(broken);
+        }
+        site.expect("run j", 0);
+        let rounds = format!("{first} b {first}[2] before b[2] {first}[3] b[3]");
+        assert_eq!(site.notes(), format!("before {rounds} after before after last"));
+    }
+}
+
+#[test]
+fn a_polling_loop_resumes_its_half_done_round() {
+    let site = Site::new(&format!(
+        "{}<step id='poll' {RERUN}><tasklet ref='poll'/><next on='MORE' to='load'/><end on='EMPTY'/></step>
+         <step id='load' next='poll' {RERUN}><tasklet>
+           <chunk reader='ten' processor='fragile' writer='table' commit-interval='2'/>
+         </tasklet></step>",
+        note("create", "next='poll'", "")
+    ));
+    site.write("break-5-in-load[3]", "");
+    site.expect("run j", 1);
+    assert_eq!(site.rows().len(), 24);
+    site.remove("break-5-in-load[3]");
+    site.expect("run j", 0);
+    assert_eq!(site.rows(), Vec::from_iter(1..=10).repeat(3));
+    assert_eq!(site.column::<i64>("SELECT count(*) FROM polls"), [4]);
+}
+
+#[test]
+fn a_stop_that_restarts_at_its_own_step_runs_it_once_for_each_launch() {
+    let site = Site::new(&note("a", RERUN, "<stop on='COMPLETED' restart='a'/>"));
+    for _ in 0..3 {
+        site.expect("run j", 5);
+    }
+    assert_eq!(site.notes(), "a a[2] a[3]");
+}
+
 #[test]
 fn a_task_executor_runs_flows_side_by_side() {
     let flows = ["left", "right"].map(|id| format!("<step id='{id}'><tasklet ref='meet'/></step>"));

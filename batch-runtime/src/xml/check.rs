@@ -2,16 +2,13 @@
 
 use super::element::Element;
 use super::flow::{Action, COMPLETED, FAILED, Flow, State, Target};
+use super::graph::{closure, successors};
 use super::step::{Step, Work};
 use crate::Result;
 
 /// `elements` are the flow's states, as they were written.
 pub fn flow(flow: &Flow, elements: &[Element<'_>]) -> Result<()> {
-    let successors: Vec<Vec<usize>> = flow
-        .0
-        .iter()
-        .map(|state| state.transitions.iter().filter_map(|(_, target)| target.state()).collect())
-        .collect();
+    let successors = successors(flow);
     let mut predecessors = vec![Vec::new(); successors.len()];
     for (from, successors) in successors.iter().enumerate() {
         successors.iter().for_each(|to| predecessors[*to].push(from));
@@ -53,15 +50,4 @@ fn is_way_out(state: &State) -> bool {
         Target::Fail { .. } => on != FAILED,
         Target::End | Target::Stop { .. } => true,
     })
-}
-
-/// Which states can be reached from these, themselves included.
-fn closure(edges: &[Vec<usize>], mut pending: Vec<usize>) -> Vec<bool> {
-    let mut reached = vec![false; edges.len()];
-    while let Some(state) = pending.pop() {
-        if !std::mem::replace(&mut reached[state], true) {
-            pending.extend(&edges[state]);
-        }
-    }
-    reached
 }

@@ -8,6 +8,7 @@ mod components;
 mod element;
 mod erased;
 mod flow;
+mod graph;
 mod parse;
 mod pattern;
 mod step;

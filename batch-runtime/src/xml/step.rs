@@ -10,6 +10,7 @@ use crate::{Backoff, ChunkStep, Counts, Errors, Job, Processor, Result, StepFail
 pub struct Step {
     pub work: Work,
     pub start_limit: Option<u32>,
+    /// Whether a restart runs it even if it has completed.
     pub rerun: bool,
 }
 

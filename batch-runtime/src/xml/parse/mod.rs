@@ -63,8 +63,10 @@ fn flow<'a>(parent: Element<'a>, names: &mut Names<'a>) -> Result<Flow> {
     let states = elements.iter().zip(&ids).zip(actions).map(|((element, id), action)| {
         Ok(State { id: (*id).to_owned(), action, transitions: transitions(*element, place)? })
     });
-    let flow = Flow(states.collect::<Result<_>>()?);
-    check::flow(&flow, &elements).map(|()| flow)
+    let mut flow = Flow(states.collect::<Result<_>>()?);
+    check::flow(&flow, &elements)?;
+    super::graph::clear_reruns_in_loops(&mut flow);
+    Ok(flow)
 }
 
 fn action<'a>(element: Element<'a>, names: &mut Names<'a>) -> Result<Action> {
