@@ -10,6 +10,7 @@ mod csv;
 mod databases;
 mod dry_runs;
 mod examples;
+mod external_workers;
 mod faults;
 mod file_readers;
 mod file_writers;

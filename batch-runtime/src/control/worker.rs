@@ -5,12 +5,20 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::JobLauncher;
 use crate::error::{Context, Error, Failure, Result, fail};
 use crate::job::{Arguments, Job};
-use crate::repository::JobExecution;
+use crate::record::stored;
+use crate::repository::{JobExecution, StepExecution};
 use crate::step::{Assignment, Placement, Settings};
+
+impl JobExecution {
+    /// The partitioned steps that it has planned, or only the one of this name.
+    pub(crate) fn partitioned_steps(&self, name: Option<&str>) -> Vec<&StepExecution> {
+        self.steps.iter().filter(|step| step.partitioned && name.is_none_or(|name| name == step.name)).collect()
+    }
+}
 
 impl JobLauncher {
     /// Runs one partition of the partitioned step that a running execution is waiting on, or of the
-    /// named one. An index past the end of the plan is nothing to do.
+    /// named one. An index past the end of the plan is nothing to do, even after the step has ended.
     ///
     /// The job's body is replayed from the repository up to that step. No other step runs.
     pub fn run_partition(&self, execution: i64, step: Option<&str>, index: usize) -> Result<()> {
@@ -19,8 +27,30 @@ impl JobLauncher {
         match (matching.next(), matching.next()) {
             (Some((name, key)), None) => self.run_assigned(execution, name, key, index)?,
             (Some(_), Some(_)) => fail!("execution {execution} is in several partitioned steps; name one"),
-            (None, _) => fail!("execution {execution} is not waiting on such a partitioned step"),
+            (None, _) => match self.repository().execution(execution)? {
+                Some(found) if self.is_past_plan(&found, &found.partitioned_steps(step), index)? => Ok(()),
+                _ => fail!("execution {execution} is not waiting on such a partitioned step"),
+            },
         }
+    }
+
+    /// Whether there are such steps, and none of their plans has this index.
+    pub(crate) fn is_past_plan(
+        &self,
+        execution: &JobExecution,
+        steps: &[&StepExecution],
+        index: usize,
+    ) -> Result<bool> {
+        let repository = self.repository();
+        for step in steps {
+            let record = repository.step_record(execution.instance, &step.name)?;
+            let facts = record.map(|record| repository.step_facts(record.key)).transpose()?;
+            let Some(plan) = facts.and_then(|facts| facts.plan) else { return Ok(false) };
+            if index < stored::from_text::<Vec<String>>(&plan)?.len() {
+                return Ok(false);
+            }
+        }
+        Ok(!steps.is_empty())
     }
 
     /// The outer error is this worker's refusal; the inner one is how the partition ended.

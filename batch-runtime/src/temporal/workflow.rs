@@ -38,8 +38,8 @@ impl BatchPartitions {
         let start = |&index: &usize| {
             let retries =
                 RetryPolicy::builder().maximum_attempts(ATTEMPTS as _).maximum_interval(heartbeat_timeout).build();
-            let options = ActivityOptions::with_start_to_close_timeout(MAX_PARTITION_TIME)
-                .heartbeat_timeout(heartbeat_timeout);
+            let options =
+                ActivityOptions::with_start_to_close_timeout(MAX_PARTITION_TIME).heartbeat_timeout(heartbeat_timeout);
             context.execute_activity(
                 Partitions::run_partition,
                 Ticket { execution, step: step.clone(), key, index },
