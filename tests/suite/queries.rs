@@ -1,5 +1,8 @@
 //! `QueryReader`.
 
+mod keys;
+mod order;
+
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -276,5 +279,17 @@ fn a_step_that_fails_in_its_transaction_does_not_wait_for_its_own_reader() {
             .run_step(ChunkStep::new("read", pass_through()).chunk(5000).read(all()).write(hold_and_refuse))
             .unwrap_err(),
         &["in the transaction"],
+    );
+}
+
+#[test]
+fn the_stored_description_of_a_query_does_not_change() {
+    let reader = QueryReader::<Row>::new("SELECT *\n FROM t WHERE n = ? ORDER BY n").bind(7).unique_key(["n", "id"]);
+    let fingerprint = xxhash_rust::xxh3::xxh3_64(br#"["7"]Some("postgres://app:***@127.0.0.1:1/shop")"#) >> 16;
+    assert_eq!(
+        Reader::describe(&reader.database("postgres://app:secret@127.0.0.1:1/shop").ignore_order_by()),
+        format!(
+            "the query `SELECT * FROM t WHERE n = ? ORDER BY n` by n, id (parameters and database: {fingerprint:08x})"
+        )
     );
 }

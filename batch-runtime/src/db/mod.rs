@@ -18,4 +18,4 @@ pub use database::Database;
 pub(crate) use driver::{Backend, Dialect, Driver, Lease, Meanwhile, Op, Reply};
 pub(crate) use insert::{Insert, OnConflict};
 pub(crate) use password::{has_hidden_password, without_passwords};
-pub(crate) use sql::{Statement, quote};
+pub(crate) use sql::{Statement, quote, tokens};

@@ -1,5 +1,7 @@
 //! Reading queries and writing tables, on SQLite and PostgreSQL alike.
 
+mod key;
+mod order_by;
 mod pages;
 mod query_reader;
 mod sql_writer;

@@ -1,59 +1,14 @@
 //! A query in pages by key, so that no snapshot is held for long and a restart can begin after any row.
 
-use serde::{Deserialize, Serialize};
-
+use super::key::{Bounds, Key, KeyPart, is_same};
+use super::order_by;
 use crate::db::{Db, Dialect, Op, Statement, quote};
-use crate::error::{Result, fail};
+use crate::error::{Context, Result, fail};
 use crate::record::{Rows, Value};
-
-/// One column of a key, as a checkpoint keeps it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum KeyPart {
-    Bool(bool),
-    Int(i64),
-    Float(f64),
-    Text(String),
-    Bytes(Vec<u8>),
-}
-
-pub(super) type Key = Vec<KeyPart>;
-
-impl KeyPart {
-    pub(super) fn of(value: Value<'_>) -> Option<Self> {
-        Some(match value {
-            Value::Null => return None,
-            Value::Bool(value) => Self::Bool(value),
-            Value::Int(value) => Self::Int(value),
-            Value::Float(value) => Self::Float(value),
-            Value::Digits(text) | Value::Text(text) | Value::Json(text) => Self::Text(text.to_owned()),
-            Value::Bytes(bytes) => Self::Bytes(bytes.to_owned()),
-        })
-    }
-
-    pub(super) fn value(&self) -> Value<'_> {
-        match self {
-            Self::Bool(value) => Value::Bool(*value),
-            Self::Int(value) => Value::Int(*value),
-            Self::Float(value) => Value::Float(*value),
-            Self::Text(text) => Value::Text(text),
-            Self::Bytes(bytes) => Value::Bytes(bytes),
-        }
-    }
-}
-
-/// The rows that are still to be read.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Bounds {
-    /// The last row that was read.
-    pub(super) last: Option<Key>,
-    /// Where to begin while there is no such row: the least value of the key's first column.
-    pub(super) from: Option<KeyPart>,
-    /// The greatest key when the step first started, so that it ends even if rows keep coming.
-    pub(super) upper: Option<Key>,
-}
 
 pub(super) struct Pages {
     statement: Statement,
+    dialect: Dialect,
     /// `None` is NULL.
     parameters: Vec<Option<KeyPart>>,
     /// The key's columns: their quoted names, and their places in a row.
@@ -62,14 +17,27 @@ pub(super) struct Pages {
     pub columns: Vec<String>,
     /// The name of a sorted copy of the result, and how many of its rows have been passed.
     copy: Option<(String, usize)>,
+    /// Whether rows come with the SQLite type of each key column, which tells a blob from text that is not UTF-8.
+    with_types: bool,
+    /// Whether SQLite is kept from converting a bound key to its column's affinity.
+    without_affinity: bool,
 }
 
 impl Pages {
     pub fn new(db: &Db, sql: &str, parameters: &Rows, key: &[String]) -> Result<Self> {
         let statement = Statement::parse(sql, db.dialect(), !parameters.names().is_empty())?;
         let parameters = statement.bind(parameters)?.into_iter().map(KeyPart::of).collect();
-        let mut pages =
-            Self { statement, parameters, names: Vec::new(), places: Vec::new(), columns: Vec::new(), copy: None };
+        let mut pages = Self {
+            statement,
+            dialect: db.dialect(),
+            parameters,
+            names: Vec::new(),
+            places: Vec::new(),
+            columns: Vec::new(),
+            copy: None,
+            with_types: false,
+            without_affinity: false,
+        };
         pages.columns = pages.ask(db, &Bounds::default(), |from| format!("SELECT * {from} LIMIT 0"))?.names().to_vec();
         for name in key {
             let find = |same: fn(&str, &str) -> bool| pages.columns.iter().position(|column| same(column, name));
@@ -79,24 +47,68 @@ impl Pages {
             pages.names.push(format!("q.{}", quote(&pages.columns[place])));
             pages.places.push(place);
         }
+        pages.without_affinity = pages.dialect == Dialect::Sqlite && pages.may_mix_affinities(db)?;
         Ok(pages)
+    }
+
+    /// SQLite hands a condition down to each arm of a compound query, where a text column turns `<= 10` into
+    /// `<= '10'` and so drops rows. It merges the arms into the outer query only if their affinities agree.
+    fn may_mix_affinities(&self, db: &Db) -> Result<bool> {
+        let plan = self.plan(db, &Bounds::default())?;
+        let has = |words: &[&str]| words.iter().any(|word| plan.contains(word));
+        Ok(has(&["CO-ROUTINE", "MATERIALIZE", "SUBQUERY"]) && has(&["UNION", "INTERSECT", "EXCEPT", "RECURSIVE"]))
+    }
+
+    /// Rows come in the order of the key, so any other order would be overridden without a word.
+    pub fn refuse_other_order(&self) -> Result<()> {
+        let Some(order) = order_by::conflict(&self.statement.sql, self.dialect, &self.columns, &self.places) else {
+            return Ok(());
+        };
+        fail!(
+            "the query has `ORDER BY {order}`, but its rows are read in ascending order of the key {}. To get that \
+             order, select its terms as columns and put them first in .unique_key([..]); for DESC, select the \
+             negated value. If the order does not matter, or only picks rows for a LIMIT, add .ignore_order_by()",
+            self.key_name()
+        )
     }
 
     /// A comparison leaves out rows whose key is NULL, and they would be lost without a word.
     pub fn refuse_null_keys(&self, db: &Db) -> Result<()> {
         let is_null = self.names.iter().map(|name| format!("{name} IS NULL")).collect::<Vec<_>>().join(" OR ");
         if !self.ask(db, &Bounds::default(), |from| format!("SELECT 1 {from} AND ({is_null}) LIMIT 1"))?.is_empty() {
-            fail!(
-                "the key {} is NULL in some rows; choose a key that every row has, or leave those rows out",
-                self.key_name()
-            );
+            return self.null_key();
+        }
+        Ok(())
+    }
+
+    fn null_key<T>(&self) -> Result<T> {
+        let key = self.key_name();
+        fail!("the key {key} is NULL in some rows; choose a key that every row has, or leave those rows out")
+    }
+
+    /// A checkpoint of format version 1 has bytes also for text that is not UTF-8. The row tells which it was.
+    pub fn restore_raw_text(&self, db: &Db, bounds: &mut Bounds) -> Result<()> {
+        for key in [&mut bounds.last, &mut bounds.upper].into_iter().flatten() {
+            for (part, name) in key.iter_mut().zip(&self.names) {
+                let (KeyPart::Bytes(bytes), Dialect::Sqlite) = (&*part, self.dialect) else { continue };
+                let blob = format!("x'{}'", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>());
+                let has_row = |value: &str| {
+                    let sql = |from: &str| format!("SELECT 1 {from} AND {name} = {value} LIMIT 1");
+                    self.ask(db, &Bounds::default(), sql).map(|rows| !rows.is_empty())
+                };
+                if str::from_utf8(bytes).is_err() && !has_row(&blob)? && has_row(&format!("{blob} || ''"))? {
+                    *part = KeyPart::RawText(bytes.clone());
+                }
+            }
         }
         Ok(())
     }
 
     pub fn greatest_key(&self, db: &Db, bounds: &Bounds) -> Result<Option<Key>> {
-        let rows = self
-            .ask(db, bounds, |from| format!("SELECT * {from} ORDER BY {} DESC LIMIT 1", self.names.join(" DESC, ")))?;
+        let order = self.names.join(" DESC, ");
+        let sql = |from: &str| format!("SELECT q.*, FALSE{} {from} ORDER BY {order} DESC LIMIT 1", self.types());
+        let rows = self.ask(db, bounds, sql)?;
+        self.check_keys(db, &rows)?;
         Ok((!rows.is_empty()).then(|| self.key_of(&rows, 0)))
     }
 
@@ -105,32 +117,41 @@ impl Pages {
         Ok(if let Value::Int(count) = rows.get(0, 0) { count as u64 } else { 0 })
     }
 
+    /// The database's plan for one page.
+    fn plan(&self, db: &Db, bounds: &Bounds) -> Result<String> {
+        let explain = if self.dialect == Dialect::Sqlite { "EXPLAIN QUERY PLAN" } else { "EXPLAIN" };
+        let plan = self.ask(db, bounds, |from| format!("{explain} {} LIMIT 1000", self.sorted(from, bounds)))?;
+        Ok(plan.values(0..plan.len()).map(|line| line.to_string()).collect())
+    }
+
     /// Where each page would sort or scan all over again, runs the query once into a temporary copy instead.
-    pub fn copy_if_slow(&mut self, db: &Db, bounds: &Bounds, page: usize) -> Result<()> {
-        let (explain, slow): (_, &[&str]) = match db.dialect() {
-            Dialect::Sqlite => {
-                ("EXPLAIN QUERY PLAN", &["TEMP B-TREE", "MATERIALIZE", "CO-ROUTINE", "AUTOMATIC", "LIST SUBQUERY"])
-            }
-            Dialect::Postgres => {
-                ("EXPLAIN", &["Sort", "Aggregate", "Hash", "Seq Scan", "Materialize", "WindowAgg", "Merge Join"])
-            }
+    pub fn copy_if_slow(&mut self, db: &Db, bounds: &Bounds) -> Result<()> {
+        let slow: &[&str] = match self.dialect {
+            Dialect::Sqlite => &["TEMP B-TREE", "MATERIALIZE", "CO-ROUTINE", "AUTOMATIC", "LIST SUBQUERY"],
+            Dialect::Postgres => &["Sort", "Aggregate", "Hash", "Seq Scan", "Materialize", "WindowAgg", "Merge Join"],
         };
-        let plan = self.ask(db, bounds, |from| format!("{explain} {} LIMIT {page}", self.sorted(from, db, bounds)))?;
-        let plan: String = plan.values(0..plan.len()).map(|line| line.to_string()).collect();
+        let plan = self.plan(db, bounds)?;
         // SQLite may seek on the first of several columns only, and would then pass all its equal values on each page.
-        let seeks_in_part = db.dialect() == Dialect::Sqlite
+        let seeks_in_part = self.dialect == Dialect::Sqlite
             && self.names.len() > 1
             && !plan.contains(&format!("<({})", vec!["?"; self.names.len()].join(",")));
-        if !seeks_in_part && !slow.iter().any(|word| plan.contains(word)) {
+        if !seeks_in_part && !self.without_affinity && !slow.iter().any(|word| plan.contains(word)) {
             return Ok(());
         }
         let name = format!("batch_copy_{:x}", fastrand::Rng::new().u64(..));
-        self.ask(db, bounds, |from| match db.dialect() {
-            Dialect::Sqlite => format!("CREATE TEMP TABLE {name} AS {}", self.sorted(from, db, bounds)),
-            Dialect::Postgres => {
-                format!("DECLARE {name} SCROLL CURSOR WITH HOLD FOR {}", self.sorted(from, db, bounds))
+        self.with_types = true;
+        let fill = match self.dialect {
+            Dialect::Sqlite => {
+                // Columns without a type, since one with an affinity would turn the text '007' into 7.
+                let width = self.columns.len() + 1 + self.names.len();
+                let extra = (self.columns.len()..width).map(|place| format!("{name}_{place}"));
+                let columns: Vec<String> = self.columns.iter().map(|column| quote(column)).chain(extra).collect();
+                db.execute_batch(&format!("CREATE TEMP TABLE {name} ({})", columns.join(", ")))?;
+                format!("INSERT INTO {name}")
             }
-        })?;
+            Dialect::Postgres => format!("DECLARE {name} SCROLL CURSOR WITH HOLD FOR"),
+        };
+        self.ask(db, bounds, |from| format!("{fill} {}", self.sorted(from, bounds)))?;
         self.copy = Some((name, 0));
         Ok(())
     }
@@ -140,7 +161,7 @@ impl Pages {
             // If this fails the connection is gone, and the copy with it.
             let _ = db.execute_batch(&format!(
                 "{} {name}",
-                if db.dialect() == Dialect::Sqlite { "DROP TABLE" } else { "CLOSE" }
+                if self.dialect == Dialect::Sqlite { "DROP TABLE" } else { "CLOSE" }
             ));
         }
     }
@@ -157,12 +178,14 @@ impl Pages {
         rows: &mut Rows,
     ) -> Result<(std::ops::Range<usize>, bool)> {
         let limit = count + 2;
-        match (&self.copy, db.dialect()) {
-            (None, dialect) => {
-                let lock = if lock && dialect == Dialect::Postgres { " FOR NO KEY UPDATE" } else { "" };
-                self.ask_into(db, bounds, rows, |from| {
-                    format!("{} LIMIT {limit}{lock}", self.sorted(from, db, bounds))
-                })?;
+        match (&self.copy, self.dialect) {
+            // A row whose key changed while its lock was awaited comes in its old place, so the page is sorted again.
+            (None, Dialect::Postgres) if lock => self.ask_into(db, bounds, rows, |from| {
+                let page = format!("{} LIMIT {limit} FOR NO KEY UPDATE", self.sorted(from, bounds));
+                format!("SELECT * FROM ({page}) AS q ORDER BY {}", self.names.join(", "))
+            })?,
+            (None, _) => {
+                self.ask_into(db, bounds, rows, |from| format!("{} LIMIT {limit}", self.sorted(from, bounds)))?
             }
             (Some((name, passed)), Dialect::Sqlite) => {
                 let sql = format!("SELECT * FROM {name} WHERE _rowid_ > ?1 ORDER BY _rowid_ LIMIT {limit}");
@@ -173,12 +196,19 @@ impl Pages {
                 db.run(Op::Query(&format!("FETCH {limit} FROM {name}"), &[], rows))?;
             }
         }
-        // The extra last column says whether the database takes a row's key for that of the last row read.
+        // Types cost time, so they are asked for only once a key has come as bytes.
+        if !self.with_types && self.key_values(rows).any(|value| matches!(value, Value::Bytes(_))) {
+            self.with_types = true;
+            return self.load(db, bounds, count, lock, rows);
+        }
+        self.check_keys(db, rows)?;
+        // The column after the query's own says whether the database takes a row's key for that of the last row read.
         let is_last_read = |row| matches!(rows.get(row, self.columns.len()), Value::Bool(true) | Value::Int(1));
-        let start = usize::from(!rows.is_empty() && is_last_read(0) && bounds.last == Some(self.key_of(rows, 0)));
+        let is_first = |key: &Key| self.key_of(rows, 0).iter().zip(key).all(|(a, b)| is_same(a.value(), b.value()));
+        let start = usize::from(!rows.is_empty() && is_last_read(0) && bounds.last.as_ref().is_some_and(is_first));
         let repeats = |row: usize| {
             is_last_read(row)
-                || row > 0 && self.places.iter().all(|&place| rows.get(row, place) == rows.get(row - 1, place))
+                || row > 0 && self.places.iter().all(|&place| is_same(rows.get(row, place), rows.get(row - 1, place)))
         };
         if let Some(row) = (start..rows.len()).find(|row| repeats(*row)) {
             let value =
@@ -195,27 +225,62 @@ impl Pages {
         Ok((start..end, end < rows.len()))
     }
 
+    /// Refuses a key that could not be sent back to mark a row's place.
+    fn check_keys(&self, db: &Db, rows: &Rows) -> Result<()> {
+        if self.key_values(rows).any(|value| value == Value::Null) {
+            return self.null_key();
+        }
+        let is_raw_text = |row| (0..self.places.len()).any(|part| self.is_raw_text(rows, row, part));
+        if (0..rows.len()).any(is_raw_text) && db.query_one::<String>("PRAGMA encoding", ())? != "UTF-8" {
+            fail!("the key {} has text that is not valid UTF-16; fix that row, or choose another key", self.key_name());
+        }
+        Ok(())
+    }
+
+    fn key_values<'r>(&self, rows: &'r Rows) -> impl Iterator<Item = Value<'r>> {
+        (0..rows.len()).flat_map(move |row| self.places.iter().map(move |&place| rows.get(row, place)))
+    }
+
+    fn is_raw_text(&self, rows: &Rows, row: usize, part: usize) -> bool {
+        self.dialect == Dialect::Sqlite
+            && matches!(rows.get(row, self.places[part]), Value::Bytes(_))
+            && rows.get(row, self.columns.len() + 1 + part) == Value::Text("text")
+    }
+
     pub fn key_of(&self, rows: &Rows, row: usize) -> Key {
-        self.places.iter().filter_map(|&place| KeyPart::of(rows.get(row, place))).collect()
+        let part = |(part, &place)| match rows.get(row, place) {
+            Value::Bytes(bytes) if self.is_raw_text(rows, row, part) => Some(KeyPart::RawText(bytes.to_owned())),
+            value => KeyPart::of(value),
+        };
+        self.places.iter().enumerate().filter_map(part).collect()
     }
 
     fn key_name(&self) -> String {
         format!("`{}`", self.places.iter().map(|&place| self.columns[place].as_str()).collect::<Vec<_>>().join(", "))
     }
 
-    fn sorted(&self, from: &str, db: &Db, bounds: &Bounds) -> String {
-        let is_last = if bounds.last.is_some() {
-            self.compare(db, "=", self.parameters.len(), self.names.len())
-        } else {
-            "FALSE".to_owned()
-        };
-        format!("SELECT q.*, {is_last} AS batch_is_last {from} ORDER BY {}", self.names.join(", "))
+    fn sorted(&self, from: &str, bounds: &Bounds) -> String {
+        let is_last =
+            bounds.last.as_ref().map_or("FALSE".to_owned(), |last| self.compare("=", last, self.parameters.len()));
+        let types = if self.with_types { self.types() } else { String::new() };
+        format!("SELECT q.*, {is_last} AS batch_is_last{types} {from} ORDER BY {}", self.names.join(", "))
     }
 
-    fn compare(&self, db: &Db, operator: &str, values_before: usize, columns: usize) -> String {
-        let placeholders: Vec<String> =
-            (1..=columns).map(|number| db.dialect().placeholder(values_before + number)).collect();
-        format!("({}) {operator} ({})", self.names[..columns].join(", "), placeholders.join(", "))
+    /// On SQLite, one more column for each of the key's, with its type.
+    fn types(&self) -> String {
+        let names = if self.dialect == Dialect::Sqlite { &self.names[..] } else { &[] };
+        names.iter().map(|name| format!(", typeof({name})")).collect()
+    }
+
+    /// Compares the key's first columns with `key`, which is bound after `values_before` other values.
+    fn compare(&self, operator: &str, key: &[KeyPart], values_before: usize) -> String {
+        let plus = if self.without_affinity { "+" } else { "" };
+        let sides = |((name, part), number): ((&String, &KeyPart), usize)| {
+            (format!("{plus}{name}"), part.sql(self.dialect.placeholder(number)))
+        };
+        let (columns, values): (Vec<_>, Vec<_>) =
+            self.names.iter().zip(key).zip(values_before + 1..).map(sides).unzip();
+        format!("({}) {operator} ({})", columns.join(", "), values.join(", "))
     }
 
     fn ask(&self, db: &Db, bounds: &Bounds, sql: impl FnOnce(&str) -> String) -> Result<Rows> {
@@ -234,10 +299,14 @@ impl Pages {
                 if key.len() > self.names.len() {
                     fail!("the stored position has a key of {} columns, and the reader now has fewer", key.len());
                 }
-                from += &format!(" AND {}", self.compare(db, operator, values.len(), key.len()));
+                from += &format!(" AND {}", self.compare(operator, key, values.len()));
                 values.extend(key.iter().map(KeyPart::value));
             }
         }
-        db.run(Op::Query(&sql(&from), &values, rows)).map(drop)
+        let outcome = db.run(Op::Query(&sql(&from), &values, rows)).map(drop);
+        if self.places.is_empty() {
+            return outcome;
+        }
+        outcome.with_context(|| format!("cannot read the query in the order of the key {}", self.key_name()))
     }
 }

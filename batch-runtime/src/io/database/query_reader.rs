@@ -8,7 +8,8 @@ use jiff::civil::{Date, DateTime};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::Columns;
-use super::pages::{Bounds, KeyPart, Pages};
+use super::key::{Bounds, KeyPart};
+use super::pages::Pages;
 use crate::db::Db;
 use crate::error::{Context, Error, Result, fail};
 use crate::item::{Access, Origin, ReadSetup, Reader};
@@ -33,6 +34,7 @@ pub struct QueryReader<T> {
     database: Option<PathBuf>,
     locking: bool,
     with_total: bool,
+    ignores_order_by: bool,
     increment: Option<Overlap>,
     open: Option<Open>,
     /// The row that `read` is decoding.
@@ -65,7 +67,8 @@ struct Open {
 }
 
 impl<T> QueryReader<T> {
-    /// Reads this query. It needs a [`unique_key`](Self::unique_key), and no `ORDER BY`.
+    /// Reads this query. It needs a [`unique_key`](Self::unique_key), which decides the order of the rows.
+    /// An `ORDER BY` that disagrees with the key fails the step before it reads a row.
     pub fn new(sql: impl Into<String>) -> Self {
         let parameters = Rows::of(&());
         Self {
@@ -75,6 +78,7 @@ impl<T> QueryReader<T> {
             database: None,
             locking: false,
             with_total: false,
+            ignores_order_by: false,
             increment: None,
             open: None,
             in_hand: None,
@@ -90,6 +94,19 @@ impl<T> QueryReader<T> {
     /// The column or columns that no two rows share and no row lacks.
     pub fn unique_key(self, key: impl Columns) -> Self {
         Self { key: key.names(), ..self }
+    }
+
+    /// Accepts any `ORDER BY`, such as one that picks the rows for a `LIMIT`. The rows still come
+    /// in the order of the key.
+    ///
+    /// ```
+    /// # use batch_runtime::prelude::*;
+    /// # #[derive(serde::Deserialize)] struct Loan { id: i64 }
+    /// # let _: QueryReader<Loan> =
+    /// QueryReader::new("SELECT * FROM loans ORDER BY fine DESC LIMIT 100").unique_key("id").ignore_order_by();
+    /// ```
+    pub fn ignore_order_by(self) -> Self {
+        Self { ignores_order_by: true, ..self }
     }
 
     /// Reads from another database than the repository's.
@@ -215,9 +232,12 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
             (false, true) => Access::Replayable,
             (false, false) => Access::Ahead,
         };
-        let (db, parameters) =
-            (database.connect()?, self.parameters.as_ref().map_err(|error| Error::msg(error).fatal())?);
+        let db = database.connect()?;
+        let parameters = self.parameters.as_ref().map_err(|error| Error::msg(error).fatal())?;
         let mut pages = Pages::new(&db, &self.sql, parameters, &self.key).context("cannot run the query")?;
+        if !self.ignores_order_by {
+            pages.refuse_other_order()?;
+        }
         let fields = Fields::of::<T>();
         let decoder = match fields.names {
             [] => Decoder::by_name(&pages.columns, Spelling::EXACT),
@@ -227,10 +247,14 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
             ),
         };
         let bounds = match checkpoint {
-            Some(bounds) => bounds,
+            Some(mut bounds) => {
+                pages.restore_raw_text(&db, &mut bounds)?;
+                bounds
+            }
             None => {
                 pages.refuse_null_keys(&db)?;
-                let first = self.first_bounds(setup)?;
+                let mut first = self.first_bounds(setup)?;
+                pages.restore_raw_text(&db, &mut first)?;
                 Bounds {
                     upper: pages.greatest_key(&db, &Bounds { upper: None, ..first.clone() })?.or(first.upper.clone()),
                     ..first
@@ -239,25 +263,24 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
         };
         let has_more = bounds.upper.is_some();
         if has_more && !self.locking {
-            pages.copy_if_slow(&db, &bounds, 1000)?;
+            pages.copy_if_slow(&db, &bounds)?;
         }
         let read = setup.already_read;
         let total = self
             .with_total
             .then(|| pages.count(&db, &bounds).map(|left| read + left.saturating_sub(bounds.last.is_some().into())))
             .transpose()?;
-        let (rows, text) = (Rows::default(), setup.keeps_text().then(Vec::new));
         self.open = Some(Open {
             db,
             pages,
             decoder: Arc::new(decoder),
             access,
             bounds,
-            rows,
+            rows: Rows::default(),
             left: 0..0,
             has_more,
             current: None,
-            text,
+            text: setup.keeps_text().then(Vec::new),
             read,
             total,
         });
