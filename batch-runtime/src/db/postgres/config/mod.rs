@@ -1,167 +1,124 @@
-//! A connection URL, completed from the environment and the password file as libpq would.
+//! How to reach a database: a URL, completed from a service file and the environment as libpq would.
 
+mod connect;
+mod parameters;
+mod password_file;
+mod server;
+mod service;
 mod tls;
+mod url;
 
-use std::collections::HashMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
-use tokio_postgres::config::Host;
+use tokio_postgres::config::ChannelBinding;
 use tokio_postgres::{Client, Config};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::classify;
-use crate::error::{Error, Result, Transient, fail};
-
-/// The URL's parameters that we handle and tokio-postgres does not, each with its variable.
-const OURS: [(&str, &str); 7] = [
-    ("sslmode", "PGSSLMODE"),
-    ("sslrootcert", "PGSSLROOTCERT"),
-    ("sslcert", "PGSSLCERT"),
-    ("sslkey", "PGSSLKEY"),
-    ("passfile", "PGPASSFILE"),
-    ("lock_timeout", "BATCH_LOCK_TIMEOUT"),
-    ("statement_timeout", "BATCH_STATEMENT_TIMEOUT"),
-];
+use crate::error::{Result, fail};
+use connect::{Connector, Role};
+use parameters::{Parameters, variable};
+use server::Server;
+use tls::Tls;
 
 #[derive(Clone)]
 pub(super) struct Settings {
-    pub config: Config,
-    pub tls: MakeRustlsConnect,
+    connector: Connector,
     pub lock_timeout: Option<String>,
     pub statement_timeout: Option<String>,
-    /// The URL without its password.
+    /// The user, first server, database and options, as a URL without a password.
     pub name: String,
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Settings {
     pub fn parse(url: &str) -> Result<Self> {
-        // The query starts after the password, which may have a `?` in it.
-        let credentials = url.find('@').filter(|at| !url[..*at].contains("password=")).unwrap_or(0);
-        let (base, query) = url[credentials..]
-            .find('?')
-            .map_or((url, ""), |at| (&url[..credentials + at], &url[credentials + at + 1..]));
-        let mut ours: HashMap<&str, String> =
-            OURS.iter().filter_map(|(name, source)| Some((*name, variable(source)?))).collect();
-        let mut theirs = Vec::new();
-        for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
-            match parameter.split_once('=').filter(|(name, _)| OURS.iter().any(|(own, _)| own == name)) {
-                Some((name, value)) => drop(ours.insert(name, percent_decode_str(value).decode_utf8()?.into_owned())),
-                None => theirs.push(parameter),
-            }
-        }
-        let mut config: Config = format!("{base}?{}", theirs.join("&")).parse().map_err(Error::from)?;
-        complete(&mut config, base)?;
-        let host = match config.get_hosts().first() {
-            Some(Host::Tcp(name)) => name.clone(),
-            #[cfg(unix)]
-            Some(Host::Unix(folder)) => folder.display().to_string(),
-            None => config.get_hostaddrs().first().map(ToString::to_string).unwrap_or_default(),
+        let parameters = Parameters::gather(url)?;
+        parameters.refuse_unsupported()?;
+        let user = user(&parameters)?;
+        let database = parameters.get("dbname").unwrap_or(&user);
+        let servers = Server::list(&parameters, database, &user)?;
+        let name = name(&parameters, &servers[0]);
+        let is_shuffled = parameters.choice("load_balance_hosts", &[("disable", false), ("random", true)])?;
+        let connector = Connector {
+            config: config(&parameters, database, &user)?,
+            tls: Tls::new(&parameters, &servers)?,
+            role: parameters.choice("target_session_attrs", Role::NAMES)?.unwrap_or(Role::Any),
+            timeout: positive(&parameters, "connect_timeout", 10)?.map(|seconds| Duration::from_secs(seconds.into())),
+            shuffle_seed: (is_shuffled == Some(true)).then(|| fastrand::Rng::new().u64(..)),
+            servers,
         };
-        if host.contains('@') {
-            fail!("write an @ in the user name or password as %40");
-        }
-        let (port, user) =
-            (config.get_ports().first().unwrap_or(&5432).to_string(), config.get_user().unwrap_or_default().to_owned());
-        let database = config.get_dbname().unwrap_or(&user).to_owned();
-        if config.get_password().is_none() {
-            let file = ours.get("passfile").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".pgpass")));
-            let wanted = [if host.starts_with('/') { "localhost" } else { &host }, &port, &database, &user];
-            if let Some(password) = variable("PGPASSWORD").or_else(|| password_from(&file?, wanted)) {
-                config.password(password);
-            }
-        }
-        let options = config.get_options().map(|options| format!("?options={options}")).unwrap_or_default();
-        let name = format!("postgres://{user}@{host}:{port}/{database}{options}");
         Ok(Self {
-            tls: tls::configure(&mut config, &ours)?,
-            lock_timeout: ours.remove("lock_timeout"),
-            statement_timeout: ours.remove("statement_timeout"),
-            config,
+            connector,
+            lock_timeout: parameters.get("lock_timeout").map(str::to_owned),
+            statement_timeout: parameters.get("statement_timeout").map(str::to_owned),
             name,
         })
     }
 
     /// Opens a connection, and spawns its task on the current runtime.
     pub async fn connect(&self) -> Result<Client> {
-        // The library's own time-out covers only the opening of the socket.
-        let limit = self.config.get_connect_timeout().copied().unwrap_or_default()
-            * self.config.get_hosts().len().max(1) as u32;
-        let connected = tokio::time::timeout(limit, self.config.connect(self.tls.clone())).await;
-        let (client, connection) =
-            connected.map_err(|_| Transient::of_database("the server does not answer"))?.map_err(classify)?;
-        tokio::spawn(connection);
-        Ok(client)
+        self.connector.connect().await
     }
 }
 
-/// Fills in what the URL leaves out.
-fn complete(config: &mut Config, base: &str) -> Result<()> {
-    if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
-        let socket = Some("/var/run/postgresql").filter(|folder| std::path::Path::new(folder).is_dir());
-        config.host(variable("PGHOST").as_deref().or(socket).unwrap_or("localhost"));
+fn user(parameters: &Parameters) -> Result<String> {
+    if let Some(user) = parameters.get("user") {
+        return Ok(user.to_owned());
     }
-    // tokio-postgres gives a host without a port the default, so only the text tells whether one was named.
-    let names_port = base
-        .rsplit(['@'])
-        .next()
-        .and_then(|rest| rest.trim_start_matches("postgres://").trim_start_matches("postgresql://").split('/').next());
-    if let Some(port) = variable("PGPORT") {
-        match (config.get_ports(), names_port.is_some_and(|host| host.contains(':'))) {
-            ([], _) => drop(config.port(port.parse()?)),
-            ([5432], false) => fail!("PGPORT is set and the URL names a host without a port; put the port in the URL"),
-            _ => {}
+    match (whoami::username().ok(), variable("USER")) {
+        // libpq takes the account and other clients take `USER`. The role decides the default database and schema.
+        (Some(account), Some(user)) if account != user => {
+            fail!("this process runs as `{account}`, but USER is `{user}`; name the user in the URL or in PGUSER")
         }
+        (Some(user), _) | (_, Some(user)) => Ok(user),
+        (None, None) => fail!("this process's account has no name; name the user in the URL or in PGUSER"),
     }
-    if let Some(user) = variable("PGUSER").or_else(|| variable("USER")).filter(|_| config.get_user().is_none()) {
-        config.user(user);
-    }
-    if let Some(database) = variable("PGDATABASE").filter(|_| config.get_dbname().is_none()) {
-        config.dbname(database);
-    }
-    if let Some(options) = variable("PGOPTIONS").filter(|_| config.get_options().is_none()) {
+}
+
+/// Repositories store this text and compare it on a restart, so its form must not change.
+fn name(parameters: &Parameters, first: &Server) -> String {
+    let user = parameters.get("user").map(str::to_owned).or_else(|| variable("USER")).unwrap_or_default();
+    let database = parameters.get("dbname").unwrap_or(&user);
+    let host = match first.address {
+        Some(address) if parameters.is_in_url("hostaddr") && !parameters.is_in_url("host") => address.to_string(),
+        _ => first.host.clone(),
+    };
+    let options = parameters.text("options").map(|options| format!("?options={options}")).unwrap_or_default();
+    format!("postgres://{user}@{host}:{}/{database}{options}", first.port)
+}
+
+/// The part of the driver's configuration that is the same for every server.
+fn config(parameters: &Parameters, database: &str, user: &str) -> Result<Config> {
+    let mut config = Config::new();
+    config.user(user).dbname(database);
+    let application = parameters.get("application_name").or(parameters.get("fallback_application_name"));
+    config.application_name(application.unwrap_or("batch"));
+    if let Some(options) = parameters.get("options") {
         config.options(options);
     }
-    if config.get_connect_timeout().is_none() {
-        config.connect_timeout(Duration::from_secs(10));
+    let bindings = [
+        ("disable", ChannelBinding::Disable),
+        ("prefer", ChannelBinding::Prefer),
+        ("require", ChannelBinding::Require),
+    ];
+    config.channel_binding(parameters.choice("channel_binding", &bindings)?.unwrap_or(ChannelBinding::Prefer));
+
+    config.keepalives(parameters.integer("keepalives")? != Some(0));
+    if let Some(seconds) = positive(parameters, "keepalives_idle", 15)? {
+        config.keepalives_idle(Duration::from_secs(seconds.into()));
     }
-    if config.get_keepalives_interval().is_none() {
-        config
-            .keepalives_idle(Duration::from_secs(15))
-            .keepalives_interval(Duration::from_secs(5))
-            .keepalives_retries(3);
+    if let Some(seconds) = positive(parameters, "keepalives_interval", 5)? {
+        config.keepalives_interval(Duration::from_secs(seconds.into()));
     }
-    if config.get_application_name().is_none() {
-        config.application_name("batch");
+    if let Some(count) = positive(parameters, "keepalives_count", 3)? {
+        config.keepalives_retries(count);
     }
-    Ok(())
+    if let Some(milliseconds) = positive(parameters, "tcp_user_timeout", 0)? {
+        config.tcp_user_timeout(Duration::from_millis(milliseconds.into()));
+    }
+    Ok(config)
 }
 
-/// The first line of a password file that fits the host, port, database and user.
-fn password_from(file: &std::path::Path, wanted: [&str; 4]) -> Option<String> {
-    #[cfg(unix)]
-    if std::os::unix::fs::PermissionsExt::mode(&file.metadata().ok()?.permissions()) & 0o077 != 0 {
-        tracing::warn!(file = %file.display(), "the password file is ignored, because others can read it");
-        return None;
-    }
-    std::fs::read_to_string(file).ok()?.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
-        let (mut fields, mut characters) = (vec![String::new()], line.chars());
-        while let Some(c) = characters.next() {
-            match c {
-                ':' => fields.push(String::new()),
-                '\\' => fields.last_mut()?.extend(characters.next()),
-                _ => fields.last_mut()?.push(c),
-            }
-        }
-        wanted
-            .iter()
-            .zip(&fields)
-            .all(|(wanted, field)| field == "*" || field == wanted)
-            .then(|| fields.get(4).cloned())?
-    })
+/// A number for which zero or less means "not set".
+fn positive(parameters: &Parameters, keyword: &str, default: i32) -> Result<Option<u32>> {
+    let number = parameters.integer(keyword)?.unwrap_or(default);
+    Ok(u32::try_from(number).ok().filter(|number| *number > 0))
 }

@@ -1,117 +1,121 @@
-//! libpq's `sslmode`, on rustls.
+//! libpq's TLS settings, on rustls.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+mod files;
+mod verifier;
+mod x509;
+
 use std::sync::Arc;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject};
-use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use tokio_postgres::{Config, config::SslMode};
+use rustls::ClientConfig;
+use rustls::SupportedProtocolVersion;
+use rustls::crypto::ring;
+use rustls::sign::SingleCertAndKey;
+use rustls::version::{TLS12, TLS13};
+use tokio_postgres::config::{SslMode, SslNegotiation};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::error::{Context, Result, fail};
+use super::parameters::Parameters;
+use super::server::Server;
+use crate::error::{Result, fail};
+use verifier::{Trust, Verifier};
 
-pub(super) fn configure(config: &mut Config, parameters: &HashMap<&str, String>) -> Result<MakeRustlsConnect> {
-    let file = |name: &str, default: &str| {
-        let usual = || Some(std::env::home_dir()?.join(".postgresql").join(default)).filter(|path| path.exists());
-        parameters.get(name).map(PathBuf::from).or_else(usual)
-    };
-    let root_file = file("sslrootcert", "root.crt");
-    let system_roots = root_file.as_deref() == Some(Path::new("system"));
-    let mode = parameters.get("sslmode").map_or(if system_roots { "verify-full" } else { "prefer" }, String::as_str);
-    config.ssl_mode(match mode {
-        _ if system_roots && mode != "verify-full" => fail!("sslrootcert=system needs sslmode=verify-full"),
-        "disable" => SslMode::Disable,
-        "allow" | "prefer" => SslMode::Prefer,
-        "require" | "verify-ca" | "verify-full" => SslMode::Require,
-        _ => fail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
-    });
-    let roots = match root_file.filter(|_| config.get_ssl_mode() == SslMode::Require) {
-        Some(_) if system_roots => Some(rustls_native_certs::load_native_certs().certs),
-        Some(path) => Some(certificates(&path)?),
-        None if mode.starts_with("verify") => fail!("sslmode={mode} needs sslrootcert=FILE, or sslrootcert=system"),
-        None => None,
-    };
-    let roots = roots.map(|certificates| {
-        let mut store = RootCertStore::empty();
-        store.add_parsable_certificates(certificates.iter().cloned());
-        (store, certificates)
-    });
+/// `sslmode`, from the weakest to the strongest.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+enum Mode {
+    Disable,
+    Allow,
+    Prefer,
+    Require,
+    VerifyCa,
+    VerifyFull,
+}
+
+const MODES: &[(&str, Mode)] = &[
+    ("disable", Mode::Disable),
+    ("allow", Mode::Allow),
+    ("prefer", Mode::Prefer),
+    ("require", Mode::Require),
+    ("verify-ca", Mode::VerifyCa),
+    ("verify-full", Mode::VerifyFull),
+];
+
+#[derive(Clone)]
+pub(super) struct Tls {
+    mode: Mode,
+    pub negotiation: SslNegotiation,
+    pub connector: MakeRustlsConnect,
+}
+
+impl Tls {
+    pub fn new(parameters: &Parameters, servers: &[Server]) -> Result<Self> {
+        let has_system_roots = parameters.get("sslrootcert") == Some("system");
+        let default = if has_system_roots { Mode::VerifyFull } else { Mode::Prefer };
+        let mode = parameters.choice("sslmode", MODES)?.unwrap_or(default);
+        if has_system_roots && mode != Mode::VerifyFull {
+            fail!("sslrootcert=system needs sslmode=verify-full");
+        }
+        let negotiations = [("postgres", SslNegotiation::Postgres), ("direct", SslNegotiation::Direct)];
+        let negotiation = parameters.choice("sslnegotiation", &negotiations)?.unwrap_or_default();
+        if negotiation == SslNegotiation::Direct && mode < Mode::Require {
+            fail!("a direct {} needs sslmode=require or stronger", parameters.describe("sslnegotiation"));
+        }
+        // A socket has no TLS, and so needs none of its files.
+        let mode = if servers.iter().all(Server::is_socket) { Mode::Disable } else { mode };
+        Ok(Self { mode, negotiation, connector: MakeRustlsConnect::new(client_config(parameters, mode)?) })
+    }
+
+    /// What to try first, and what to try if that is turned down.
+    pub fn modes(&self, server: &Server) -> (SslMode, Option<SslMode>) {
+        match self.mode {
+            _ if server.is_socket() => (SslMode::Disable, None),
+            Mode::Disable => (SslMode::Disable, None),
+            Mode::Allow => (SslMode::Disable, Some(SslMode::Prefer)),
+            Mode::Prefer => (SslMode::Prefer, Some(SslMode::Disable)),
+            Mode::Require | Mode::VerifyCa | Mode::VerifyFull => (SslMode::Require, None),
+        }
+    }
+}
+
+fn client_config(parameters: &Parameters, mode: Mode) -> Result<ClientConfig> {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds with only a C compiler")]
     let provider = Arc::new(ring::default_provider());
-    let verifier =
-        Verifier { roots, checks_name: mode == "verify-full", algorithms: provider.signature_verification_algorithms };
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-    Ok(MakeRustlsConnect::new(match file("sslcert", "postgresql.crt").zip(file("sslkey", "postgresql.key")) {
-        Some((chain, key)) => {
-            let key =
-                PrivateKeyDer::from_pem_file(&key).with_context(|| format!("cannot read the key {}", key.display()))?;
-            builder.with_client_auth_cert(certificates(&chain)?, key)?
+    let mut verifier = Verifier {
+        trust: None,
+        checks_name: mode == Mode::VerifyFull,
+        algorithms: provider.signature_verification_algorithms,
+    };
+    let mut identity = None;
+    if mode != Mode::Disable {
+        if let Some(roots) = files::roots(parameters, mode)? {
+            verifier.trust = Some(Trust::new(roots, files::revocation_lists(parameters)?, &provider)?);
         }
+        identity = files::identity(parameters, &provider)?;
+    }
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_protocol_versions(&versions(parameters)?)?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    let mut config = match identity {
+        Some(identity) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))),
         None => builder.with_no_client_auth(),
-    }))
+    };
+    config.enable_sni = parameters.text("sslsni").is_none_or(|value| value.starts_with('1'));
+    config.alpn_protocols = vec![b"postgresql".to_vec()];
+    Ok(config)
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    CertificateDer::pem_file_iter(path)
-        .and_then(Iterator::collect)
-        .with_context(|| format!("cannot read the certificates in {}", path.display()))
-}
-
-/// Without roots it only encrypts, as libpq's `require` does.
-#[derive(Debug)]
-struct Verifier {
-    roots: Option<(RootCertStore, Vec<CertificateDer<'static>>)>,
-    checks_name: bool,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        if let Some((store, roots)) = &self.roots {
-            let parsed = ParsedCertificate::try_from(certificate)?;
-            // A self-signed server certificate is commonly given as its own root.
-            if !roots.contains(certificate) {
-                verify_server_cert_signed_by_trust_anchor(&parsed, store, intermediates, now, self.algorithms.all)?;
-            }
-            if self.checks_name {
-                verify_server_name(&parsed, name)?;
-            }
-        }
-        Ok(ServerCertVerified::assertion())
+fn versions(parameters: &Parameters) -> Result<Vec<&'static SupportedProtocolVersion>> {
+    let minor_versions = [("TLSv1", 0), ("TLSv1.1", 1), ("TLSv1.2", 2), ("TLSv1.3", 3)];
+    let bound = |keyword| parameters.get(keyword).map_or(Ok(None), |_| parameters.choice(keyword, &minor_versions));
+    let range = bound("ssl_min_protocol_version")?.unwrap_or(2)..=bound("ssl_max_protocol_version")?.unwrap_or(3);
+    let versions: Vec<_> =
+        [(3, &TLS13), (2, &TLS12)].iter().filter(|(minor, _)| range.contains(minor)).map(|pair| pair.1).collect();
+    if versions.is_empty() {
+        fail!(
+            "{} and {} must leave TLSv1.2 or TLSv1.3",
+            parameters.describe("ssl_min_protocol_version"),
+            parameters.describe("ssl_max_protocol_version")
+        );
     }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signed, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signed, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
+    Ok(versions)
 }
