@@ -1,7 +1,12 @@
+//! Excel workbooks: one sheet becomes CSV text, and is read as that.
+
+mod archive;
+mod grid;
+
 use std::io::Write;
 use std::path::Path;
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetVisible, Xlsx, open_workbook};
+use calamine::{DataRef, ExcelDateTime, Reader, SheetVisible, Xlsx};
 use serde::de::DeserializeOwned;
 
 use super::csv::{Csv, table_options};
@@ -9,6 +14,8 @@ use crate::error::{Context, Result};
 use crate::io::file::{FileReader, Format, Input, Unpacked, unpack};
 use crate::item::Frame;
 use crate::record::{Found, Spelling, Undecoded};
+use archive::Archive;
+use grid::Grid;
 
 /// Reads the rows of a sheet in an Excel workbook, as [`CsvReader`](crate::CsvReader) reads a CSV
 /// file: by the names in its header. Lines are the sheet's row numbers, and skipped rows are kept as CSV.
@@ -16,13 +23,14 @@ pub type XlsxReader<T> = FileReader<Sheet, T>;
 
 pub struct Sheet {
     name: Option<String>,
+    max_unpacked_size: u64,
     table: Csv,
 }
 
 impl<T> XlsxReader<T> {
     /// Reads the first visible sheet of this workbook.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, Sheet { name: None, table: Csv::of_a_sheet() })
+        Self::of(path, Sheet { name: None, max_unpacked_size: 32 << 20, table: Csv::of_a_sheet() })
     }
 
     /// Reads the sheet of this name.
@@ -31,13 +39,23 @@ impl<T> XlsxReader<T> {
         self
     }
 
+    /// The most bytes that one text in the workbook may have, and that a sheet or other part may unpack to
+    /// beyond 100 times its packed size. Default 32 MiB. More fails the step, since a small file could
+    /// otherwise fill the memory.
+    pub fn max_unpacked_size(mut self, bytes: usize) -> Self {
+        self.format.max_unpacked_size = bytes as u64;
+        self
+    }
+
     table_options!(format.table);
 }
 
 impl<T: DeserializeOwned> Format<T> for Sheet {
     fn unpack(&self, path: &Path) -> Option<Result<Unpacked>> {
-        let (path, name) = (path.to_owned(), self.name.clone());
-        Some(unpack(move |out| write_rows(&path, name.as_deref(), out)))
+        let path = path.to_owned();
+        let name = self.name.clone();
+        let limit = self.max_unpacked_size;
+        Some(unpack(move |out| Archive::with(&path, limit, |archive| write_rows(archive, name.as_deref(), out))))
     }
 
     fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
@@ -55,8 +73,8 @@ impl<T: DeserializeOwned> Format<T> for Sheet {
 }
 
 /// Writes a sheet as CSV, with a line for each row, even an empty one.
-fn write_rows(path: &Path, wanted: Option<&str>, out: &mut impl Write) -> Result<()> {
-    let mut workbook: Xlsx<_> = open_workbook(path).context("it is not an xlsx workbook, or it has a password")?;
+fn write_rows(archive: &mut Archive, wanted: Option<&str>, out: &mut impl Write) -> Result<()> {
+    let mut workbook = Xlsx::new(archive).context("it is not an xlsx workbook, or it has a password")?;
     let found = workbook.sheets_metadata().iter().find(|sheet| match wanted {
         Some(wanted) => sheet.name.trim().eq_ignore_ascii_case(wanted.trim()),
         None => sheet.visible == SheetVisible::Visible,
@@ -65,41 +83,32 @@ fn write_rows(path: &Path, wanted: Option<&str>, out: &mut impl Write) -> Result
         .with_context(|| format!("there is no such sheet; the sheets are {}", workbook.sheet_names().join(", ")))?
         .name
         .clone();
-    let (mut cells, mut row, mut column, mut width) = (workbook.worksheet_cells_reader(&name)?, 0, 0, 0);
+    let mut cells = workbook.worksheet_cells_reader(&name)?;
+    let mut grid = Grid::new(out);
+    let mut text = Vec::new();
     while let Some(cell) = cells.next_cell()? {
-        let (at_row, at_column) = cell.get_position();
-        if matches!(cell.get_value(), DataRef::Empty) {
-            continue;
+        if !matches!(cell.get_value(), DataRef::Empty) {
+            text.clear();
+            write_value(cell.get_value(), &mut text)?;
+            grid.write_cell(cell.get_position(), &text)?;
         }
-        // A sheet leaves out empty cells, so a row is filled up to the widest before it.
-        for _ in row..at_row {
-            write_commas(width - std::mem::take(&mut column), out)?;
-            out.write_all(b"\n")?;
-        }
-        write_commas(
-            at_column.checked_sub(column).filter(|_| at_row >= row).context("its cells are out of order")?,
-            out,
-        )?;
-        (row, column, width) = (at_row, at_column, width.max(at_column));
-        match cell.get_value() {
-            DataRef::Int(number) => write!(out, "{number}"),
-            DataRef::Float(number) if number.fract() == 0.0 => write!(out, "{number}"),
-            // Excel keeps 15 digits; what lies beyond them is noise from its arithmetic.
-            DataRef::Float(number) => write!(out, "{}", format!("{number:.14e}").parse().unwrap_or(*number)),
-            DataRef::Bool(truth) => write!(out, "{truth}"),
-            DataRef::DateTime(time) => write_time(time, out),
-            DataRef::SharedString(text) => write_text(text, out),
-            DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => write_text(text, out),
-            DataRef::Error(error) => write!(out, "{error}"),
-            DataRef::Empty => Ok(()),
-        }?;
     }
-    write_commas(width - column, out)?;
-    Ok(writeln!(out)?)
+    grid.end_row()
 }
 
-fn write_commas(count: u32, out: &mut impl Write) -> std::io::Result<()> {
-    (0..count).try_for_each(|_| out.write_all(b","))
+fn write_value(value: &DataRef<'_>, out: &mut impl Write) -> std::io::Result<()> {
+    match value {
+        DataRef::Int(number) => write!(out, "{number}"),
+        DataRef::Float(number) if number.fract() == 0.0 => write!(out, "{number}"),
+        // Excel keeps 15 digits; what lies beyond them is noise from its arithmetic.
+        DataRef::Float(number) => write!(out, "{}", format!("{number:.14e}").parse().unwrap_or(*number)),
+        DataRef::Bool(truth) => write!(out, "{truth}"),
+        DataRef::DateTime(time) => write_time(time, out),
+        DataRef::SharedString(text) => write_text(text, out),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => write_text(text, out),
+        DataRef::Error(error) => write!(out, "{error}"),
+        DataRef::Empty => Ok(()),
+    }
 }
 
 fn write_text(text: &str, out: &mut impl Write) -> std::io::Result<()> {

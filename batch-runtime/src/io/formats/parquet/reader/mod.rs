@@ -1,3 +1,7 @@
+//! Parquet files: each row becomes a line of JSON, and is read as that.
+
+mod pages;
+
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
@@ -21,27 +25,42 @@ use crate::record::{Fields, Found, Spelling, Undecoded};
 /// row numbers, and skipped rows are kept as JSON Lines.
 pub type ParquetReader<T> = FileReader<ParquetRows, T>;
 
-pub struct ParquetRows(JsonLines);
+/// The rows of a column that are decoded at once. They keep their pages in memory, and each row may fill one.
+const ROWS_PER_BATCH: usize = 16;
+
+pub struct ParquetRows {
+    lines: JsonLines,
+    max_page_size: u64,
+}
 
 impl<T> ParquetReader<T> {
     /// Reads this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, ParquetRows(JsonLines::default()))
+        Self::of(path, ParquetRows { lines: JsonLines::default(), max_page_size: 256 << 20 })
+    }
+
+    /// The most memory that one page of a column may need, in bytes. Default 256 MiB. A file with a larger
+    /// page fails the step before any row is read.
+    pub fn max_page_size(mut self, bytes: usize) -> Self {
+        self.format.max_page_size = bytes as u64;
+        self
     }
 }
 
 impl<T: DeserializeOwned> Format<T> for ParquetRows {
     fn unpack(&self, path: &Path) -> Option<Result<Unpacked>> {
-        let (path, fields) = (path.to_owned(), Fields::of::<T>());
-        Some(unpack(move |out| write_rows(&path, fields, out)))
+        let path = path.to_owned();
+        let fields = Fields::of::<T>();
+        let max_page_size = self.max_page_size;
+        Some(unpack(move |out| write_rows(&path, fields, max_page_size, out)))
     }
 
     fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
-        Format::<T>::start(&mut self.0, input, spelling)
+        Format::<T>::start(&mut self.lines, input, spelling)
     }
 
     fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
-        Format::<T>::find(&mut self.0, input, found)
+        Format::<T>::find(&mut self.lines, input, found)
     }
 
     fn decode(record: Found<'_>) -> Result<T> {
@@ -49,31 +68,33 @@ impl<T: DeserializeOwned> Format<T> for ParquetRows {
     }
 }
 
-fn write_rows(path: &Path, fields: Fields, out: &mut impl Write) -> Result<()> {
-    let file = SerializedFileReader::new(File::open(path)?).context("it is not a Parquet file, or it is cut short")?;
-    let schema = file.metadata().file_metadata().schema();
+/// Writes straight to `out`, so that the limit on a record's size ends a huge row before it is copied whole.
+fn write_rows(path: &Path, fields: Fields, max_page_size: u64, out: &mut impl Write) -> Result<()> {
+    let file = File::open(path)?;
+    let rows = SerializedFileReader::new(file.try_clone()?).context("it is not a Parquet file, or it is cut short")?;
+    let schema = rows.metadata().file_metadata().schema();
     let names: Vec<String> = schema.get_fields().iter().map(|column| column.name().to_owned()).collect();
     let columns = fields.columns(&names, &[], None)?;
     let wanted: Vec<_> = columns.iter().map(|column| schema.get_fields()[column.index].clone()).collect();
-    let keys: Vec<String> = columns.iter().map(|column| format!("{}:", serde_json::json!(column.field))).collect();
-    let (projection, mut line) =
-        (Type::group_type_builder(schema.name()).with_fields(wanted.clone()).build()?, Vec::new());
-    for row in file.get_row_iter(Some(projection))? {
-        line.clear();
+    let wanted_names: Vec<&str> = wanted.iter().map(|column| column.name()).collect();
+    pages::check(&file, rows.metadata(), &wanted_names, max_page_size)?;
+
+    let key = |(index, field)| format!("{}{}:", if index == 0 { '{' } else { ',' }, serde_json::json!(field));
+    let keys: Vec<String> = columns.iter().map(|column| &column.field).enumerate().map(key).collect();
+    let projection = Type::group_type_builder(schema.name()).with_fields(wanted.clone()).build()?;
+    for row in rows.get_row_iter(Some(projection))?.with_batch_size(ROWS_PER_BATCH) {
         for (((_, value), key), column) in row?.get_column_iter().zip(&keys).zip(&wanted) {
-            line.push(if line.is_empty() { b'{' } else { b',' });
-            line.extend_from_slice(key.as_bytes());
-            write_value(value, column.get_basic_info().logical_type_ref(), &mut line)
+            out.write_all(key.as_bytes())?;
+            write_value(value, column.get_basic_info().logical_type_ref(), out)
                 .with_context(|| format!("column `{}`", column.name()))?;
         }
-        line.extend_from_slice(b"}\n");
-        out.write_all(&line)?;
+        out.write_all(b"}\n")?;
     }
     Ok(())
 }
 
-fn write_value(value: &Field, logical: Option<&LogicalType>, out: &mut Vec<u8>) -> Result<()> {
-    let instant = |nanos: i128, out: &mut Vec<u8>| -> Result<()> {
+fn write_value<W: Write>(value: &Field, logical: Option<&LogicalType>, out: &mut W) -> Result<()> {
+    let instant = |nanos: i128, out: &mut W| -> Result<()> {
         let is_local = matches!(logical, Some(LogicalType::Timestamp(kind)) if !kind.is_adjusted_to_u_t_c);
         Ok(write!(
             out,
@@ -82,18 +103,21 @@ fn write_value(value: &Field, logical: Option<&LogicalType>, out: &mut Vec<u8>) 
             if is_local { "" } else { "Z" }
         )?)
     };
-    let clock = |nanos: i64, out: &mut Vec<u8>| -> Result<()> {
+    let clock = |nanos: i64, out: &mut W| -> Result<()> {
         Ok(write!(out, "\"{}\"", Time::MIN.checked_add(jiff::SignedDuration::from_nanos(nanos))?)?)
     };
-    let list = |brackets: &[u8; 2], out: &mut Vec<u8>, members: &mut dyn Iterator<Item = (Option<String>, &Field)>| {
-        out.push(brackets[0]);
+    let list = |brackets: &[u8; 2], out: &mut W, members: &mut dyn Iterator<Item = (Option<String>, &Field)>| {
+        out.write_all(&brackets[..1])?;
         for (index, (key, member)) in members.enumerate() {
-            out.extend((index > 0).then_some(b','));
-            out.extend(key.map(|key| format!("{}:", serde_json::json!(key))).unwrap_or_default().bytes());
+            if index > 0 {
+                out.write_all(b",")?;
+            }
+            if let Some(key) = key {
+                write!(out, "{}:", serde_json::json!(key))?;
+            }
             write_value(member, None, out)?;
         }
-        out.push(brackets[1]);
-        Ok(())
+        Ok(out.write_all(&brackets[1..])?)
     };
     match (value, logical) {
         (Field::Long(nanos), Some(LogicalType::Timestamp(kind))) if kind.unit == TimeUnit::NANOS => {
@@ -132,7 +156,7 @@ fn write_value(value: &Field, logical: Option<&LogicalType>, out: &mut Vec<u8>) 
 }
 
 /// From big-endian two's complement.
-fn write_decimal(bytes: &[u8], scale: i32, out: &mut Vec<u8>) -> Result<()> {
+fn write_decimal(bytes: &[u8], scale: i32, out: &mut impl Write) -> Result<()> {
     if bytes.len() > 16 {
         fail!("a decimal of more than 38 digits cannot be read");
     }
