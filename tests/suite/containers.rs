@@ -84,7 +84,8 @@ mod xlsx {
         let header: String = ["id", "name", "day", "price", "paid"].map(text).concat();
         let head = format!("<worksheet><sheetData><row>{header}</row>");
         let sheet = [&[(&*head, 1)], rows, &[("</sheetData></worksheet>", 1)]].concat();
-        let root = r#"<Relationships><Relationship Type="/relationships/officeDocument" Target="xl/workbook.xml"/></Relationships>"#;
+        let root = r#"<Relationships>
+            <Relationship Type="/relationships/officeDocument" Target="xl/workbook.xml"/></Relationships>"#;
         let book = r#"<workbook><sheets><sheet name="One" r:id="1"/><sheet name="Two" r:id="2"/></sheets></workbook>"#;
         let links = r#"<Relationships><Relationship Id="1" Type="/worksheet" Target="one.xml"/>
             <Relationship Id="2" Type="/worksheet" Target="two.xml"/></Relationships>"#;

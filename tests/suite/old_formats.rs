@@ -277,7 +277,8 @@ fn half_written_files_resume(place: &Place) {
         resume("whole.xml");
         let line = |(id, name, day, price, paid)| {
             format!(
-                "<sale><id>{id}</id><name>{name}</name><day>{day}</day><price>{price}</price><paid>{paid}</paid></sale>\n"
+                "<sale><id>{id}</id><name>{name}</name><day>{day}</day>\
+                 <price>{price}</price><paid>{paid}</paid></sale>\n"
             )
         };
         let sales: String = booked(1..=60).map(sale).map(line).collect();

@@ -160,7 +160,8 @@ impl Worker<'_> {
             _ => String::new(),
         };
         Error::msg(format_args!(
-            "no run of job `{job}` is waiting on a partitioned step{step}; start one with `run {job} --external-workers`{earlier}"
+            "no run of job `{job}` is waiting on a partitioned step{step}; \
+             start one with `run {job} --external-workers`{earlier}"
         ))
     }
 }
