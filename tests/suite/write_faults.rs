@@ -65,7 +65,8 @@ fn a_deferred_foreign_key_fails_the_step_and_keeps_the_chunk_before(kind: &Place
              CREATE TABLE t (id INT, owner INT REFERENCES owners DEFERRABLE INITIALLY DEFERRED)"
         ));
         let test = place.test();
-        let run = || test.run_step(copy(chunk as usize).read(rows_up_to(last)).write(TableWriter::new("t")));
+        let step = || ChunkStep::new("copy", pass_through()).chunk(chunk as usize);
+        let run = || test.run_step(step().read(rows_up_to(last)).write(TableWriter::new("t")));
         let records = format!("cannot commit records {} to {last}", chunk + 1);
         assert_has(run().unwrap_err().to_string().to_lowercase(), &[&records, "foreign key"]);
         assert_eq!(

@@ -2,10 +2,11 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::location::Location;
 use super::rehearsal::Rehearsal;
 use super::sqlite::Sqlite;
 use super::{Backend, Db, Dialect, Driver};
-use crate::error::{Result, fail};
+use crate::error::Result;
 
 /// How much opening a database may change it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -33,23 +34,11 @@ impl Database {
     }
 
     pub(crate) fn open_with(location: &Path, access: Access) -> Result<Self> {
-        let text = location.to_string_lossy();
-        let database = match text.split_once("://") {
+        let database = match Location::of(location)? {
             #[cfg(feature = "postgres")]
-            Some(("postgres" | "postgresql", _)) => Self::new(super::postgres::Postgres::new(&text)?),
-            #[cfg(not(feature = "postgres"))]
-            Some(("postgres" | "postgresql", _)) => {
-                fail!("this program was built without PostgreSQL; turn on the `postgres` feature of batch-runtime")
-            }
-            Some((scheme, _)) => {
-                fail!("`{scheme}://` is not a known database; give a SQLite path, :memory: or a postgres:// URL")
-            }
-            // A libpq keyword string would become a file name with the password in it.
-            None if text.contains("password=") || text.starts_with("host=") => {
-                fail!("give a PostgreSQL database as a postgres:// URL")
-            }
-            None if text == Self::MEMORY => Self::new(Sqlite::in_memory()?),
-            None => Self::new(Sqlite::file(location, access)?),
+            Location::Postgres => Self::new(super::postgres::Postgres::new(&location.to_string_lossy())?),
+            Location::Memory => Self::new(Sqlite::in_memory()?),
+            Location::File => Self::new(Sqlite::file(location, access)?),
         };
         database.connect()?;
         Ok(database)
@@ -57,8 +46,7 @@ impl Database {
 
     /// Whether opening this location would make a new file.
     pub(crate) fn is_absent(location: &Path) -> bool {
-        let text = location.to_string_lossy();
-        !text.contains("://") && !text.contains('=') && text != Self::MEMORY && !location.exists()
+        matches!(Location::of(location), Ok(Location::File)) && !location.exists()
     }
 
     pub(crate) fn new(backend: impl Backend + 'static) -> Self {
@@ -80,7 +68,7 @@ impl Database {
             let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
             match idle {
                 Some(mut driver) => {
-                    if driver.is_alive() {
+                    if driver.recycle() {
                         return Ok(driver);
                     }
                 }

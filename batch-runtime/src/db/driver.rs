@@ -24,6 +24,8 @@ pub(crate) enum Op<'a, 'b> {
         #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
         step: Option<i64>,
     },
+    /// Opens a transaction that the database itself will refuse to commit.
+    BeginDryRun,
     /// Commits and answers 1. With a guard that changes no row, it rolls back and answers 0.
     Commit {
         guard: Option<(&'a str, &'a [Value<'a>])>,
@@ -32,6 +34,11 @@ pub(crate) enum Op<'a, 'b> {
         meanwhile: Option<&'a mut Meanwhile<'b>>,
     },
     Rollback,
+    /// In a dry run: makes the checks that a commit would make.
+    CheckDeferred,
+    /// Takes back the settings, temporary tables and the like that statements have left on the
+    /// connection. Answers 0 if only closing it can take back all.
+    ResetSession,
     /// A savepoint statement, which a driver may hold back until its next request.
     Control(&'a str),
     Script(&'a str),
@@ -63,7 +70,8 @@ pub(crate) type Meanwhile<'a> = dyn FnMut() + Send + 'a;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reply {
     Now,
-    /// By a later request of the transaction, as that request's own failure.
+    /// By a later request of the transaction, as that request's own failure. It is for the
+    /// repository's rows, in which a character that the database lacks is escaped.
     Later,
     /// By a later request, and told from its own failure by [`Error::into_late`].
     LaterMarked,
@@ -76,8 +84,11 @@ pub(crate) trait Driver: Send {
     /// False once the database has ended the transaction itself, or the connection is gone.
     fn in_transaction(&self) -> bool;
 
-    /// Whether an idle connection still works.
-    fn is_alive(&mut self) -> bool {
+    /// Whether a request since the last call has left something for [`Op::ResetSession`] to take back.
+    fn take_session_change(&mut self) -> bool;
+
+    /// Readies an idle connection for its next user. False if it no longer works.
+    fn recycle(&mut self) -> bool {
         true
     }
 }

@@ -1,7 +1,7 @@
 use std::any::Any;
 
-use super::{Db, Dialect, quote};
-use crate::error::{Result, fail};
+use super::{TableName, quote};
+use crate::error::{Error, Result, fail};
 
 /// What to do with a row whose key exists.
 #[derive(Debug, Clone, Default)]
@@ -23,22 +23,12 @@ pub(crate) struct Insert {
 }
 
 impl Insert {
-    /// Fails early if the table is missing. Its columns are checked when the first item shows the fields.
-    pub fn check_table(&self, db: &Db) -> Result<()> {
-        let exists: bool = match db.dialect() {
-            Dialect::Sqlite => {
-                db.query_one("SELECT count(*) > 0 FROM pragma_table_info(?, ?)", (&self.table, &self.schema))?
-            }
-            Dialect::Postgres => db.query_one("SELECT to_regclass(?) IS NOT NULL", self.quoted_table())?,
-        };
-        if !exists {
-            fail!("there is no table {} in {}; create it in an earlier step", self.quoted_table(), db.database());
-        }
-        Ok(())
+    pub fn table_name(&self) -> TableName {
+        TableName { schema: self.schema.clone(), name: self.table.clone() }
     }
 
     pub fn quoted_table(&self) -> String {
-        self.schema.iter().chain([&self.table]).map(|part| quote(part)).collect::<Vec<_>>().join(".")
+        self.table_name().to_string()
     }
 
     /// The place of each field among the table's columns.
@@ -48,30 +38,54 @@ impl Insert {
         if fields.is_empty() || fields.iter().any(String::is_empty) {
             fail!("the items for table `{table}` must be structs or maps, whose field names are the columns");
         }
-        let place = |field: &String| {
-            let exact = columns.iter().position(|column| column == field);
-            match exact.or_else(|| columns.iter().position(|column| column.eq_ignore_ascii_case(field))) {
-                Some(place) => Ok(place),
-                None => fail!(
-                    "the field `{field}` has no column in table `{table}`, whose columns are {}; \
+        let place = |field: &String| match place_of(field, columns) {
+            Some(place) => Ok(place),
+            None => fail!(
+                "the field `{field}` has no column in table `{table}`, whose columns are {}; \
                      add the column, or mark the field #[serde(rename = \"..\")] or #[serde(skip)]",
-                    columns.join(", ")
-                ),
-            }
+                columns.join(", ")
+            ),
         };
         fields.iter().map(place).collect()
     }
 
-    /// The `ON CONFLICT` clause, which both databases spell alike.
-    pub(super) fn conflict_clause(&self, columns: &[&str]) -> String {
-        let OnConflict::Update(keys) = &self.on_conflict else {
-            return if matches!(self.on_conflict, OnConflict::Ignore) { " ON CONFLICT DO NOTHING" } else { "" }
-                .to_owned();
-        };
-        let others = columns.iter().filter(|column| !keys.iter().any(|key| key.eq_ignore_ascii_case(column)));
-        let changes: Vec<String> = others.map(|column| format!("{0} = excluded.{0}", quote(column))).collect();
-        let action =
-            if changes.is_empty() { "NOTHING".to_owned() } else { format!("UPDATE SET {}", changes.join(", ")) };
-        format!(" ON CONFLICT ({}) DO {action}", keys.iter().map(|key| quote(key)).collect::<Vec<_>>().join(", "))
+    /// An upsert's key, spelled as among the table's columns.
+    pub(super) fn key<'a>(&'a self, columns: &'a [String]) -> Vec<&'a str> {
+        let OnConflict::Update(key) = &self.on_conflict else { return Vec::new() };
+        key.iter().map(|part| place_of(part, columns).map_or(part, |place| &columns[place]).as_str()).collect()
     }
+
+    /// The `ON CONFLICT` clause, which both databases spell alike.
+    pub(super) fn conflict_clause(&self, filled: &[&str], key: &[&str]) -> String {
+        match self.on_conflict {
+            OnConflict::Refuse => String::new(),
+            OnConflict::Ignore => " ON CONFLICT DO NOTHING".to_owned(),
+            OnConflict::Update(_) => {
+                let others = filled.iter().filter(|column| !key.contains(column));
+                let changes: Vec<String> = others.map(|column| format!("{0} = excluded.{0}", quote(column))).collect();
+                let action = if changes.is_empty() {
+                    "NOTHING".to_owned()
+                } else {
+                    format!("UPDATE SET {}", changes.join(", "))
+                };
+                let key: Vec<String> = key.iter().map(|part| quote(part)).collect();
+                format!(" ON CONFLICT ({}) DO {action}", key.join(", "))
+            }
+        }
+    }
+}
+
+/// The column of this name, or else of this name in another letter case.
+fn place_of(name: &str, columns: &[String]) -> Option<usize> {
+    let exact = columns.iter().position(|column| column == name);
+    exact.or_else(|| columns.iter().position(|column| column.eq_ignore_ascii_case(name)))
+}
+
+/// Whether an upsert failed for having one key twice. With [`Reply::Now`](super::Reply::Now) it deals with that itself.
+#[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
+pub(crate) fn is_repeated_key(error: &Error) -> bool {
+    #[cfg(feature = "postgres")]
+    return super::postgres::is_repeated_key(error);
+    #[cfg(not(feature = "postgres"))]
+    false
 }

@@ -4,9 +4,8 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::local_locks::LocalLocks;
-use super::{Backend, Database, Dialect, Driver, Lease, Op, Reply};
-use crate::error::Result;
-use crate::fault::StopSignal;
+use super::{Backend, Database, Dialect, Driver, Lease, Op};
+use crate::error::{Error, Result, fail};
 
 pub(super) struct Rehearsal {
     stage: Arc<Stage>,
@@ -23,7 +22,7 @@ struct Stage {
 impl Rehearsal {
     pub fn of(real: Database) -> Result<Self> {
         let mut driver = real.backend().connect()?;
-        driver.run(Op::Begin { flush: false, stop: &StopSignal::new(), step: None })?;
+        driver.run(Op::BeginDryRun)?;
         let stage = Arc::new(Stage { driver: Mutex::new(Some(driver)), returned: Condvar::new() });
         Ok(Self { stage, locks: LocalLocks::default(), real })
     }
@@ -43,7 +42,7 @@ impl Backend for Rehearsal {
     }
 
     fn connect(&self) -> Result<Box<dyn Driver>> {
-        Ok(Box::new(Actor { stage: Arc::clone(&self.stage), driver: None }))
+        Ok(Box::new(Actor { stage: Arc::clone(&self.stage), driver: None, changed_session: false }))
     }
 
     fn hold(&self, key: &str) -> Result<Box<dyn Lease>> {
@@ -63,6 +62,7 @@ struct Actor {
     stage: Arc<Stage>,
     /// Held during a transaction.
     driver: Option<Box<dyn Driver>>,
+    changed_session: bool,
 }
 
 impl Actor {
@@ -88,11 +88,16 @@ impl Actor {
     }
 
     fn pass(&mut self, op: Op<'_, '_>) -> Result<u64> {
-        match &mut self.driver {
-            // Outside the real transaction a statement would commit for good.
-            Some(driver) if driver.in_transaction() => driver.run(op),
-            _ => crate::error::fail!("the database has ended the dry run's transaction"),
+        let outcome = self.driver.as_mut().filter(|driver| driver.in_transaction()).map(|driver| {
+            let outcome = driver.run(op);
+            self.changed_session |= driver.take_session_change();
+            outcome
+        });
+        if !self.in_transaction() {
+            // No rollback will follow, and others may be waiting for the connection.
+            self.give_back();
         }
+        outcome.unwrap_or_else(|| fail!("the database has ended the dry run's transaction"))
     }
 }
 
@@ -102,24 +107,28 @@ impl Driver for Actor {
             Op::Begin { .. } => self.enter(),
             Op::Rollback => self.leave(false),
             Op::Commit { guard, .. } => {
+                if guard.is_some() {
+                    self.pass(Op::CheckDeferred).map_err(Error::fatal)?;
+                }
                 let changed = guard.map_or(Ok(1), |(sql, values)| self.pass(Op::Execute(sql, values)))?;
                 self.leave(changed > 0)
-            }
-            // A late failure could reach another of the job's transactions.
-            Op::Insert { insert, rows, refused, reply } if reply != Reply::Now => {
-                self.run(Op::Insert { insert, rows, refused, reply: Reply::Now })
             }
             op if self.driver.is_some() => self.pass(op),
             op => {
                 self.enter()?;
                 let outcome = self.pass(op);
-                self.leave(outcome.is_ok()).and(outcome)
+                let left = self.leave(outcome.is_ok());
+                outcome.and_then(|answer| left.map(|_| answer))
             }
         }
     }
 
     fn in_transaction(&self) -> bool {
         self.driver.as_ref().is_some_and(|driver| driver.in_transaction())
+    }
+
+    fn take_session_change(&mut self) -> bool {
+        std::mem::take(&mut self.changed_session)
     }
 }
 

@@ -91,6 +91,7 @@ pub(crate) struct Rows {
     mismatch: Mismatch,
     /// The Rust type of each field of the first item.
     types: Vec<&'static str>,
+    omitted: Vec<&'static str>,
     pub(super) variant: Option<&'static str>,
     pub(super) of_maps: bool,
 }
@@ -113,9 +114,18 @@ impl Rows {
     }
 
     /// The name of the Rust type that a column was first given, if its items said.
-    #[cfg(any(feature = "postgres", feature = "parquet"))]
     pub fn type_of(&self, column: usize) -> &'static str {
         self.types.get(column).filter(|_| self.types.len() == self.names.len()).unwrap_or(&"")
+    }
+
+    /// Whether a column's Rust type is an exact decimal, which presents itself as text.
+    pub fn holds_decimals(&self, column: usize) -> bool {
+        self.type_of(column).trim_end_matches('>').ends_with("Decimal")
+    }
+
+    /// The fields that `skip_serializing_if` has left out of any item so far.
+    pub fn omitted(&self) -> &[&'static str] {
+        &self.omitted
     }
 
     /// The enum variant that the last item was.
@@ -249,10 +259,12 @@ impl Rows {
     }
 
     /// Takes a field that `skip_serializing_if` left out.
-    pub(super) fn omit(&mut self, name: &str) {
+    pub(super) fn omit(&mut self, name: &'static str) {
         if self.mismatch != Mismatch::Refuse {
             self.note_type("");
             self.set(name, Value::Null);
+        } else if !self.omitted.contains(&name) {
+            self.omitted.push(name);
         }
     }
 

@@ -81,4 +81,8 @@ impl Driver for FaultyDriver {
     fn in_transaction(&self) -> bool {
         self.0.in_transaction()
     }
+
+    fn take_session_change(&mut self) -> bool {
+        self.0.take_session_change()
+    }
 }

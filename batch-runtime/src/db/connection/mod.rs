@@ -1,3 +1,4 @@
+mod session;
 mod transaction;
 
 use std::any::Any;
@@ -11,6 +12,7 @@ use super::{Database, Dialect, Driver, Op, Statement, sql};
 use crate::error::{Context, Error, Result, fail};
 use crate::fault::StopSignal;
 use crate::record::{Decoder, Rows, Spelling};
+use session::Session;
 use transaction::Transaction;
 
 /// A connection. In a step it is the step's transaction: what is done here commits with the chunk.
@@ -18,6 +20,8 @@ use transaction::Transaction;
 /// The same statements work on SQLite and PostgreSQL. Parameters are `()`, one value or a tuple
 /// for `?`, `?1` or `$1`, and a struct or map for `:name`. Rows become structs by column name,
 /// tuples by position, or single values.
+///
+/// In a step, a setting or a temporary table ends with the transaction that made it.
 ///
 /// ```
 /// use batch_runtime::prelude::*;
@@ -34,6 +38,9 @@ pub struct Db {
     /// Empty while a request is under way, and after the connection was lost.
     driver: RefCell<Option<Box<dyn Driver>>>,
     transaction: Cell<Transaction>,
+    session: Cell<Session>,
+    /// An outage that the next transaction is to report.
+    outage: Cell<Option<Error>>,
     statements: RefCell<HashMap<String, Arc<Statement>>>,
     stop: RefCell<StopSignal>,
     /// The key of the step that it works for.
@@ -46,6 +53,8 @@ impl Db {
             database,
             driver: RefCell::new(Some(driver)),
             transaction: Cell::default(),
+            session: Cell::default(),
+            outage: Cell::default(),
             statements: RefCell::default(),
             stop: RefCell::default(),
             step: Cell::default(),
@@ -56,7 +65,7 @@ impl Db {
     pub fn execute(&self, sql: &str, parameters: impl Serialize) -> Result<u64> {
         let parameters = Rows::of(&parameters)?;
         let statement = self.statement(sql, &parameters)?;
-        self.run(Op::Execute(&statement.sql, &statement.bind(&parameters)?))
+        self.run(Op::Execute(&statement.sql_for(&parameters)?, &statement.bind(&parameters)?))
     }
 
     /// Runs statements that are separated by semicolons and take no parameters.
@@ -103,7 +112,9 @@ impl Db {
     }
 
     pub(super) fn with_native<C: Any, T>(&self, kind: &str, work: impl FnOnce(&mut C) -> Result<T>) -> Result<T> {
-        let (mut work, mut outcome) = (Some(work), None);
+        let mut work = Some(work);
+        let mut outcome = None;
+        self.spend_connection();
         self.run(Op::Native(&mut |native| {
             outcome = native.downcast_mut().zip(work.take()).map(|(native, work)| work(native)).transpose()?;
             Ok(())
@@ -114,7 +125,7 @@ impl Db {
     pub(crate) fn rows(&self, sql: &str, parameters: &Rows) -> Result<Rows> {
         let statement = self.statement(sql, parameters)?;
         let mut rows = Rows::default();
-        self.run(Op::Query(&statement.sql, &statement.bind(parameters)?, &mut rows))?;
+        self.run(Op::Query(&statement.sql_for(parameters)?, &statement.bind(parameters)?, &mut rows))?;
         Ok(rows)
     }
 
@@ -132,7 +143,7 @@ impl Db {
     }
 
     fn statement(&self, sql: &str, parameters: &Rows) -> Result<Arc<Statement>> {
-        const MOST_CACHED: usize = 256;
+        const MAX_CACHED: usize = 256;
         let parse = |takes_parameters| Statement::parse(sql, self.dialect(), takes_parameters).map(Arc::new);
         if parameters.names().is_empty() {
             return parse(false);
@@ -141,7 +152,7 @@ impl Db {
         if let Some(statement) = cache.get(sql) {
             return Ok(Arc::clone(statement));
         }
-        if cache.len() == MOST_CACHED {
+        if cache.len() == MAX_CACHED {
             cache.clear();
         }
         let statement = parse(true)?;
@@ -153,9 +164,7 @@ impl Db {
 impl Drop for Db {
     fn drop(&mut self) {
         self.rollback();
-        if let Some(driver) = self.driver.take() {
-            self.database.give_back(driver);
-        }
+        self.release_connection();
     }
 }
 

@@ -47,6 +47,11 @@ impl Db {
         self.transaction.set(Transaction { stage: Stage::Wanted, flush, mark: Mark::None });
     }
 
+    /// Hands an outage on to the next transaction, whose caller knows how to recover.
+    pub(in crate::db) fn fail_next_transaction(&self, outage: Error) {
+        self.outage.set(Some(outage));
+    }
+
     /// Whether the transaction has run a statement.
     pub(crate) fn has_begun(&self) -> bool {
         matches!(self.transaction.get().stage, Stage::Begun | Stage::Lost)
@@ -65,12 +70,15 @@ impl Db {
         self.update(|transaction| transaction.mark = Mark::None);
         if guard.is_some() || self.has_begun() {
             self.catch_up()?;
+            if guard.is_some() {
+                self.end_user_statements().inspect_err(|_| self.rollback())?;
+            }
             if self.send(Op::Commit { guard, meanwhile }).inspect_err(|_| self.rollback())? == 0 {
-                self.transaction.take();
+                self.end_transaction();
                 return Ok(false);
             }
         }
-        self.transaction.take();
+        self.end_transaction();
         Ok(true)
     }
 
@@ -81,7 +89,12 @@ impl Db {
             // Closing the connection rolls back too.
             self.driver.take();
         }
+        self.end_transaction();
+    }
+
+    fn end_transaction(&self) {
         self.transaction.take();
+        self.drop_session_changes();
     }
 
     /// Keeps what was done so far, and makes this the point that `undo` returns to.
@@ -143,6 +156,7 @@ impl Db {
         match stage {
             Stage::Lost => fail!("the database has ended the transaction, so nothing more can run in it"),
             Stage::Wanted => {
+                self.outage.take().map_or(Ok(()), Err)?;
                 self.send(Op::Begin { flush, stop: &self.stop.borrow(), step: self.step.get() })
                     .inspect_err(|_| drop(self.driver.borrow_mut().take_if(|driver| driver.in_transaction())))?;
                 self.update(|transaction| transaction.stage = Stage::Begun);
@@ -179,6 +193,9 @@ impl Db {
             None => self.database.driver()?,
         };
         let outcome = driver.run(op);
+        if driver.take_session_change() {
+            self.note_session_change(self.transaction.get().stage != Stage::None);
+        }
         // After an outage the next transaction gets a new connection.
         if driver.in_transaction() || !outcome.as_ref().is_err_and(Error::is_outage) {
             self.driver.replace(Some(driver));

@@ -11,24 +11,35 @@ pub(super) struct Column {
     pub name: String,
     /// The type under any domain, and without a length: a cast to `varchar(5)` would cut the text, where assigning refuses it.
     pub cast: String,
+    /// The type as it was declared, with its collation.
+    pub declared: String,
+    /// The type's modifier, such as a length or the fields of an interval, or -1.
+    modifier: i32,
     /// PostgreSQL's letter for the type's family.
     category: char,
     pub not_null: bool,
+    /// If no field fills it, `COPY` would not check the domain's constraints.
+    pub is_domain: bool,
     /// The length of a `varchar(n)` or `char(n)`.
     length: Option<usize>,
     /// The digits that a `numeric(p, s)` has before its point.
     whole_digits: Option<i32>,
     /// `COPY` would write to it, where `INSERT` refuses.
-    pub always_generated: bool,
+    always_generated: bool,
 }
 
 pub(super) const COLUMNS: &str = "
     WITH RECURSIVE columns AS (
-        SELECT attnum, attname, attnotnull, attidentity, atttypmod, atttypid AS type FROM pg_attribute
+        SELECT attnum, attname, attnotnull, attidentity, atttypmod, atttypid AS type,
+            format_type(atttypid, atttypmod) || coalesce(
+                (SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = attcollation), '') AS declared, false AS is_domain
+        FROM pg_attribute
         WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
         UNION ALL
-        SELECT attnum, attname, attnotnull, attidentity, atttypmod, typbasetype FROM columns JOIN pg_type t ON t.oid = type AND typtype = 'd')
+        SELECT attnum, attname, attnotnull, attidentity, greatest(atttypmod, typtypmod), typbasetype, declared, true
+        FROM columns JOIN pg_type t ON t.oid = type AND typtype = 'd')
     SELECT attname AS name, format_type(type, -1) AS cast, typcategory AS category, attnotnull AS not_null, attidentity = 'a' AS always_generated,
+        declared, is_domain, atttypmod AS modifier,
         CASE WHEN type IN ('varchar'::regtype, 'bpchar'::regtype) AND atttypmod > 4 THEN atttypmod - 4 END AS length,
         CASE WHEN type = 'numeric'::regtype AND atttypmod > 4 THEN ((atttypmod - 4) >> 16) - ((((atttypmod - 4) & 2047) # 1024) - 1024) END AS whole_digits
     FROM columns JOIN pg_type t ON t.oid = type AND typtype <> 'd' ORDER BY attnum";
@@ -43,6 +54,20 @@ impl Column {
             _ if self.category == 'A' => Target::Array,
             _ => Target::Other,
         }
+    }
+
+    /// SQL that turns a text into the column's value as `INSERT` does a literal. Only in an interval
+    /// does the modifier change how the text is read: `3` is three days in an `interval day`.
+    pub fn parse(&self, text: &str) -> String {
+        match self.cast.as_str() {
+            "interval" if self.modifier >= 0 => format!("interval_in({text}::cstring, 0, {})", self.modifier),
+            cast => format!("{text}::{cast}"),
+        }
+    }
+
+    /// Whether `COPY` does to it what `INSERT` does. It reads the elements of an array with their modifier.
+    pub fn can_copy(&self) -> bool {
+        !self.always_generated && (self.cast != "interval[]" || self.modifier < 0)
     }
 
     /// Refuses a field whose type can never go into this column, which would otherwise be skipped row after row.

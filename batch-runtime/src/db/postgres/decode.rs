@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use jiff::civil::{Date, DateTime, Time};
-use jiff::{SignedDuration, Span};
+use jiff::SignedDuration;
+use jiff::civil::{DateTime, Time};
 use postgres_protocol::types as wire;
 use tokio_postgres::Row;
 use tokio_postgres::fallible_iterator::FallibleIterator;
@@ -13,6 +13,8 @@ use crate::error::{BoxError, Context, Error, Result};
 use crate::record::{Rows, Value};
 
 const EPOCH: DateTime = DateTime::constant(2000, 1, 1, 0, 0, 0, 0);
+
+const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 struct Raw<'a>(&'a [u8]);
 
@@ -61,20 +63,18 @@ fn decode<'a>(ty: &Type, raw: &'a [u8], text: &'a mut String) -> Result<Value<'a
         _ if <&str>::accepts(ty) => return Ok(Value::Text(<&str>::from_sql(ty, raw)?)),
         (&Type::DATE, _) => match wire::date_from_sql(raw)? {
             days @ (i32::MAX | i32::MIN) => *text += if days > 0 { "infinity" } else { "-infinity" },
-            days => write!(text, "{}", Date::from(EPOCH).checked_add(Span::new().try_days(days)?)?)?,
+            days => date(days.into(), text)?,
         },
         (&Type::TIMESTAMP | &Type::TIMESTAMPTZ, _) => match wire::timestamp_from_sql(raw)? {
             micros @ (i64::MAX | i64::MIN) => *text += if micros > 0 { "infinity" } else { "-infinity" },
-            micros => write!(
-                text,
-                "{}{}",
-                EPOCH.checked_add(SignedDuration::from_micros(micros))?,
-                if *ty == Type::TIMESTAMPTZ { "Z" } else { "" }
-            )?,
+            micros => {
+                date(micros.div_euclid(MICROS_PER_DAY), text)?;
+                text.push('T');
+                time(micros.rem_euclid(MICROS_PER_DAY), text)?;
+                text.extend((*ty == Type::TIMESTAMPTZ).then_some('Z'));
+            }
         },
-        (&Type::TIME, _) => {
-            write!(text, "{}", Time::MIN.checked_add(SignedDuration::from_micros(wire::time_from_sql(raw)?))?)?
-        }
+        (&Type::TIME, _) => time(wire::time_from_sql(raw)?, text)?,
         (&Type::UUID, _) => {
             let hex = format!("{:032x}", u128::from_be_bytes(wire::uuid_from_sql(raw)?));
             write!(text, "{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])?;
@@ -87,6 +87,27 @@ fn decode<'a>(ty: &Type, raw: &'a [u8], text: &'a mut String) -> Result<Value<'a
         }
     }
     Ok(Value::Text(text))
+}
+
+/// A year past 9999 is spelled out too, so that it is for the one item to take or refuse.
+fn date(days: i64, text: &mut String) -> Result<(), BoxError> {
+    // The calendar repeats itself every 400 years.
+    const DAYS_PER_CYCLE: i64 = 146_097;
+    let cycles = days.max(0) / DAYS_PER_CYCLE;
+    let date = EPOCH.date().checked_add(SignedDuration::from_hours(24 * (days - cycles * DAYS_PER_CYCLE)))?;
+    match cycles {
+        0 => write!(text, "{date}")?,
+        _ => write!(text, "{}-{:02}-{:02}", i64::from(date.year()) + 400 * cycles, date.month(), date.day())?,
+    }
+    Ok(())
+}
+
+fn time(micros: i64, text: &mut String) -> Result<(), BoxError> {
+    match micros {
+        MICROS_PER_DAY => *text += "24:00:00",
+        _ => write!(text, "{}", Time::MIN.checked_add(SignedDuration::from_micros(micros))?)?,
+    }
+    Ok(())
 }
 
 /// A header of four 16-bit numbers (count, weight, sign, scale), then digits in base 10,000.

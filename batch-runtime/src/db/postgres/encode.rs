@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
 
 use crate::error::BoxError;
-use crate::record::Value;
+use crate::record::{Rows, Value};
 
 /// The kinds of column whose text differs from a value's own.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -62,6 +62,30 @@ fn array_literal(json: &str, of_json: bool) -> Cow<'_, str> {
         other => quoted(serde_json::from_str::<String>(other).as_deref().unwrap_or(other)),
     };
     format!("{{{}}}", elements.into_iter().map(element).collect::<Vec<_>>().join(",")).into()
+}
+
+/// A copy of rows in which the characters past `max_char` are escaped as in JSON.
+pub(super) fn escaped(rows: &Rows, max_char: char) -> Rows {
+    let escape = |text: &str| -> String {
+        let one = |c: char| match c <= max_char {
+            true => c.to_string(),
+            false => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+        };
+        text.chars().map(one).collect()
+    };
+    let mut copy = Rows::default();
+    copy.reset(rows.names().to_vec());
+    for row in 0..rows.len() {
+        for value in rows.row(row) {
+            match value {
+                Value::Text(text) => copy.push_value(Value::Text(&escape(&text.replace('…', "...")))),
+                Value::Json(json) => copy.push_value(Value::Json(&escape(json))),
+                value => copy.push_value(value),
+            }
+        }
+        copy.end_row();
+    }
+    copy
 }
 
 #[derive(Debug)]

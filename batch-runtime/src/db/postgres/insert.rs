@@ -11,9 +11,11 @@ use tokio_postgres::types::Type;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::column::{COLUMNS, Column};
-use super::encode::{Encoded, Target, repeats};
+use super::encode::{Encoded, Target};
+use super::is_repeated_key;
 use super::session::{Held, HeldInsert, OpenCopy, Session};
 use super::suspects::{Screen, try_each};
+use super::upsert::UpsertKey;
 use crate::db::{Insert, OnConflict, Reply, quote};
 use crate::error::{ConstraintViolation, Error, Result};
 use crate::record::{Decoder, Rows, Spelling, Value};
@@ -50,8 +52,8 @@ pub(super) struct Plan {
     /// Whether the insert may be a part of another statement, and leaves no check for the commit.
     is_simple: bool,
     copy: Option<String>,
-    /// The fields of an upsert's key: one statement may not change a row twice.
-    upsert_key: Vec<usize>,
+    has_triggers: bool,
+    upsert_key: Option<UpsertKey>,
     screen: Option<Screen>,
 }
 
@@ -66,8 +68,10 @@ pub(super) async fn run(
         Some(plan) => plan,
         None => Box::new(Plan::new(session, insert, rows).await?),
     };
+    session.has_run_triggers |= plan.has_triggers;
+    plan.choose_array_types(rows);
     let mut screen = plan.screen.take();
-    let outcome = plan.insert_all(session, rows, screen.as_mut(), refused, reply).await;
+    let outcome = plan.insert_settling_keys(session, rows, screen.as_mut(), refused, reply).await;
     if let (Some(screen), Err(error)) = (&mut screen, &outcome) {
         screen.learn(error);
     }
@@ -90,9 +94,10 @@ impl Plan {
     async fn new(session: &mut Session, insert: &Insert, rows: &Rows) -> Result<Self> {
         let table = insert.quoted_table();
         let all: Vec<Column> = catalog(session, COLUMNS, &table).await?;
-        let places =
-            insert.match_columns(rows.names(), &all.iter().map(|column| column.name.clone()).collect::<Vec<_>>())?;
-        let columns: Vec<Column> = places.into_iter().map(|place| all[place].clone()).collect();
+        let all_names: Vec<String> = all.iter().map(|column| column.name.clone()).collect();
+        let places = insert.match_columns(rows.names(), &all_names)?;
+        let columns: Vec<Column> = places.iter().map(|&place| all[place].clone()).collect();
+        let leaves_out_domain = (0..all.len()).any(|place| all[place].is_domain && !places.contains(&place));
         columns
             .iter()
             .enumerate()
@@ -103,24 +108,24 @@ impl Plan {
         let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
         let quoted = names.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ");
         let plain_insert = matches!(insert.on_conflict, OnConflict::Refuse);
-        let upsert_key = match &insert.on_conflict {
-            OnConflict::Update(key) => {
-                key.iter().filter_map(|part| names.iter().position(|name| name.eq_ignore_ascii_case(part))).collect()
-            }
-            _ => Vec::new(),
-        };
+        let key = insert.key(&all_names);
+        let key_fields: Vec<usize> = key.iter().filter_map(|part| names.iter().position(|name| name == part)).collect();
+        let is_given = key_fields.len() == key.len() && is_plain && !has_triggers;
+        let upsert_key = (!key.is_empty()).then(|| UpsertKey::new(key_fields, is_given));
 
         let mut plan = Self {
-            ends: (format!("INSERT INTO {table} ({quoted})"), insert.conflict_clause(&names)),
+            ends: (format!("INSERT INTO {table} ({quoted})"), insert.conflict_clause(&names, &key)),
             statement: Arc::default(),
             is_simple: is_plain && !has_triggers && !may_check_at_commit,
             sent: Vec::new(),
             copy: (is_plain
                 && plain_insert
                 && !has_trigger_before_statement
-                && columns.iter().all(|column| !column.always_generated))
+                && !leaves_out_domain
+                && columns.iter().all(Column::can_copy))
             .then(|| format!("COPY {table} ({quoted}) FROM STDIN")),
             targets: columns.iter().map(Column::target).collect(),
+            has_triggers,
             upsert_key,
             screen: None,
             columns,
@@ -132,7 +137,8 @@ impl Plan {
         Ok(plan)
     }
 
-    async fn insert_all(
+    /// Where an upsert may meet equal keys that are spelled differently, it tries again with a closer comparison.
+    async fn insert_settling_keys(
         &mut self,
         session: &mut Session,
         rows: &Rows,
@@ -140,7 +146,28 @@ impl Plan {
         refused: &mut Vec<(usize, Error)>,
         reply: Reply,
     ) -> Result<()> {
-        self.choose_array_types(rows);
+        while reply == Reply::Now && self.upsert_key.as_ref().is_some_and(|key| key.may_miss(self)) {
+            session.hold(Held::Control("SAVEPOINT batch_upsert".to_owned()));
+            match self.insert_all(session, rows, screen.as_deref_mut(), refused, reply).await {
+                Err(error) if is_repeated_key(&error) => {
+                    session.hold(Held::Control("ROLLBACK TO batch_upsert; RELEASE batch_upsert".to_owned()));
+                    refused.clear();
+                    self.upsert_key.iter_mut().for_each(UpsertKey::compare_more_closely);
+                }
+                outcome => return outcome.map(|()| session.hold(Held::Control("RELEASE batch_upsert".to_owned()))),
+            }
+        }
+        self.insert_all(session, rows, screen, refused, reply).await
+    }
+
+    async fn insert_all(
+        &self,
+        session: &mut Session,
+        rows: &Rows,
+        mut screen: Option<&mut Screen>,
+        refused: &mut Vec<(usize, Error)>,
+        reply: Reply,
+    ) -> Result<()> {
         let mut fitting = Vec::with_capacity(rows.len());
         for row in 0..rows.len() {
             match rows.row(row).zip(&self.columns).find_map(|(value, column)| column.unfit(value)) {
@@ -148,7 +175,11 @@ impl Plan {
                 None => fitting.push(row),
             }
         }
-        let (ends, mut start) = (repeats(fitting.iter().map(|&row| key_of(rows, row, &self.upsert_key)), true), 0);
+        let ends = match &self.upsert_key {
+            Some(key) => key.splits(session, self, rows, &fitting).await?,
+            None => Vec::new(),
+        };
+        let mut start = 0;
         for end in ends.into_iter().chain([fitting.len()]) {
             let run = &fitting[std::mem::replace(&mut start, end)..end];
             let suspects = match &mut screen {
@@ -185,6 +216,10 @@ impl Plan {
         if reply == Reply::Now { session.catch_up().await } else { Ok(()) }
     }
 
+    pub fn is_sent_as_integers(&self, field: usize) -> bool {
+        self.sent[field] != Type::TEXT
+    }
+
     fn choose_array_types(&mut self, rows: &Rows) {
         let type_of = |(field, column): (usize, &Column)| {
             let own = match column.cast.as_str() {
@@ -207,8 +242,9 @@ impl Plan {
     /// A select list of these columns' arrays. There they are walked side by side, without a copy of each.
     pub fn unnested(&self, columns: impl Iterator<Item = usize>) -> String {
         let unnest = |(index, number): (usize, usize)| {
-            let (column, sent) = (&self.columns[index], self.sent[index].name());
-            format!("unnest(${number}::{sent}[])::{} AS {}", column.cast, quote(&column.name))
+            let column = &self.columns[index];
+            let elements = format!("unnest(${number}::{}[])", self.sent[index].name());
+            format!("{} AS {}", column.parse(&elements), quote(&column.name))
         };
         columns.zip(1..).map(unnest).collect::<Vec<_>>().join(", ")
     }

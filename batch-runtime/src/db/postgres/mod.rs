@@ -7,7 +7,9 @@ mod driver;
 mod encode;
 mod insert;
 mod session;
+mod state;
 mod suspects;
+mod upsert;
 
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -112,7 +114,7 @@ struct AdvisoryLock {
 impl AdvisoryLock {
     fn take(&mut self) -> Result<()> {
         let mut driver = PostgresDriver::connect(&self.settings)?;
-        ask(&mut driver, &format!("SELECT pg_advisory_lock({LOCK})"), &[Value::Text(&self.key)])?;
+        driver.lock_session(&format!("SELECT pg_advisory_lock({LOCK})"), &self.key)?;
         self.holder = Some(driver);
         Ok(())
     }
@@ -157,9 +159,15 @@ fn classify(error: tokio_postgres::Error) -> Error {
         };
     };
     // A wait for a row's lock has a context that names the row; a wait for a whole table has none.
-    let (code, is_of_a_row) = (server.code().clone(), server.where_().is_some() && server.position().is_none());
+    let is_of_a_row = server.where_().is_some() && server.position().is_none();
+    let code = server.code().clone();
+    let is_exhausted = code == SqlState::SEQUENCE_GENERATOR_LIMIT_EXCEEDED
+        || matches!(server.routine(), Some("GetNewTransactionId" | "GetNewMultiXactId" | "mdextend" | "mdzeroextend"));
+    let breaks_policy = breaks_policy(&server);
     let server = ServerError(server);
     match (&code.code()[..2], &code) {
+        _ if is_exhausted => Error::from(server).fatal(),
+        _ if breaks_policy => ConstraintViolation::new(server).into(),
         ("22" | "23" | "44", _) | (_, &SqlState::RAISE_EXCEPTION | &SqlState::PROGRAM_LIMIT_EXCEEDED) => {
             ConstraintViolation::new(server).into()
         }
@@ -174,6 +182,34 @@ fn classify(error: tokio_postgres::Error) -> Error {
         ) => Transient::of_database(server).into(),
         _ => Error::from(server).fatal(),
     }
+}
+
+/// Row-level security has the code of a missing privilege. Only the routine tells them apart in any language.
+fn breaks_policy(server: &DbError) -> bool {
+    *server.code() == SqlState::INSUFFICIENT_PRIVILEGE && server.routine() == Some("ExecWithCheckOptions")
+}
+
+/// Names the rule that a row has broken, as `Table` does.
+pub(super) fn broken_rule(error: &Error) -> Option<String> {
+    let ServerError(server) = error.find()?;
+    Some(match (server.table(), server.constraint(), server.column(), server.datatype()) {
+        _ if breaks_policy(server) => "policy".to_owned(),
+        // These narrow a `bigint`, such as a sequence gives.
+        _ if matches!(server.routine(), Some("int84" | "int82")) => "overflow".to_owned(),
+        (Some(table), _, Some(column), _) => format!("null {table}.{column}"),
+        (Some(table), Some(constraint), ..) => format!("constraint {table}.{constraint}"),
+        (.., domain) => format!("domain {}", domain?),
+    })
+}
+
+/// The schema, table and name of the constraint that was broken.
+pub(super) fn broken_constraint(error: &Error) -> Option<(&str, &str, &str)> {
+    let ServerError(server) = error.find()?;
+    Some((server.schema()?, server.table()?, server.constraint()?))
+}
+
+pub(super) fn is_repeated_key(error: &Error) -> bool {
+    code_of(error) == Some(&SqlState::CARDINALITY_VIOLATION)
 }
 
 /// Whether the connection is gone after this error.

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::future::{FutureExt, join, join_all};
+use futures_util::future::{FutureExt, join, join_all, join3};
 use futures_util::stream::{FuturesOrdered, StreamExt, TryStreamExt};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
@@ -14,6 +14,7 @@ use tokio_postgres::{Client, CopyInSink, Statement};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use super::encode::{Encoded, Parameter};
+use super::state::State;
 use super::{classify, code_of, decode, ends_session};
 use crate::db::Reply;
 use crate::error::{Error, Result};
@@ -26,14 +27,18 @@ pub(super) struct Session {
     pub is_out_of_step: bool,
     statements: HashMap<String, Statement, Xxh3DefaultBuilder>,
     held: Vec<Held>,
-    /// Whether commits wait for the disk, and the name under which the session shows.
-    mode: (bool, Option<i64>),
+    /// Whether an insert since the last reset has run triggers, which may have set something.
+    pub has_run_triggers: bool,
+    pub state: State,
+    /// If set, each request is a transaction of its own, which this opens.
+    pub bracket: Option<String>,
 }
 
 /// What is to be sent ahead of the next request.
 pub(super) enum Held {
-    Setting(String),
     Begin,
+    /// Settings, and the checks that come before a commit. A failure is no one row's.
+    Setting(String),
     /// A savepoint statement, or `ROLLBACK`.
     Control(String),
     Insert(HeldInsert),
@@ -72,14 +77,16 @@ fn renumbered(sql: &str, by: usize) -> String {
 }
 
 impl Session {
-    pub fn new(client: Client) -> Self {
+    pub fn new(client: Client, state: State) -> Self {
         Self {
             client,
             in_transaction: false,
             is_out_of_step: false,
             statements: HashMap::default(),
             held: Vec::new(),
-            mode: (true, None),
+            has_run_triggers: false,
+            state,
+            bracket: None,
         }
     }
 
@@ -92,34 +99,28 @@ impl Session {
         self.statements.clear();
     }
 
-    /// A commit that does not wait can be lost in a crash, but never in part or out of order.
-    pub fn set_mode(&mut self, mode: (bool, Option<i64>)) {
-        if mode.0 != self.mode.0 {
-            let sql = if mode.0 { "RESET synchronous_commit" } else { "SET synchronous_commit = off" };
-            self.hold(Held::Setting(sql.to_owned()));
-        }
-        if mode.1 != self.mode.1 {
-            let sql = mode.1.map(|step| format!("SET application_name = 'batch step {step}'"));
-            self.hold(Held::Setting(sql.unwrap_or("RESET application_name".to_owned())));
-        }
-        self.mode = mode;
-    }
-
     /// Sends what was held back and then the request, without waiting in between.
     pub async fn after<T>(
         &self,
         held: Vec<Held>,
         request: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T> {
-        // Requests go out when first polled, which is in this order.
+        // Requests go out when first polled, which is in the order that they are joined.
+        let request = async {
+            let Some(begin) = &self.bracket else { return request.await };
+            let (begun, outcome, ended) =
+                join3(self.client.batch_execute(begin), request, self.client.batch_execute("END")).await;
+            begun.and(outcome).and_then(|answer| ended.map(|()| answer))
+        };
         let (before, outcome) = join(join_all(held.into_iter().map(|held| self.send(held))), request).await;
         before.into_iter().collect::<Result<()>>().and(outcome.map_err(classify))
     }
 
     async fn send(&self, request: Held) -> Result<()> {
         match request {
-            Held::Begin => self.client.batch_execute("BEGIN").await.map_err(classify),
-            Held::Setting(sql) | Held::Control(sql) => self.client.batch_execute(&sql).await.map_err(classify),
+            Held::Begin => self.client.batch_execute(&self.state.begin()).await.map_err(classify),
+            Held::Setting(sql) => self.client.batch_execute(&sql).await.map_err(|error| classify(error).fatal()),
+            Held::Control(sql) => self.client.batch_execute(&sql).await.map_err(classify),
             Held::Insert(insert) => {
                 let inserted = self.client.execute_raw(&insert.statement, &insert.arrays).await;
                 inserted.map(drop).map_err(|error| failure_of_insert(classify(error), insert.reply))
@@ -140,10 +141,17 @@ impl Session {
         std::mem::take(&mut self.held)
     }
 
-    /// For a request that only reads. A transaction that has done nothing yet can then still be one statement.
-    pub fn take_held_but_begin(&mut self) -> Vec<Held> {
+    /// Runs a request that only reads. A transaction that has done nothing yet can then still be one statement.
+    pub async fn read<T>(
+        &mut self,
+        request: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T> {
         let begin = self.held.pop_if(|held| matches!(held, Held::Begin));
-        std::mem::replace(&mut self.held, begin.into_iter().collect())
+        self.bracket = begin.is_some().then(|| self.state.begin_brief(false));
+        let held = std::mem::replace(&mut self.held, begin.into_iter().collect());
+        let outcome = self.after(held, request(&self.client)).await;
+        self.bracket = None;
+        outcome
     }
 
     pub async fn prepared(&mut self, sql: &str) -> Result<Statement> {
@@ -189,7 +197,9 @@ impl Session {
         {
             self.held.remove(last);
         }
-        let (held, client) = (self.take_held(), &self.client);
+        self.held.extend(self.state.before_commit().map(Held::Setting));
+        let held = self.take_held();
+        let client = &self.client;
         let guard = async {
             match &guarded {
                 Some((statement, values)) => {
@@ -208,8 +218,8 @@ impl Session {
         }
     }
 
-    /// A transaction that is only one held insert needs no `BEGIN` and `COMMIT`. Each of those, and a
-    /// guard of its own, is one more message for the server to answer. False leaves all as it was.
+    /// In a transaction that is only one held insert, the guard is a part of that statement, which saves
+    /// the server a message and most of the settings. False leaves all as it was.
     async fn commit_in_one_statement(&mut self, guard: &str, values: &[Value<'_>]) -> Result<bool> {
         let [.., Held::Begin, Held::Insert(HeldInsert { as_part: Some(part), arrays, .. })] = &self.held[..] else {
             return Ok(false);
@@ -218,10 +228,17 @@ impl Session {
         let transaction = self.held.split_off(self.held.len() - 2);
         let [_, Held::Insert(insert)] = &transaction[..] else { return Ok(false) };
         self.in_transaction = false;
-        let (statement, held) = (self.prepared(&sql).await?, self.take_held());
+        self.bracket = Some(self.state.begin_brief(self.state.flush));
         let values: Vec<Parameter<'_>> = values.iter().copied().map(Parameter).collect();
         let all = insert.arrays.iter().map(|array| array as &dyn ToSql).chain(values.iter().map(|value| value as _));
-        match self.after(held, self.client.execute_raw(&statement, all.collect::<Vec<_>>())).await {
+        let outcome = async {
+            let statement = self.prepared(&sql).await?;
+            let held = self.take_held();
+            self.after(held, self.client.execute_raw(&statement, all.collect::<Vec<_>>())).await
+        };
+        let outcome = outcome.await;
+        self.bracket = None;
+        match outcome {
             Ok(_) => Ok(true),
             // The guard or a row: apart, they show which.
             Err(error) if code_of(&error) == Some(&SqlState::DIVISION_BY_ZERO) => {
@@ -233,7 +250,7 @@ impl Session {
     }
 
     pub async fn rollback(&mut self) -> Result<()> {
-        self.held.retain(|held| matches!(held, Held::Setting(_) | Held::Begin));
+        self.held.retain(|held| matches!(held, Held::Begin));
         if std::mem::take(&mut self.in_transaction) {
             self.hold(Held::Control("ROLLBACK".to_owned()));
         }
@@ -277,12 +294,16 @@ impl Session {
     pub async fn query(&mut self, sql: &str, values: &[Value<'_>], out: &mut Rows) -> Result<()> {
         let (statement, held) = (self.prepared(sql).await?, self.take_held());
         out.reset(statement.columns().iter().map(|column| column.name().to_owned()).collect());
-        let mut rows = std::pin::pin!(
-            self.after(held, self.client.query_raw(&statement, values.iter().copied().map(Parameter))).await?
-        );
-        while let Some(row) = rows.try_next().await.map_err(classify)? {
-            decode::push_row(&row, out)?;
-        }
-        Ok(())
+        let read = async {
+            let rows = self.client.query_raw(&statement, values.iter().copied().map(Parameter)).await?;
+            let mut rows = std::pin::pin!(rows);
+            while let Some(row) = rows.try_next().await? {
+                if let Err(error) = decode::push_row(&row, out) {
+                    return Ok(Err(error));
+                }
+            }
+            Ok(Ok(()))
+        };
+        self.after(held, read).await?
     }
 }

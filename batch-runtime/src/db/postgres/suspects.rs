@@ -143,11 +143,11 @@ impl Screen {
             tests().map(|test| format!("({})", test.condition)).collect::<Vec<_>>().join(" OR "),
             self.all_rows.max(1).ilog2()
         );
-        let (statement, held) = (session.prepared(&sql).await?, session.take_held_but_begin());
+        let statement = session.prepared(&sql).await?;
         let (arrays, all_places) = (plan.arrays(fields.into_iter(), rows, run)?, Vec::from_iter(0..run.len() as i32));
         let parameters: Vec<&(dyn ToSql + Sync)> =
             arrays.iter().map(|array| array as _).chain([&all_places as _]).collect();
-        let found = session.after(held, session.client.query(&statement, &parameters));
+        let found = session.read(async |client| client.query(&statement, &parameters).await);
         let mut places = BTreeSet::new();
         for row in found.await? {
             places.insert(row.try_get::<_, i32>(0)? as usize);

@@ -1,12 +1,14 @@
 use std::fs::File;
-use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection, ErrorCode, OpenFlags};
 
 use super::checkpointer::Checkpointer;
-use super::{LockFolder, classify, insert};
+use super::session::{self, Hooks};
+use super::{DatabaseFile, LockFolder, classify, insert};
 use crate::db::{Access, Driver, Op};
 use crate::error::{ConstraintViolation, Error, Result, Transient, fail};
 use crate::fault::StopSignal;
@@ -20,25 +22,43 @@ pub(super) struct SqliteDriver {
     checkpointer: Option<Checkpointer>,
     connection: Connection,
     turnstile: Option<File>,
+    file: DatabaseFile,
+    hooks: Arc<Hooks>,
     flushing: bool,
+    /// Whether a statement has left something on the connection, and whether `Db` has yet to hear of it.
+    is_changed: bool,
+    has_new_change: bool,
+    is_dry_run: bool,
 }
 
 impl SqliteDriver {
-    pub fn open(path: &Path, access: Access, folder: Option<&LockFolder>) -> Result<Self> {
+    pub fn open(file: &DatabaseFile, access: Access, folder: Option<&LockFolder>) -> Result<Self> {
+        file.verify()?;
         let mut flags = OpenFlags::default();
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, access == Access::Own);
-        let connection = Connection::open_with_flags(path, flags).map_err(classify)?;
+        let mut connection = Connection::open_with_flags(&file.path, flags).map_err(classify)?;
+        file.remember();
         // Before the first read, which would leave log files that the database's owner cannot write to.
         if access == Access::Own && connection.is_readonly("main").map_err(classify)? {
             fail!("it is read-only for this user");
         }
         connection.set_prepared_statement_cache_capacity(256);
         connection.busy_timeout(LOCK_TIMEOUT).map_err(classify)?;
-        let mut driver = Self { checkpointer: None, connection, turnstile: None, flushing: true };
+        let mut driver = Self {
+            checkpointer: None,
+            hooks: Hooks::install(&mut connection)?,
+            connection,
+            turnstile: None,
+            file: file.clone(),
+            flushing: true,
+            is_changed: false,
+            has_new_change: false,
+            is_dry_run: false,
+        };
         driver.script("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -6144")?;
         if let (Some(folder), Access::Own) = (folder, access) {
             driver.turnstile = Some(folder.turnstile()?);
-            driver.checkpointer = Some(Checkpointer::new(path.to_owned()));
+            driver.checkpointer = Some(Checkpointer::new(file.path.clone()));
             // Each time the log starts over, the committing thread waits for the disk three times.
             driver.script("PRAGMA wal_autocheckpoint = 8000")?;
             let mode: String =
@@ -52,12 +72,15 @@ impl SqliteDriver {
 
     fn begin(&mut self, flush: bool, stop: &StopSignal) -> Result<()> {
         self.set_flushing(flush)?;
-        self.in_turn(stop, "BEGIN IMMEDIATE")
+        self.in_turn(stop, "BEGIN IMMEDIATE")?;
+        self.hooks.refuses_commit.store(true, Relaxed);
+        Ok(())
     }
 
     /// In WAL mode, NORMAL commits without waiting for the disk, and can lose but never tear them.
     fn set_flushing(&mut self, flush: bool) -> Result<()> {
-        if flush != self.flushing {
+        // A statement of the user's may have set it too.
+        if flush != self.flushing || self.is_changed {
             self.script(if flush { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" })?;
             self.flushing = flush;
         }
@@ -102,8 +125,12 @@ impl SqliteDriver {
 
     fn commit(&mut self, guard: Option<(&str, &[Value<'_>])>) -> Result<u64> {
         let changed = guard.map_or(Ok(1), |(sql, values)| self.execute(sql, values.iter().copied()))?;
-        // A deferred foreign key that fails here belongs to no one row.
+        self.hooks.refuses_commit.store(false, Relaxed);
+        // A deferred foreign key that fails here names no row.
         self.execute(if changed > 0 { "COMMIT" } else { "ROLLBACK" }, []).map_err(Error::fatal)?;
+        if self.flushing {
+            self.file.verify()?;
+        }
         if let Some(checkpointer) = &mut self.checkpointer {
             checkpointer.after_commit(&self.connection);
         }
@@ -121,6 +148,31 @@ impl SqliteDriver {
         while rows.next().map_err(classify)?.is_some() {}
         // `changes` keeps its old value through a statement that is not an INSERT, UPDATE or DELETE.
         Ok(if self.connection.total_changes() == before { 0 } else { self.connection.changes() })
+    }
+
+    fn execute_each(&self, sql: &str, rows: &Rows, columns: &[usize], changed: &mut Vec<u64>) -> Result<()> {
+        for row in 0..rows.len() {
+            let before = self.connection.total_changes();
+            let count = self.execute(sql, columns.iter().map(|&column| rows.get(row, column)))?;
+            // What the trigger of a view does is not counted as the statement's.
+            changed.push(count.max((self.connection.total_changes() > before).into()));
+        }
+        Ok(())
+    }
+
+    /// Runs the user's statements, and notes whether they leave anything on the connection.
+    fn watched<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.hooks.saw_change.store(false, Relaxed);
+        let before = self.connection.total_changes();
+        let outcome = work(self);
+        if self.hooks.saw_change.load(Relaxed) {
+            self.is_changed = true;
+            self.has_new_change = true;
+        }
+        if !self.in_transaction() && self.connection.total_changes() > before {
+            self.file.verify()?;
+        }
+        outcome
     }
 
     fn query(&self, sql: &str, values: &[Value<'_>], out: &mut Rows) -> Result<()> {
@@ -146,30 +198,48 @@ impl SqliteDriver {
 impl Driver for SqliteDriver {
     fn run(&mut self, op: Op<'_, '_>) -> Result<u64> {
         if !self.in_transaction() && !matches!(op, Op::Begin { .. }) {
+            self.hooks.refuses_commit.store(self.is_dry_run, Relaxed);
             self.set_flushing(true)?;
         }
         match op {
             Op::Begin { flush, stop, .. } => self.begin(flush, stop)?,
+            Op::BeginDryRun => {
+                self.begin(false, &StopSignal::new())?;
+                self.is_dry_run = true;
+                self.script(session::PROBE_TABLES)?;
+            }
+            Op::CheckDeferred => session::check_deferred(&self.connection)?,
+            Op::ResetSession if self.is_changed && self.in_transaction() => {
+                session::reset(&self.connection, self.is_dry_run).map_err(classify)?;
+            }
+            Op::ResetSession => {}
             Op::Commit { guard, .. } => return self.commit(guard),
             Op::Rollback if self.in_transaction() => return self.execute("ROLLBACK", []),
             Op::Rollback => {}
             Op::Control(sql) => return self.execute(sql, []),
-            Op::Script(sql) => self.script(sql)?,
-            Op::Execute(sql, values) => return self.execute(sql, values.iter().copied()),
+            Op::Script(sql) => self.watched(|driver| driver.script(sql))?,
+            Op::Execute(sql, values) => return self.watched(|driver| driver.execute(sql, values.iter().copied())),
             Op::ExecuteEach { sql, rows, columns, changed } => {
-                for row in 0..rows.len() {
-                    changed.push(self.execute(sql, columns.iter().map(|&column| rows.get(row, column)))?);
-                }
+                self.watched(|driver| driver.execute_each(sql, rows, columns, changed))?;
             }
-            Op::Query(sql, values, rows) => self.query(sql, values, rows)?,
+            Op::Query(sql, values, rows) => self.watched(|driver| driver.query(sql, values, rows))?,
             Op::Insert { insert, rows, refused, .. } => insert::run(&self.connection, insert, rows, refused)?,
-            Op::Native(work) => work(&mut self.connection)?,
+            Op::Native(work) => self.watched(|driver| work(&mut driver.connection))?,
         }
         Ok(0)
     }
 
     fn in_transaction(&self) -> bool {
         !self.connection.is_autocommit()
+    }
+
+    fn take_session_change(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_change)
+    }
+
+    /// A transaction that a statement began by itself ends with the connection.
+    fn recycle(&mut self) -> bool {
+        !self.in_transaction()
     }
 }
 

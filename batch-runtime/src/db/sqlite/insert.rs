@@ -3,11 +3,12 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ffi, limits::Limit};
 
-use super::{classify, driver::storable};
+use super::{Affinity, classify, driver::storable};
 use crate::db::{Insert, OnConflict, quote};
-use crate::error::{Error, Result};
+use crate::error::{ConstraintViolation, Error, Result};
 use crate::record::Rows;
 
 /// More rows in one statement gain nothing, and cost more to bind again after a refusal.
@@ -31,6 +32,8 @@ struct Plan {
     /// The statement for one row, for two, and so on.
     statements: Vec<String>,
     blame: Blame,
+    /// The name and affinity of each field's column.
+    columns: Vec<(String, Affinity)>,
     /// The fields that lead the table's key or an index.
     indexed: Vec<usize>,
     /// How many more rows go one by one, since one was refused.
@@ -45,7 +48,7 @@ pub(super) fn run(
 ) -> Result<()> {
     let mut plan = match insert.plan.take().and_then(|plan| plan.downcast::<Plan>().ok()) {
         Some(plan) => plan,
-        None => Box::new(Plan::new(connection, insert, rows.names())?),
+        None => Box::new(Plan::new(connection, insert, rows)?),
     };
     let outcome = plan.insert_all(connection, rows, refused);
     insert.plan = Some(plan);
@@ -53,15 +56,18 @@ pub(super) fn run(
 }
 
 impl Plan {
-    fn new(connection: &Connection, insert: &Insert, fields: &[String]) -> Result<Self> {
+    fn new(connection: &Connection, insert: &Insert, rows: &Rows) -> Result<Self> {
         let (table, schema) = (insert.table.as_str(), insert.schema.as_deref());
         let texts = |sql: &str| -> Result<Vec<String>> {
             let mut query = connection.prepare(sql).map_err(classify)?;
             query.query_map((table, schema), |row| row.get(0)).and_then(Iterator::collect).map_err(classify)
         };
-        let columns = texts("SELECT name FROM pragma_table_info(?1, ?2)")?;
-        let columns: Vec<&str> =
-            insert.match_columns(fields, &columns)?.into_iter().map(|place| columns[place].as_str()).collect();
+        let mut query = connection.prepare(Affinity::COLUMNS).map_err(classify)?;
+        let column = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, Affinity::of(&row.get::<_, String>(1)?, row.get(2)?)));
+        let (all, affinities): (Vec<String>, Vec<Affinity>) =
+            query.query_map((table, schema), column).and_then(Iterator::collect).map_err(classify)?;
+        let places = insert.match_columns(rows.names(), &all)?;
+        let columns: Vec<&str> = places.iter().map(|&place| all[place].as_str()).collect();
         let leading = texts(
             "SELECT name FROM pragma_table_info(?1, ?2) WHERE pk = 1 UNION \
              SELECT part.name FROM pragma_index_list(?1, ?2) AS list, pragma_index_info(list.name, ?2) AS part \
@@ -89,13 +95,19 @@ impl Plan {
 
         let verb = if blame == Blame::ByCount { "INSERT OR FAIL" } else { "INSERT" };
         let names = columns.iter().map(|column| quote(column)).collect::<Vec<_>>().join(",");
-        let (table, clause) = (insert.quoted_table(), insert.conflict_clause(&columns));
+        let table = insert.quoted_table();
+        let clause = insert.conflict_clause(&columns, &insert.key(&all));
         let row = format!("({})", vec!["?"; columns.len()].join(","));
         let most_values = connection.limit(Limit::SQLITE_LIMIT_VARIABLE_NUMBER).map_err(classify)? as usize;
         let statement =
             |count| format!("{verb} INTO {table}({names}) VALUES {}{clause}", vec![row.as_str(); count].join(","));
         let statements = (1..=(most_values.min(2000) / columns.len()).clamp(1, MOST_ROWS)).map(statement).collect();
-        Ok(Self { statements, blame, indexed, wary: 0 })
+        let column = |(field, &place): (usize, &usize)| {
+            let affinity = affinities[place];
+            (all[place].clone(), if rows.holds_decimals(field) { affinity.for_decimals() } else { affinity })
+        };
+        let columns = places.iter().enumerate().map(column).collect();
+        Ok(Self { statements, blame, columns, indexed, wary: 0 })
     }
 
     fn insert_all(&mut self, connection: &Connection, rows: &Rows, refused: &mut Vec<(usize, Error)>) -> Result<()> {
@@ -121,19 +133,26 @@ impl Plan {
             return Ok(batch.end);
         }
         let mut statement = connection.prepare_cached(&self.statements[batch.len() - 1]).map_err(classify)?;
-        for (index, value) in rows.values(batch.clone()).enumerate() {
-            match storable(value) {
-                Ok(value) => statement.raw_bind_parameter(index + 1, value).map_err(classify)?,
-                Err(unfit) => {
-                    let (row, column) =
-                        (batch.start + index / rows.names().len(), &rows.names()[index % rows.names().len()]);
-                    let next = self.insert(connection, rows, batch.start..row, refused)?;
-                    if next < row {
-                        return Ok(next);
+        let mut parameter = 0;
+        for row in batch.clone() {
+            for (value, (column, affinity)) in rows.row(row).zip(&self.columns) {
+                parameter += 1;
+                let checked =
+                    affinity.unfit(value).map_or_else(|| storable(value), |why| Err(ConstraintViolation::new(why)));
+                let bound = match (checked, affinity.exact_text(value)) {
+                    (Ok(_), Some(text)) => statement.raw_bind_parameter(parameter, ValueRef::Text(text.as_bytes())),
+                    (Ok(value), None) => statement.raw_bind_parameter(parameter, value),
+                    (Err(unfit), _) => {
+                        let error = Error::from(unfit).context(format_args!("column `{column}`"));
+                        let next = self.insert(connection, rows, batch.start..row, refused)?;
+                        if next < row {
+                            return Ok(next);
+                        }
+                        refused.push((row, error));
+                        return Ok(row + 1);
                     }
-                    refused.push((row, Error::from(unfit).context(format_args!("column `{column}`"))));
-                    return Ok(row + 1);
-                }
+                };
+                bound.map_err(classify)?;
             }
         }
         let Err(error) = statement.raw_execute() else { return Ok(batch.end) };

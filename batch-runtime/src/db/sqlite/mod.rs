@@ -1,24 +1,29 @@
 //! SQLite, in a file or in memory.
 
+mod affinity;
 mod checkpointer;
 mod driver;
+mod file;
 mod insert;
 mod locks;
+mod session;
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use rusqlite::ErrorCode;
+use rusqlite::{ErrorCode, ffi};
 
 use super::local_locks::LocalLocks;
 use super::{Access, Backend, Database, Dialect, Driver, Lease};
 use crate::error::{ConstraintViolation, Context, Error, Result, Transient, fail};
+pub(crate) use affinity::Affinity;
 use driver::SqliteDriver;
+use file::DatabaseFile;
 use locks::LockFolder;
 
 pub(super) struct Sqlite {
     name: String,
-    path: PathBuf,
+    file: DatabaseFile,
     place: Place,
 }
 
@@ -37,19 +42,21 @@ impl Sqlite {
             .with_context(|| format!("cannot open the database {}", given.display()))
             .map_err(Error::fatal)?;
         if path.is_dir() {
-            fail!("cannot open the database {}: it is a folder", path.display());
+            fail!("cannot open the database {}: it is a directory", path.display());
         }
-        Ok(Self { name: path.display().to_string(), place: Place::File(LockFolder::beside(&path), access), path })
+        let place = Place::File(LockFolder::beside(&path), access);
+        Ok(Self { name: path.display().to_string(), file: DatabaseFile::new(path), place })
     }
 
     pub fn in_memory() -> Result<Self> {
         // Under a name that starts with a slash, the memdb VFS shares a database among connections.
         let path = PathBuf::from(format!("file:/batch-{:x}?vfs=memdb", fastrand::Rng::new().u128(..)));
+        let file = DatabaseFile::new(path);
         let place = Place::Memory {
             locks: LocalLocks::default(),
-            _keeper: Mutex::new(SqliteDriver::open(&path, Access::Own, None)?),
+            _keeper: Mutex::new(SqliteDriver::open(&file, Access::Own, None)?),
         };
-        Ok(Self { name: Database::MEMORY.to_owned(), path, place })
+        Ok(Self { name: Database::MEMORY.to_owned(), file, place })
     }
 }
 
@@ -73,8 +80,8 @@ impl Backend for Sqlite {
 
     fn connect(&self) -> Result<Box<dyn Driver>> {
         let driver = match &self.place {
-            Place::File(folder, access) => SqliteDriver::open(&self.path, *access, Some(folder)),
-            Place::Memory { .. } => SqliteDriver::open(&self.path, Access::Own, None),
+            Place::File(folder, access) => SqliteDriver::open(&self.file, *access, Some(folder)),
+            Place::Memory { .. } => SqliteDriver::open(&self.file, Access::Own, None),
         };
         Ok(Box::new(driver.with_context(|| format!("cannot open the database {}", self.name))?))
     }
@@ -111,6 +118,10 @@ impl Backend for Sqlite {
 
 /// Sorts an error by its code into one row's fault, a passing one, or neither.
 pub(super) fn classify(error: rusqlite::Error) -> Error {
+    if error.sqlite_error().is_some_and(|error| error.extended_code.get() == ffi::SQLITE_CONSTRAINT_COMMITHOOK) {
+        return Error::msg("a statement tried to commit; remove its COMMIT or END, and the step commits for you")
+            .fatal();
+    }
     let code = error.sqlite_error_code();
     // The library would follow SQLite's message with a second one that says less.
     let error = error.to_string();

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{ChunkLoop, Records, Supply};
-use crate::db::Meanwhile;
-use crate::error::{Error, Phase, Result};
+use crate::db::{DeferredChecks, Meanwhile};
+use crate::error::{ConstraintViolation, Error, Phase, Result};
 use crate::fault::Attempts;
 use crate::item::{Access, Counts, Effects, Source};
 use crate::repository::{Checkpoint, Recovered, Skip, Timings};
@@ -36,6 +36,7 @@ pub(super) struct Pace {
     holds_work: Option<bool>,
     /// The source whose frame a committed skip has stored.
     pub framed: Option<Arc<Source>>,
+    pub deferred: DeferredChecks,
     previews: usize,
     /// The reader's checkpoint at the end of the input.
     pub final_position: Option<String>,
@@ -52,6 +53,7 @@ impl Pace {
             quickest_commit: Duration::MAX,
             holds_work: None,
             framed: None,
+            deferred: DeferredChecks::default(),
             previews: 0,
             final_position: None,
         }
@@ -60,6 +62,7 @@ impl Pace {
     pub fn start_chunk(&mut self, last: &Checkpoint) {
         (self.timings, self.before) = (last.timings, last.counts);
         self.chunk_started = Instant::now();
+        self.deferred = DeferredChecks::default();
     }
 }
 
@@ -91,6 +94,7 @@ impl ChunkLoop<'_, '_> {
         let is_at_risk = self.stages.sink.effects() == Effects::Staged && !flush_output;
         self.pace.holds_work = Some(holds_work);
         self.skipped.list.sort_by_key(|(index, ..)| *index);
+        self.ledger.db().end_user_statements()?;
 
         let mut next = Checkpoint {
             commits: last.commits + 1,
@@ -142,13 +146,22 @@ impl ChunkLoop<'_, '_> {
     pub(super) fn recover(&mut self, chunk: &mut Records, attempts: &mut Attempts<'_>, error: Error) -> Result<Next> {
         let mut error = match error.into_late() {
             Ok(of_the_write) => {
+                self.stages.sink.undo();
                 self.skipped.forget_from(Phase::Write, chunk);
                 self.late_failure = Some(of_the_write);
                 return Ok(Next::WriteAgain);
             }
             Err(error) => error,
         };
-        let (options, place) = (self.options, chunk.place(0..chunk.len()));
+        if self.may_isolate_deferred(&error) {
+            self.ledger.db().rollback();
+            // If the tables cannot be read, the commit's own error is the one to report.
+            if self.pace.deferred.watch(self.ledger.db(), &error).unwrap_or(false) {
+                return self.forget_writes(chunk).map(|()| Next::WriteAgain);
+            }
+        }
+        let options = self.options;
+        let place = chunk.place(0..chunk.len());
         let explain = |error| options.discreet(error).context(format_args!("cannot commit {place}"));
         loop {
             let only_the_commit_failed = self.pace.holds_work == Some(false);
@@ -159,25 +172,67 @@ impl ChunkLoop<'_, '_> {
                 return Err(explain(error));
             }
             match self.run.recover(self.ledger, attempts, error).map_err(explain)? {
-                Recovered::Committed => return Ok(Next::Continue),
+                Recovered::Committed => return self.go_on(attempts),
                 Recovered::Behind => return Ok(Next::Rewind),
                 Recovered::NotCommitted if self.access == Access::InTransaction => return Ok(Next::Rewind),
                 Recovered::NotCommitted if only_the_commit_failed => {
                     self.begin();
                     match self.commit(chunk, None) {
-                        Ok(()) => return Ok(Next::Continue),
+                        Ok(()) => return self.go_on(attempts),
                         Err(another) => error = another,
                     }
                 }
                 Recovered::NotCommitted => {
-                    self.stages.restore(self.ledger, &self.context)?;
-                    let stateful = self.stages.transform.nature().stateful;
-                    self.skipped.forget_from(if stateful { Phase::Process } else { Phase::Write }, chunk);
-                    chunk.forget_outputs_from(if stateful { 0 } else { chunk.len() });
-                    return Ok(Next::WriteAgain);
+                    let is_current = self.with_retries(attempts, |chunks| chunks.forget_writes(chunk))?;
+                    return Ok(if is_current { Next::WriteAgain } else { Next::Rewind });
                 }
             }
         }
+    }
+
+    /// Whether a failed commit may be the fault of items that can be skipped. A locking read would lose its locks.
+    fn may_isolate_deferred(&self, error: &Error) -> bool {
+        error.failure().is_none()
+            && error.is::<ConstraintViolation>()
+            && self.options.skip.as_ref().is_some_and(|policy| policy.should_skip(error, Phase::Write))
+            && self.stages.sink.effects().can_undo()
+            && self.access != Access::InTransaction
+    }
+
+    /// After a rollback: goes back to before the chunk was written.
+    pub(super) fn forget_writes(&mut self, chunk: &mut Records) -> Result<()> {
+        self.reopen_writer()?;
+        let stateful = self.stages.transform.nature().stateful;
+        self.skipped.forget_from(if stateful { Phase::Process } else { Phase::Write }, chunk);
+        chunk.forget_outputs_from(if stateful { 0 } else { chunk.len() });
+        Ok(())
+    }
+
+    /// The chunk has committed after all, but the connection may be new, and the server may have crashed.
+    fn go_on(&mut self, attempts: &mut Attempts<'_>) -> Result<Next> {
+        let needs_connection = self.stages.sink.effects() == Effects::Database || self.ledger.db().is_set_up();
+        let is_current = !needs_connection || self.with_retries(attempts, Self::reopen_writer)?;
+        Ok(if is_current { Next::Continue } else { Next::Rewind })
+    }
+
+    /// Does work between two transactions. False if the database has meanwhile lost commits.
+    pub(super) fn with_retries(
+        &mut self,
+        attempts: &mut Attempts<'_>,
+        mut work: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<bool> {
+        while let Err(error) = work(self) {
+            if self.run.recover(self.ledger, attempts, error)? == Recovered::Behind {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn reopen_writer(&mut self) -> Result<()> {
+        self.ledger.db().forget_setup();
+        self.stages.restore(self.ledger, &self.context)?;
+        self.verify_tables()
     }
 
     /// Tells the listeners and the sizer of a chunk that has committed.

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::search::Search;
 use super::{ChunkLoop, Records, micros_since};
-use crate::db::Reply;
+use crate::db::{Reply, is_repeated_key};
 use crate::error::{Error, Phase, Result};
 use crate::item::{Access, Chunk, Effects};
 
@@ -22,6 +22,17 @@ type Written = Result<Vec<(usize, Error)>, (Option<usize>, Error)>;
 
 impl ChunkLoop<'_, '_> {
     pub(super) fn write(&mut self, chunk: &mut Records) -> Result<()> {
+        self.write_in_pieces(chunk)?;
+        // Skipping a row can leave others that refer to it.
+        while self.pace.deferred.find_keys(self.ledger.db())? {
+            self.ledger.db().rollback();
+            self.forget_writes(chunk)?;
+            self.write_in_pieces(chunk)?;
+        }
+        Ok(())
+    }
+
+    fn write_in_pieces(&mut self, chunk: &mut Records) -> Result<()> {
         if self.access != Access::InTransaction {
             self.begin();
         }
@@ -36,7 +47,8 @@ impl ChunkLoop<'_, '_> {
         // The first attempt may travel with the commit, where a rollback takes nothing else with it.
         let stands_alone = !self.stages.transform.nature().stateful && self.access != Access::InTransaction;
         // A late failure may be the checkpoint's, so it must never point to one item.
-        let may_be_late = stands_alone && chunk.len() > 1 && self.stages.sink.may_fail_late();
+        let may_be_late =
+            stands_alone && chunk.len() > 1 && self.stages.sink.may_fail_late() && self.pace.deferred.is_empty();
         let mut reply = if may_be_late { Reply::LaterMarked } else { Reply::Now };
 
         while let Some(piece) = search.piece() {
@@ -44,13 +56,15 @@ impl ChunkLoop<'_, '_> {
             let mut fault = match waiting.take_if(|fault| fault.item == Some(piece.start)) {
                 Some(fault) => fault,
                 None => {
-                    match self.attempt(chunk, piece.clone(), &mut sent, std::mem::replace(&mut reply, Reply::Now))? {
+                    let reply = std::mem::replace(&mut reply, Reply::Now);
+                    match self.attempt(chunk, piece.clone(), &mut sent, reply)? {
                         None => {
                             item_attempts.reset();
                             search.passed(piece);
                             continue;
                         }
                         Some(fault) if self.ledger.db().is_lost() => return Err(fault.error),
+                        Some(fault) if reply != Reply::Now && is_repeated_key(&fault.error) => continue,
                         Some(fault) if fault.phase == Phase::Process => fault,
                         Some(fault) => {
                             // What cannot be undone is not tried again, so progress earns fresh attempts.
@@ -114,6 +128,8 @@ impl ChunkLoop<'_, '_> {
         }
         let stateful = self.stages.transform.nature().stateful;
         self.ledger.db().mark()?;
+        let broken = self.pace.deferred.count(self.ledger.db())?;
+        let skips_before = self.skipped.list.len();
         let mut fault = None;
         if stateful {
             if self.options.is_tolerant() {
@@ -135,6 +151,18 @@ impl ChunkLoop<'_, '_> {
                 item: output.map(|output| chunk.item_of(output)),
                 error,
             });
+        }
+        if fault.is_none()
+            && let Some(error) = self.pace.deferred.violation_since(self.ledger.db(), &broken)?
+        {
+            if !chunk.outputs_of(piece.clone()).is_empty() {
+                self.stages.sink.undo();
+            }
+            // The items that the writer left out will be tried again with the rest.
+            for (index, ..) in self.skipped.list.drain(skips_before..) {
+                self.skipped.records -= chunk.origins.records_of(index);
+            }
+            fault = Some(Fault { phase: Phase::Write, item: None, error });
         }
         if fault.is_some() {
             self.ledger.db().undo()?;

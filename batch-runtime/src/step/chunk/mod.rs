@@ -9,6 +9,7 @@ mod sizing;
 mod skipping;
 mod stages;
 mod supply;
+mod tables;
 
 use std::time::Instant;
 
@@ -51,6 +52,9 @@ struct ChunkLoop<'a, 'l> {
 
 impl ChunkLoop<'_, '_> {
     fn run(&mut self, supply: &mut Supply<'_>, attempts: &mut Attempts<'_>) -> Result<Exit> {
+        if !self.with_retries(attempts, |chunks| chunks.verify_tables())? {
+            return Ok(Exit::Rewind);
+        }
         loop {
             self.context.stop_signal().check()?;
             let Some(mut chunk) = self.read(supply, attempts)? else { return Ok(Exit::Rewind) };
@@ -67,7 +71,8 @@ impl ChunkLoop<'_, '_> {
             attempts.reset();
             self.announce(&chunk, supply);
             if chunk.is_last {
-                return Ok(Exit::Finished);
+                let is_current = self.with_retries(attempts, |chunks| chunks.verify_tables())?;
+                return Ok(if is_current { Exit::Finished } else { Exit::Rewind });
             }
             supply.recycle(chunk);
         }

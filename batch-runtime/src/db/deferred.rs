@@ -1,0 +1,151 @@
+//! Finding the items that break a deferred constraint.
+//!
+//! Such a constraint may be broken halfway through a good chunk, as when a row refers to a later
+//! one. So the chunk is first written whole, to see for which keys it stays broken. Then it is
+//! written again, and a piece is at fault if it adds a row that breaks it for one of those keys.
+
+use std::collections::HashMap;
+
+use super::{Db, Dialect, quote};
+use crate::error::{ConstraintViolation, Error, Result};
+
+const MAX_KEYS_PER_QUERY: usize = 500;
+
+/// The deferred constraints that the chunk in hand may have broken.
+#[derive(Default)]
+pub(crate) struct DeferredChecks(Vec<Check>);
+
+struct Check {
+    /// `FROM .. WHERE ..` of the rows that break it.
+    rows: String,
+    columns: Vec<String>,
+    message: String,
+    /// How many rows broke it for each key without the chunk. A key is a list of SQL literals.
+    before: HashMap<String, u64>,
+    /// The keys for which the chunk breaks it.
+    keys: Vec<String>,
+}
+
+/// A table and its columns, and those that they refer to. A unique key refers to no table.
+type Definition = (String, Vec<String>, Option<String>, Vec<String>);
+
+/// SQLite does not say which foreign key failed.
+const SQLITE: &str = r#"
+    SELECT format('"%w"', t.name), json_group_array(k."from"), format('"%w"', k."table"),
+        json_group_array(coalesce(k."to", (SELECT name FROM pragma_table_info(k."table") WHERE pk = k.seq + 1)))
+    FROM sqlite_schema AS t, pragma_foreign_key_list(t.name) AS k
+    WHERE t.type = 'table' AND t.sql LIKE '%DEFERRED%' GROUP BY t.name, k.id"#;
+
+/// Row-level security could hide a row that is referred to.
+#[cfg(feature = "postgres")]
+const POSTGRES: &str = "
+    SELECT conrelid::regclass::text,
+        ARRAY(SELECT attname FROM unnest(conkey) WITH ORDINALITY k (n, place) JOIN pg_attribute ON attrelid = conrelid AND attnum = n ORDER BY place),
+        nullif(confrelid, 0)::regclass::text,
+        ARRAY(SELECT attname FROM unnest(confkey) WITH ORDINALITY k (n, place) JOIN pg_attribute ON attrelid = confrelid AND attnum = n ORDER BY place)
+    FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE (nspname, relname, conname) = ($1, $2, $3) AND condeferrable AND contype IN ('f', 'u', 'p')
+        AND NOT row_security_active(conrelid) AND NOT row_security_active(confrelid)";
+
+impl DeferredChecks {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// After a commit has failed: takes up the constraints that its error may be about. False if none is new.
+    pub fn watch(&mut self, db: &Db, error: &Error) -> Result<bool> {
+        let known = self.0.len();
+        for mut check in definitions(db, error)?.into_iter().map(Check::new) {
+            if self.0.iter().all(|other| other.rows != check.rows) {
+                check.before = check.scan(db)?;
+                self.0.push(check);
+            }
+        }
+        Ok(self.0.len() > known)
+    }
+
+    /// After the whole chunk is written: notes the keys that it leaves broken. False if none is new.
+    pub fn find_keys(&mut self, db: &Db) -> Result<bool> {
+        let mut any_new = false;
+        for check in &mut self.0 {
+            let mut found = check.scan(db)?;
+            found.retain(|key, rows| *rows > check.before.get(key).copied().unwrap_or(0));
+            for key in &check.keys {
+                found.remove(key);
+            }
+            any_new |= !found.is_empty();
+            check.keys.extend(found.into_keys());
+        }
+        Ok(any_new)
+    }
+
+    /// For each constraint, how many rows break it for the keys that were found.
+    pub fn count(&self, db: &Db) -> Result<Vec<u64>> {
+        self.0.iter().map(|check| check.count(db)).collect()
+    }
+
+    /// The violation of what was written since `count` gave these numbers, if it has one.
+    pub fn violation_since(&self, db: &Db, before: &[u64]) -> Result<Option<Error>> {
+        for (check, before) in self.0.iter().zip(before) {
+            if check.count(db)? > *before {
+                return Ok(Some(ConstraintViolation::new(check.message.clone()).into()));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn definitions(db: &Db, error: &Error) -> Result<Vec<Definition>> {
+    #[cfg(feature = "postgres")]
+    if let Some(constraint) = super::postgres::broken_constraint(error) {
+        return db.query(POSTGRES, constraint);
+    }
+    let is_of_sqlite = db.dialect() == Dialect::Sqlite && error.to_string().contains("FOREIGN KEY");
+    if is_of_sqlite { db.query(SQLITE, ()) } else { Ok(Vec::new()) }
+}
+
+impl Check {
+    fn new((table, names, parent, parent_names): Definition) -> Self {
+        let columns: Vec<String> = names.iter().map(|name| format!("own.{}", quote(name))).collect();
+        let same_key = |names: &[String]| {
+            let pairs = names.iter().zip(&columns).map(|(other, own)| format!("other.{} = {own}", quote(other)));
+            pairs.collect::<Vec<_>>().join(" AND ")
+        };
+        let (condition, why) = match parent {
+            Some(parent) => (
+                format!("NOT EXISTS (SELECT 1 FROM {parent} AS other WHERE {})", same_key(&parent_names)),
+                format!("a row of {table} would refer to no row of {parent}, against a deferred foreign key"),
+            ),
+            None => (
+                format!("(SELECT count(*) FROM {table} AS other WHERE {}) > 1", same_key(&names)),
+                format!("two rows of {table} would have the same value, against a deferred unique key"),
+            ),
+        };
+        Self {
+            rows: format!(
+                "FROM {table} AS own WHERE {} IS NOT NULL AND {condition}",
+                columns.join(" IS NOT NULL AND ")
+            ),
+            message: format!("column `{}`: {why}", names.join("`, `")),
+            columns,
+            before: HashMap::new(),
+            keys: Vec::new(),
+        }
+    }
+
+    fn scan(&self, db: &Db) -> Result<HashMap<String, u64>> {
+        let function = if db.dialect() == Dialect::Sqlite { "quote" } else { "quote_literal" };
+        let literals: Vec<String> = self.columns.iter().map(|column| format!("{function}({column})")).collect();
+        let sql = format!("SELECT {}, count(*) {} GROUP BY 1", literals.join(" || ',' || "), self.rows);
+        Ok(db.query::<(String, u64)>(&sql, ())?.into_iter().collect())
+    }
+
+    fn count(&self, db: &Db) -> Result<u64> {
+        let count = |keys: &[String]| {
+            let sql =
+                format!("SELECT count(*) {} AND ({}) IN (({}))", self.rows, self.columns.join(", "), keys.join("), ("));
+            db.query_one::<u64>(&sql, ())
+        };
+        self.keys.chunks(MAX_KEYS_PER_QUERY).map(count).sum()
+    }
+}

@@ -1,0 +1,112 @@
+//! Which table and columns an `INSERT`, `UPDATE` or `DELETE` writes to.
+
+use super::tokens::{is_any, words};
+use crate::db::{Dialect, TableName};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Verb {
+    Insert,
+    Update,
+    Delete,
+}
+
+#[derive(Debug)]
+pub(crate) struct Change {
+    pub verb: Verb,
+    pub table: TableName,
+    /// Whether it has nothing that could replace or remove a row, as a conflict clause could.
+    pub only_adds: bool,
+    /// The columns that an insert lists.
+    pub columns: Vec<String>,
+    /// For each of an insert's values, the number of its placeholder if it is nothing else.
+    pub values: Vec<Option<usize>>,
+    /// Each `column = placeholder` after `SET`.
+    pub assignments: Vec<(String, usize)>,
+}
+
+impl Change {
+    /// Reads a statement that has numbered placeholders. Any other kind of statement gives `None`.
+    pub fn of(sql: &str, dialect: Dialect) -> Option<Self> {
+        let words = words(sql, dialect);
+        // What a WITH clause defines stands in brackets, so the first verb outside them is the statement's.
+        let start =
+            outermost(&words).find(|&at| is_any(words[at], &["insert", "update", "delete", "select", "merge"]))?;
+        let verb = match words[start].to_ascii_lowercase().as_str() {
+            "insert" => Verb::Insert,
+            "update" => Verb::Update,
+            "delete" => Verb::Delete,
+            _ => return None,
+        };
+        let mut rest = &words[start + 1..];
+        if is_any(rest.first()?, &["or"]) {
+            rest = rest.get(2..)?;
+        }
+        while is_any(rest.first()?, &["into", "from", "only"]) {
+            rest = &rest[1..];
+        }
+        let name = |word: &str| unquoted(word, dialect);
+        let (table, rest) = match rest {
+            [_, ".", schema, ".", table, rest @ ..] | [schema, ".", table, rest @ ..] => {
+                (TableName { schema: Some(name(schema)), name: name(table) }, rest)
+            }
+            [table, rest @ ..] => (TableName { schema: None, name: name(table) }, rest),
+            [] => return None,
+        };
+        let after = |keyword| outermost(rest).find(|&at| is_any(rest[at], &[keyword])).map(|at| &rest[at + 1..]);
+        let number = |word: &str| word.strip_prefix(['?', '$'])?.parse().ok();
+
+        let only_adds = !words.iter().any(|word| is_any(word, &["update", "delete", "replace"]));
+        let mut change =
+            Self { verb, table, only_adds, columns: Vec::new(), values: Vec::new(), assignments: Vec::new() };
+        if let ["(", first, list @ ..] = rest
+            && !is_any(first, &["select", "with", "values"])
+        {
+            change.columns.push(name(first));
+            change.columns.extend(items(list).iter().skip(1).filter_map(|item| item.first().copied().map(name)));
+        }
+        if let Some(["(", list @ ..]) = after("values") {
+            change.values =
+                items(list).iter().map(|item| if let [only] = item { number(only) } else { None }).collect();
+        }
+        for item in items(after("set").unwrap_or_default()) {
+            if let [column, "=", value] = item {
+                change.assignments.extend(number(value).map(|number| (name(column), number)));
+            }
+        }
+        Some(change)
+    }
+}
+
+/// The places of the words that are in no brackets.
+fn outermost(words: &[&str]) -> impl Iterator<Item = usize> {
+    let mut depth = 0;
+    (0..words.len()).filter(move |&at| {
+        let is_outermost = depth == 0;
+        depth += i32::from(words[at] == "(") - i32::from(words[at] == ")");
+        is_outermost
+    })
+}
+
+/// The items of a list, up to its closing bracket or the next clause.
+fn items<'a>(words: &'a [&'a str]) -> Vec<&'a [&'a str]> {
+    let mut items = Vec::new();
+    let mut start = 0;
+    for at in outermost(words).filter(|&at| is_any(words[at], &[",", ")", "from", "where", "returning"])) {
+        items.push(&words[start..at]);
+        if words[at] != "," {
+            return items;
+        }
+        start = at + 1;
+    }
+    items.push(&words[start..]);
+    items
+}
+
+fn unquoted(word: &str, dialect: Dialect) -> String {
+    for (open, close) in [("\"", "\""), ("`", "`"), ("[", "]")] {
+        if let Some(name) = word.strip_prefix(open).and_then(|rest| rest.strip_suffix(close)) {
+            return name.replace(&close.repeat(2), close);
+        }
+    }
+    if dialect == Dialect::Postgres { word.to_ascii_lowercase() } else { word.to_owned() }
+}
