@@ -32,7 +32,7 @@ enum Place {
     /// The database lasts as long as one connection to it does.
     Memory {
         locks: LocalLocks,
-        _keeper: Mutex<SqliteDriver>,
+        _keeper: Box<Mutex<SqliteDriver>>,
     },
 }
 
@@ -54,7 +54,7 @@ impl Sqlite {
         let file = DatabaseFile::new(path);
         let place = Place::Memory {
             locks: LocalLocks::default(),
-            _keeper: Mutex::new(SqliteDriver::open(&file, Access::Own, None)?),
+            _keeper: Box::new(Mutex::new(SqliteDriver::open(&file, Access::Own, None)?)),
         };
         Ok(Self { name: Database::MEMORY.to_owned(), file, place })
     }
