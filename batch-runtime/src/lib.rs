@@ -3,6 +3,10 @@
 // Each module imports only from those above it; the blank lines keep this order.
 mod error;
 
+mod disk;
+
+mod secrets;
+
 mod record;
 
 mod fault;
@@ -43,7 +47,8 @@ pub use error::{BoxError, ConstraintViolation, Context, Error, Failure, ParseErr
 pub use fault::{Backoff, Errors, RetryPolicy, RetryTemplate, SkipLimit, SkipPolicy, StopSignal};
 pub use io::*;
 pub use item::{
-    Access, Chunk, Counts, Effects, Frame, Origin, ReadSetup, Reader, Source, StepContext, Summary, WriteSetup, Writer,
+    Access, Chunk, Counts, Effects, Frame, Origin, OutputClaim, ReadSetup, Reader, Source, StepContext, Summary,
+    WriteSetup, Writer,
 };
 pub use job::{Job, JobDefinition, JobRequest, Param, ParamKind, ParamSpec, ParamValue};
 pub use record::Storable;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use batch_runtime::{FileWriter, Footer, pass_through, prelude::*};
+use batch_runtime::{Chunk, Effects, FileWriter, Footer, pass_through, prelude::*};
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -52,6 +52,69 @@ fn export(
         #[cfg(feature = "parquet")]
         Some("parquet") => job.run(step.write(rolled(ParquetWriter::new(&output), rollover))),
         _ => job.run(step.write(rolled(LineWriter::new(&output), rollover))),
+    }
+    .map(drop)
+}
+
+/// Ends the process when it is asked to publish, unless a file named `survive` exists.
+struct DiesPublishing;
+
+impl<T> Writer<T> for DiesPublishing {
+    type Checkpoint = ();
+
+    fn effects(&self) -> Effects {
+        Effects::Database
+    }
+
+    fn write(&mut self, _: &[T], _: &mut Chunk) -> Result<()> {
+        Ok(())
+    }
+
+    fn checkpoint(&mut self, _: bool) -> Result<()> {
+        Ok(())
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        if std::fs::exists("survive")? { Ok(()) } else { crate::die() }
+    }
+}
+
+/// Is killed between sealing its output and publishing it.
+#[job]
+fn seal(job: &Job, output: PathBuf) -> Result<()> {
+    let writer = Tee::new(DiesPublishing, LineWriter::new(output));
+    job.run(ChunkStep::new("seal", pass_through()).read(IterReader::new(1..=3)).write(writer)).map(drop)
+}
+
+/// Writes the numbers below 1,000 in one partition. Given `HOLD_AT`, it waits there for a file named `wake`.
+#[job]
+fn numbers(job: &Job, rollover: Option<u64>) -> Result<()> {
+    let hold_at: Option<u32> = std::env::var("HOLD_AT").ok().map(|at| at.parse()).transpose()?;
+    let step = Partitioned::new("numbers", Plan::of([0]), |_| {
+        let hold = batch_runtime::by_value(move |n: u32, _| {
+            if hold_at == Some(n) {
+                std::fs::write("holding", "")?;
+                while !std::fs::exists("wake")? {
+                    std::thread::sleep(std::time::Duration::from_millis(5));
+                }
+            }
+            // The first owner's bytes must show, were they to reach the file.
+            Ok(Some(if hold_at.is_some_and(|at| n >= at) { "stale".to_owned() } else { n.to_string() }))
+        });
+        let writer = LineWriter::new("out.txt");
+        let writer = if let Some(items) = rollover { writer.rollover(items) } else { writer };
+        ChunkStep::new("write", hold).chunk(100).read(IterReader::new(0..1000)).write(writer)
+    });
+    job.run(step).map(drop)
+}
+
+/// Reads lines in chunks of 1,000, or with `grouped` as one group.
+#[job]
+fn lengths(job: &Job, input: PathBuf, grouped: bool) -> Result<()> {
+    let lines = LineReader::new(input);
+    match grouped {
+        true => job.run(ChunkStep::new("lengths", pass_through()).read(lines.group_by(|_| 0)).write(Discard)),
+        false => job.run(ChunkStep::new("lengths", pass_through()).chunk(1000).read(lines).write(Discard)),
     }
     .map(drop)
 }

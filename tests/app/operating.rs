@@ -83,6 +83,37 @@ fn stuck(job: &Job) -> Result<()> {
     }))
 }
 
+#[step]
+fn archive(file: PathBuf) -> Result<()> {
+    Ok(std::fs::rename(&file, file.with_extension("done"))?)
+}
+
+#[step]
+fn measure(file: PathBuf) -> Result<u64> {
+    Ok(file.metadata()?.len())
+}
+
+#[job]
+fn tidy(job: &Job, input: PathBuf) -> Result<()> {
+    job.run(measure::step(input.clone()))?;
+    job.run(archive::step(input))
+}
+
+/// Lets its secret slip in every way that a program might.
+#[job]
+fn leak(job: &Job, url: Option<String>, #[param(secret)] api_token: String) -> Result<()> {
+    job.run(
+        Tasklet::new("create", |db, _| db.execute_batch("CREATE TABLE IF NOT EXISTS keys (n INT, key TEXT)"))
+            .key(url.clone().unwrap_or_default()),
+    )?;
+    let insert = SqlWriter::new(format!("INSERT INTO keys VALUES (:n, length('{}'))", api_token.replace('\'', "''")));
+    let numbers = IterReader::new([Number { n: 1 }]);
+    job.run(ChunkStep::new("insert", batch_runtime::pass_through()).read(numbers).write(insert))?;
+    let quoted = format!("{api_token:?}");
+    let json = serde_json::to_string(&api_token)?;
+    Err(format!("refused {quoted} {quoted:?} {json} {} {url:?}", api_token.trim()).into())
+}
+
 #[derive(serde::Serialize)]
 struct Number {
     n: u32,

@@ -241,7 +241,7 @@ fn a_dry_run_leaves_nothing_behind(place: &Place) {
         let ran = place
             .run("run everywhere --dry-run --json")
             .exits(0)
-            .says(&["send would write {\"n\":1}", "nothing was kept"])
+            .says(&["send would write {\"n\":1}", "no row or output file was kept"])
             .json();
         assert_eq!(
             json!([ran["steps"][1]["written"], ran["steps"][1]["filtered"], ran["steps"][1]["skipped"]]),
@@ -279,8 +279,8 @@ fn the_schema_can_be_made_by_hand_under_a_prefix(place: &Place) {
     place.execute(&place.run("schema --table-prefix ops_").exits(0).out);
     place.run("run kinds --day 2027-01-02 --table-prefix ops_").exits(0);
     assert_eq!(place.query::<String>("SELECT status FROM ops_execution"), ["COMPLETED"]);
-    place.execute("UPDATE ops_version SET version = 2");
-    place.run("list --table-prefix ops_").exits(1).says(&["version 2", "newer"]);
+    place.execute("UPDATE ops_version SET version = 99");
+    place.run("list --table-prefix ops_").exits(1).says(&["version 99", "newer"]);
     place.run("list --table-prefix a;b").exits(1).says(&["table prefix"]);
 }
 

@@ -355,3 +355,22 @@ mod xml {
         load_xml(&Place::sqlite(), &format!("<sale>{SALE}{}</sale>", "<a/>".repeat(1_000_000))).exits(0);
     }
 }
+
+#[test]
+fn gigabytes_without_a_record_heed_a_stop() {
+    use std::io::Write;
+
+    let gzip = |text: &str| {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+        encoder.write_all(text.as_bytes()).unwrap();
+        encoder.finish().unwrap()
+    };
+    let place = Place::sqlite();
+    let rows = gzip(&format!("id,name,cents\n{}", "1,a name,1\n".repeat(150)));
+    place.write("in.csv.gz", [rows, gzip(&",,\n".repeat(MIB)).repeat(5000)].concat());
+    let mut running = place.spawn("run load --input in.csv.gz");
+    place.wait_for_progress(0);
+    running.signal(nix::sys::signal::Signal::SIGTERM);
+    running.wait().exits(5);
+    assert_eq!(place.one::<u32>("SELECT count(*) FROM entries"), 100);
+}

@@ -330,7 +330,7 @@ fn a_reader_that_is_stuck_on_one_error_fails_the_step() {
     let test = TestJob::new().unwrap();
     assert_has(test.run_step(step().read(Stuck)).unwrap_err(), &["record 2", "again and again"]);
     let endless = IterReader::fallible(std::iter::repeat_with(|| Err(ParseError::new("again"))));
-    assert_has(test.run_step(step().read(endless)).unwrap_err(), &["record 1000", "again and again"]);
+    assert_has(test.run_step(step().chunk(200_000).read(endless)).unwrap_err(), &["record 100000", "in a row"]);
 }
 
 #[test]

@@ -71,12 +71,13 @@ fn an_operator_stops_restarts_and_runs_the_next_instance(place: &Place) {
         [
             ended(operator.restart(1).unwrap()),
             ended(operator.next_instance("until_stopped").unwrap()),
-            ended(operator.restart(1).unwrap())
+            ended(operator.restart(3).unwrap())
         ],
-        [1, 2, 1]
+        [1, 2, 2]
     );
-    operator.abandon(1).unwrap();
-    assert!(matches!(operator.restart(2), Err(LaunchError::NotRestartable { .. })));
+    assert_has(operator.restart(1).unwrap_err(), &["a later instance"]);
+    operator.abandon(3).unwrap();
+    assert!(matches!(operator.restart(4), Err(LaunchError::NotRestartable { .. })));
 }
 
 fn the_explorer_filters_and_pages(place: &Place) {

@@ -174,18 +174,20 @@ impl Case {
                 let writer = $writer;
                 match self.partitioned {
                     true => test
-                        .run_step(Partitioned::new("step", Plan::of(self.parts()), |part| {
-                            step(part).write(writer(part.0))
-                        }))
+                        .run_step(Partitioned::new(
+                            "step",
+                            Plan::of(self.parts().into_iter().enumerate()),
+                            |(index, part)| step(part).write(writer(index)),
+                        ))
                         .map(|report| report.state),
-                    false => test.run_step(step(self.parts()[0]).write(writer(1))).map(|report| vec![report.state]),
+                    false => test.run_step(step(self.parts()[0]).write(writer(0))).map(|report| vec![report.state]),
                 }
             }};
         }
         match self.target {
             Target::Table => run!(|_| TableWriter::new("results")),
-            Target::TableAndFile => run!(|first| Tee::new(
-                CsvWriter::new(test.path(&format!("{first}.csv"))).no_header(),
+            Target::TableAndFile => run!(|index| Tee::new(
+                CsvWriter::new(test.path(&format!("{index}.csv"))).no_header(),
                 TableWriter::new("results")
             )),
             _ => run!(|_| Own(self)),
@@ -253,11 +255,9 @@ impl Case {
             assert_eq!(db.query::<u32>("SELECT record FROM calls ORDER BY 1", ()).unwrap(), kept);
             assert!(state.is_none_or(|sum| sum == kept.iter().map(|record| u64::from(*record)).sum::<u64>()));
         }
-        if self.target == Target::TableAndFile && state.is_some() && self.records.len() > 5 {
-            let text: String = self
-                .parts()
-                .iter()
-                .map(|(first, _)| std::fs::read_to_string(test.path(&format!("{first}.csv"))).unwrap())
+        if self.target == Target::TableAndFile && state.is_some() {
+            let text: String = (0..self.parts().len())
+                .map(|index| std::fs::read_to_string(test.path(&format!("{index}.csv"))).unwrap())
                 .collect();
             assert_eq!(text, rows.iter().map(|(record, part)| format!("{record},{part},true\n")).collect::<String>());
         }

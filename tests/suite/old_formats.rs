@@ -25,7 +25,7 @@ tests_on!(sqlite, postgres:
     history_can_be_shown_and_pruned,
 );
 
-fn version_1() -> PathBuf {
+pub fn version_1() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v1")
 }
 
@@ -115,7 +115,7 @@ impl<'a> Stored<'a> {
 }
 
 /// Loads it without this crate, which would upgrade it.
-fn restore_database(stem: &Path, place: &Place) {
+pub fn restore_database(stem: &Path, place: &Place) {
     #[cfg(feature = "postgres")]
     if place.is_postgres() {
         let dump = fs::read_to_string(stem.with_extension("sql")).unwrap();
@@ -324,7 +324,7 @@ fn partitions_with_files_resume(place: &Place) {
         assert_eq!(place.read(&format!("out/joint/part-0000{part}.csv")), expected);
         assert_eq!(place.read(&format!("out/parts/part-0000{part}.rejects")), csv(skipped.iter().copied()));
     }
-    assert!(place.read("out/joint/rejects.csv").contains("\n28,"));
+    assert_eq!(place.read("out/joint/rejects.csv"), csv([14, 28, 42, 56]));
 }
 
 fn history_can_be_shown_and_pruned(place: &Place) {

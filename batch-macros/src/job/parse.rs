@@ -172,7 +172,10 @@ impl Param {
                 "env" => variable = Some(input.parse::<LitStr>()?),
                 "secret" => self.secret = true,
                 _ => {
-                    let (method, value) = (Ident::new(argument, input.span()), input.parse::<Expr>()?);
+                    let span = input.span();
+                    let value = input.parse::<Expr>()?;
+                    let is_fixed = argument == "default" && is_constant(&value);
+                    let method = Ident::new(if is_fixed { "fixed_default" } else { argument }, span);
                     self.options.extend(quote!(.#method(#value)));
                 }
             }
@@ -204,6 +207,17 @@ impl Param {
             variable.map(|variable| quote!(.secret_from(#variable))).or(self.secret.then(|| quote!(.secret()))),
         );
         Ok(())
+    }
+}
+
+/// Whether an expression has the same value at every launch of one build.
+fn is_constant(value: &Expr) -> bool {
+    match value {
+        Expr::Lit(_) | Expr::Path(_) => true,
+        Expr::Unary(unary) => matches!(unary.op, syn::UnOp::Neg(_)) && is_constant(&unary.expr),
+        Expr::Binary(binary) => is_constant(&binary.left) && is_constant(&binary.right),
+        Expr::Group(syn::ExprGroup { expr, .. }) | Expr::Paren(syn::ExprParen { expr, .. }) => is_constant(expr),
+        _ => false,
     }
 }
 

@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Ident, ItemFn, Lifetime, ReturnType, Type, parse_quote};
 
-use super::signature::Role;
+use super::signature::{Parameter, Role};
 use super::types::{item_type, with_lifetime};
 use super::{Attribute, Signature};
 use crate::companion::{Generated, Runtime, local};
@@ -191,7 +191,10 @@ impl Step<'_> {
         let plain =
             ["chunk", "skip_limit", "retry_limit", "backoff", "rate_limit", "start_limit", "rerun", "sensitive"];
         let calls = policies.into_iter().chain(plain.map(|method| (method, values.get(method).cloned())));
+        let is_supplied = |parameter: &Parameter| matches!(parameter.role, Role::Item | Role::Db | Role::Context);
+        let outside_only = (!self.signature.0.iter().any(is_supplied)).then(TokenStream::new);
         calls
+            .chain([("outside_only", outside_only)])
             .filter_map(|(method, value)| value.map(|value| (Ident::new(method, self.chain_span()), value)))
             .map(|(method, value)| quote_spanned!(method.span()=> .#method(#value)))
             .collect()

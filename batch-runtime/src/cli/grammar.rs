@@ -56,7 +56,10 @@ pub(super) fn command(program: &str, registry: &JobRegistry) -> Command {
     let launching = [&launching[..], &super::worker::options()].concat();
     let running = [
         switch("new-instance", "Start afresh, even if these parameters have been run before"),
-        switch("dry-run", "Show what would be written, filtered and skipped, and keep nothing. Step functions do run"),
+        switch(
+            "dry-run",
+            "Show what would be written, filtered and skipped, and keep no row or file. Step functions do run",
+        ),
     ];
     let limit = |default: &'static str| {
         option("limit", "COUNT", "Show at most this many").default_value(default).value_parser(value_parser!(u32))
@@ -83,7 +86,7 @@ pub(super) fn command(program: &str, registry: &JobRegistry) -> Command {
             execution(),
             option("step", "STEP", "Only those of this step"),
             option("search", "TEXT", "Only those whose error or record contains this").conflicts_with("export"),
-            option("export", "FILE", "Write them as they stood in the input, to be mended and run again")
+            option("export", "FILE", "Write them as they stood in the input, to be fixed and run again")
                 .value_parser(value_parser!(PathBuf)),
             option("source", "FILE", "Export only those of this input file").requires("export"),
             limit("100"),
@@ -107,7 +110,7 @@ pub(super) fn command(program: &str, registry: &JobRegistry) -> Command {
         #[cfg(feature = "dashboard")]
         super::serve::command(),
         Command::new("schema")
-            .about("Print the SQL that makes the repository's tables")
+            .about("Print the SQL that makes the repository's tables, or upgrades those in --database")
             .arg(Arg::new("dialect").value_parser(["sqlite", "postgres"]).help("[default: that of --database]")),
         Command::new("completions")
             .about("Print a completion script for a shell")

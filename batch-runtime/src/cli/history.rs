@@ -5,9 +5,12 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::config::Config;
+use super::output::note;
 use super::{Exit, Session, usage_error};
 use crate::control::JobOperator;
 use crate::control::text::{Table, count, duration, one_line, place};
+use crate::db::{Access, Database};
 use crate::error::{Context, Result};
 use crate::job::{ParamKind, ParamSpec};
 use crate::repository::{ExecutionFilter, JobExecution, JobRepository, SkipFilter, Status};
@@ -24,19 +27,25 @@ pub(super) fn chosen(session: &Session<'_>, operator: &JobOperator) -> Result<Jo
 }
 
 /// The commands that someone who has just seen this execution will want.
-pub(super) fn next_steps(session: &Session<'_>, execution: &JobExecution) -> Option<String> {
+pub(super) fn next_steps(
+    session: &Session<'_>,
+    repository: &JobRepository,
+    execution: &JobExecution,
+) -> Option<String> {
     let (id, mut lines) = (execution.id, Vec::new());
     if execution.steps.iter().any(|step| step.skipped > 0) {
         lines.push(format!("To see the skipped records: {}", session.command(format_args!("skips {id}"))));
     }
-    if execution.status.is_resumable() && session.registry.get(&execution.job).is_some_and(|job| job.restartable) {
+    let is_restartable = session.registry.get(&execution.job).is_some_and(|job| job.restartable);
+    if execution.status.is_resumable() && is_restartable && !repository.is_replaced(execution.instance).unwrap_or(false)
+    {
         lines.push(format!(
             "To resume, run the same command again, or: {}",
             session.command(format_args!("restart {id}"))
         ));
     }
     Some(lines.join("\n"))
-        .filter(|advice| !advice.is_empty() && session.config.database.as_os_str() != crate::Database::MEMORY)
+        .filter(|advice| !advice.is_empty() && session.config.database.as_os_str() != Database::MEMORY)
 }
 
 pub(super) fn jobs(session: &Session<'_>) -> Result<Exit> {
@@ -122,7 +131,7 @@ pub(super) fn status(session: &Session<'_>) -> Result<Exit> {
         })?;
         let advice = match newest.first().filter(|newest| newest.id != execution.id) {
             Some(newest) => Some(format!("It was resumed since: execution {} is {}.", newest.id, newest.status)),
-            None => next_steps(session, &execution),
+            None => next_steps(session, operator.launcher().repository(), &execution),
         };
         let death = (execution.status == Status::Dead).then(|| {
             "Its process is gone. What is counted above is committed. A step that writes to another database may have \
@@ -188,7 +197,7 @@ pub(super) fn skips(session: &Session<'_>) -> Result<Exit> {
         }
         write!(
             text,
-            "\nTo mend them and run them again: {}",
+            "\nTo fix them and run them again: {}",
             session.command(format_args!("skips {id} --export FILE"))
         )?;
         Ok(text)
@@ -229,9 +238,18 @@ pub(super) fn schema(session: &Session<'_>) -> Result<Exit> {
     let dialect = session.options.get_one::<String>("dialect");
     let is_postgres = dialect
         .map_or_else(|| session.config.database.to_string_lossy().contains("://"), |dialect| dialect == "postgres");
-    let schema = if is_postgres { JobRepository::postgres_schema } else { JobRepository::sqlite_schema }(
-        &session.config.table_prefix,
-    )?;
+    let Config { database, table_prefix, .. } = &session.config;
+    let whole = if is_postgres { JobRepository::postgres_schema } else { JobRepository::sqlite_schema }(table_prefix)?;
+    let is_of_database = is_postgres == database.to_string_lossy().contains("://") && !Database::is_absent(database);
+    let upgrade = || JobRepository::schema_upgrade(&Database::open_with(database, Access::Visit)?, table_prefix);
+    let schema = match is_of_database.then(upgrade) {
+        Some(Ok(Some(upgrade))) => upgrade,
+        Some(Err(error)) => {
+            note(&format!("warning: these statements are for a new database, since this one cannot be read: {error}"));
+            whole
+        }
+        _ => whole,
+    };
     session.output.result(&json!({ "schema": schema }), || Ok(schema.clone()))
 }
 

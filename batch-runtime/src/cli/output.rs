@@ -7,9 +7,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::control::text::{is_unsafe, printable};
-use crate::db::without_passwords;
 use crate::error::{Error, Result};
 use crate::repository::LaunchError;
+use crate::secrets::{Secrets, hide_passwords, without_passwords};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Exit {
@@ -27,12 +27,17 @@ pub(super) struct Output {
     pub program: String,
     /// The program as it was called.
     pub program_path: String,
+    /// The passwords among the arguments, which an error may repeat.
+    pub secrets: Secrets,
 }
 
 impl Output {
     pub fn new(arguments: &[OsString]) -> Self {
         let path = Path::new(arguments.first().map_or("app".as_ref(), OsString::as_os_str));
+        let mut secrets = Secrets::default();
+        arguments.iter().for_each(|argument| secrets.add_passwords_of(&argument.to_string_lossy()));
         Self {
+            secrets,
             json: arguments.iter().any(|argument| argument == "--json"),
             program: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             program_path: path.display().to_string(),
@@ -41,15 +46,18 @@ impl Output {
 
     /// Prints a command's result in the form that was asked for.
     pub fn result(&self, value: &impl Serialize, text: impl FnOnce() -> Result<String>) -> Result<Exit> {
-        let text = match self.json {
-            // JSON leaves DEL and the C1 controls as they are, and a terminal acts on those too.
-            true => serde_json::to_string(value)?
-                .chars()
-                .map(|c| if is_unsafe(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() })
-                .collect(),
-            false => printable(text()?.trim_end()),
-        };
-        self.verbatim(&(without_passwords(&text) + "\n"))
+        if !self.json {
+            return self.verbatim(&(printable(without_passwords(&text()?).trim_end()) + "\n"));
+        }
+        let mut json = serde_json::to_string(value)?;
+        if json.contains("://") {
+            let mut tree = serde_json::to_value(value)?;
+            hide_passwords(&mut tree);
+            json = tree.to_string();
+        }
+        // JSON leaves DEL and the C1 controls as they are, and a terminal acts on those too.
+        let escaped = |c: char| if is_unsafe(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
+        self.verbatim(&(json.chars().map(escaped).collect::<String>() + "\n"))
     }
 
     pub fn verbatim(&self, text: &str) -> Result<Exit> {
@@ -63,17 +71,18 @@ impl Output {
         let exit = match error.find() {
             Some(LaunchError::AlreadyComplete { .. }) => Exit::AlreadyComplete,
             Some(LaunchError::AlreadyRunning { .. }) => Exit::AlreadyRunning,
-            Some(LaunchError::NotRestartable { .. }) => Exit::NotRestartable,
+            Some(LaunchError::NotRestartable { .. } | LaunchError::DefaultChanged { .. }) => Exit::NotRestartable,
             Some(LaunchError::InvalidParameters(_)) => Exit::Usage,
             _ if error.is_stop() => Exit::Stopped,
             _ => Exit::Failed,
         };
-        note(&format!("error: {error}"));
-        self.refusal(exit, &error.to_string())
+        let message = self.secrets.mask(&error.to_string());
+        note(&format!("error: {message}"));
+        self.refusal(exit, &message)
     }
 
     pub fn usage(&self, error: &clap::Error) -> Exit {
-        let text = error.render().to_string();
+        let text = self.secrets.mask(&error.render().to_string());
         if !error.use_stderr() {
             return self.verbatim(&text).unwrap_or(Exit::Failed);
         }
@@ -102,5 +111,5 @@ impl Output {
 
 /// Prints a line that is not the result.
 pub(super) fn note(text: &str) {
-    let _ = writeln!(stderr(), "{}", without_passwords(&printable(text)));
+    let _ = writeln!(stderr(), "{}", printable(&without_passwords(text)));
 }

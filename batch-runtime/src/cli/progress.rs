@@ -12,6 +12,7 @@ use crate::control::text::{count, duration, one_line};
 use crate::error::Error;
 use crate::item::StepContext;
 use crate::repository::{JobExecution, StepExecution};
+use crate::secrets::Secrets;
 use crate::step::{Listener, Progress};
 
 /// The length of a bar, in its own units.
@@ -20,7 +21,7 @@ const FULL: u64 = 1000;
 pub(super) struct Reporter {
     terminal: Option<MultiProgress>,
     steps: Mutex<HashMap<String, Running>>,
-    secrets: Vec<String>,
+    secrets: Secrets,
 }
 
 struct Running {
@@ -34,7 +35,7 @@ struct Running {
 }
 
 impl Reporter {
-    pub fn new(secrets: Vec<String>) -> Self {
+    pub fn new(secrets: Secrets) -> Self {
         Self { terminal: stderr().is_terminal().then(MultiProgress::new), steps: Mutex::default(), secrets }
     }
 
@@ -43,7 +44,7 @@ impl Reporter {
     }
 
     fn say(&self, line: &str) {
-        let line = self.secrets.iter().fold(line.to_owned(), |line, secret| line.replace(secret, "[secret]"));
+        let line = self.secrets.mask(line);
         match &self.terminal {
             Some(bars) => bars.suspend(|| note(&one_line(&line))),
             None => note(&one_line(&line)),
@@ -116,9 +117,9 @@ impl Listener for Reporter {
         let mut steps = self.steps();
         if let Some(step) = steps.get_mut(context.step_name()).filter(|step| Instant::now() >= step.due[1]) {
             step.due[1] = Instant::now() + Duration::from_secs(10);
-            let why = if context.identity.sensitive { String::new() } else { format!(": {error}") };
+            let why = if context.identity.sensitive { error.outline() } else { error.to_string() };
             self.say(&format!(
-                "{}: attempt {attempt} failed, trying again in {}{why}",
+                "{}: attempt {attempt} failed, trying again in {}: {why}",
                 context.step_name(),
                 duration(delay)
             ));

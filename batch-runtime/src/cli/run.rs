@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::fault::StopSignal;
 use crate::job::JobRequest;
 use crate::repository::{FailureKind, JobExecution, JobRepository, Status};
+use crate::secrets::Secrets;
 
 pub(super) fn run(session: &Session<'_>) -> Result<Exit> {
     let stop = stop_on_signals()?;
@@ -76,27 +77,44 @@ pub(super) fn reporting(session: &Session<'_>, launcher: JobLauncher) -> JobLaun
     launcher.listener(Reporter::new(secrets(session)))
 }
 
-pub(super) fn secrets(session: &Session<'_>) -> Vec<String> {
+pub(super) fn secrets(session: &Session<'_>) -> Secrets {
     let variables =
         session.registry.jobs().flat_map(|job| job.params()).filter_map(|param| param.secret_variable.as_ref());
-    variables.filter_map(|variable| std::env::var(variable).ok()).filter(|secret| !secret.is_empty()).collect()
+    let mut secrets = session.output.secrets.clone();
+    variables.filter_map(|variable| std::env::var(variable).ok()).for_each(|secret| secrets.add(&secret));
+    secrets
 }
 
 /// A panic's message can quote a record or a secret, so such a one does not go to the usual hook.
-pub(super) fn quieten_panics(secrets: Vec<String>) {
+pub(super) fn quieten_panics(secrets: Secrets) {
     let usual = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         let text = panic.to_string();
-        let safe = secrets
-            .iter()
-            .fold(crate::control::text::printable(&text), |text, secret| text.replace(secret, "[secret]"));
-        if crate::db::without_passwords(&safe) == text { usual(panic) } else { note(&safe) }
+        let safe = crate::control::text::printable(&secrets.mask(&text));
+        if safe == text { usual(panic) } else { note(&safe) }
     }));
+}
+
+/// What a dry run did and did not leave alone.
+fn dry_run_notes(execution: &JobExecution) -> String {
+    let steps = execution.steps.iter().filter(|step| !step.partition).map(|step| &step.name);
+    let ran: Vec<&str> = steps.filter(|name| !execution.not_run.contains(name)).map(String::as_str).collect();
+    let mut text = "This was a dry run: no row or output file was kept, but database sequences advance.".to_owned();
+    if !ran.is_empty() {
+        text += &format!("\nThese functions did run, and what they did elsewhere stays: {}", ran.join(", "));
+    }
+    if !execution.not_run.is_empty() {
+        text += &format!(
+            "\nThese can only act outside the database, so they did not run: {}",
+            execution.not_run.join(", ")
+        );
+    }
+    text
 }
 
 fn report(session: &Session<'_>, execution: &JobExecution, launcher: JobLauncher) -> Result<Exit> {
     let dry_run = launcher.repository().is_dry_run();
-    session.output.result(execution, || JobOperator::new(launcher).summary(execution.id))?;
+    session.output.result(execution, || JobOperator::new(launcher.clone()).summary(execution.id))?;
     for setting in &execution.unused_settings {
         note(&format!("warning: no step that ran took the setting `{setting}`"));
     }
@@ -104,8 +122,8 @@ fn report(session: &Session<'_>, execution: &JobExecution, launcher: JobLauncher
         note(&format!("\nerror: {error}"));
     }
     if dry_run {
-        note("\nThis was a dry run: nothing was kept.");
-    } else if let Some(advice) = history::next_steps(session, execution) {
+        note(&format!("\n{}", dry_run_notes(execution)));
+    } else if let Some(advice) = history::next_steps(session, launcher.repository(), execution) {
         note(&format!("\n{advice}"));
     }
     Ok(match (execution.status, execution.failure) {

@@ -1,4 +1,5 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -7,8 +8,8 @@ use crate::error::{Context, Error, Failure, Result};
 use crate::fault::StopSignal;
 use crate::item::Databases;
 use crate::job::{Arguments, Job, JobDefinition, JobRequest};
-use crate::repository::{Claim, JobExecution, JobRepository, LaunchError, Outcome, Owner, Target};
-use crate::step::{Environment, Listener, Listeners, Placement, Settings};
+use crate::repository::{Claim, FailureKind, JobExecution, JobRepository, LaunchError, Outcome, Owner, Status, Target};
+use crate::step::{EarlierWork, Environment, Listener, Listeners, Placement, Settings};
 
 /// Runs jobs.
 ///
@@ -156,6 +157,8 @@ impl JobLauncher {
             settings,
             dry_run,
             placement: self.placement.clone(),
+            earlier_work: EarlierWork::default(),
+            not_run: Mutex::default(),
         }
     }
 
@@ -186,10 +189,11 @@ impl JobLauncher {
 
     /// Runs a claimed job to its end, and records that end.
     pub(crate) fn execute(&self, job: &Job, body: impl FnOnce(&Job) -> Result<()>) -> Result<JobExecution> {
-        let Environment { repository, owner, listeners, settings, .. } = &job.environment;
+        let Environment { repository, owner, listeners, settings, not_run, .. } = &job.environment;
         let _span = tracing::info_span!("job", job = owner.job, instance = owner.instance, execution = owner.execution)
             .entered();
         let current = || repository.execution(owner.execution)?.context("the execution is gone from the repository");
+        let started = JobExecution::started(owner, job.stored_parameters().clone());
         let cause = self.watch(&job.environment, || {
             job.play(|job| {
                 if !listeners.is_empty() {
@@ -200,20 +204,38 @@ impl JobLauncher {
             })
         });
         let outcome = Outcome::of(cause.as_deref(), owner);
-        repository.finish(owner, &outcome).map_err(|error| match &outcome.error {
-            Some(ended_by) => error.context(format_args!("{ended_by}\nThis could not be recorded")),
-            None => error.context("cannot record the end of the job"),
-        })?;
-        let execution = JobExecution { cause, unused_settings: settings.unused(), ..current()? };
-        let labels = [("job", owner.job.clone()), ("status", outcome.status.to_string())];
+        let recorded = repository.finish(owner, &outcome).and_then(|()| current()).map_err(|error| {
+            Arc::new(match &outcome.error {
+                Some(ended_by) => error.context(format_args!("{ended_by}\nThis could not be recorded")),
+                None => error.context("cannot record the end of the job"),
+            })
+        });
+        let execution = match &recorded {
+            Ok(execution) => JobExecution {
+                cause,
+                unused_settings: settings.unused(),
+                not_run: not_run.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+                ..execution.clone()
+            },
+            // An alert matters most when the repository is away.
+            Err(error) => JobExecution {
+                status: Status::Failed,
+                ended_at: Some(jiff::Timestamp::now()),
+                failure: outcome.failure.or(Some(FailureKind::Other)),
+                error: Some(owner.describe(error)),
+                cause: Some(Arc::clone(error)),
+                ..started
+            },
+        };
+        let labels = [("job", owner.job.clone()), ("status", execution.status.to_string())];
         metrics::histogram!("batch_job_duration_seconds", &labels).record(execution.duration().unwrap_or_default());
-        tracing::info!(status = %outcome.status, "job ended");
+        tracing::info!(status = %execution.status, "job ended");
         // The job has ended, and a listener's panic cannot change that.
         let _ = Failure::catch(|| {
             listeners.tell(|listener| listener.after_job(&execution));
             Ok(())
         });
-        Ok(execution)
+        recorded.map(|_| execution).map_err(Error::shared)
     }
 
     /// Does the work while another thread looks out for a stop request and the end of the batch window.

@@ -14,8 +14,8 @@ use super::history::{self, ExecutionQuery};
 use super::problem::{Answer, Problem};
 use super::search::SkipQuery;
 use super::site::Site;
-use crate::db::without_passwords;
 use crate::job::ParamSpec;
+use crate::secrets::hide_passwords;
 
 type Reply = Answer<(StatusCode, Json<Value>)>;
 
@@ -99,13 +99,4 @@ fn reply(status: StatusCode, body: impl Serialize) -> Reply {
     let mut body = serde_json::to_value(body).map_err(crate::Error::from)?;
     hide_passwords(&mut body);
     Ok((status, Json(body)))
-}
-
-fn hide_passwords(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = without_passwords(text),
-        Value::Array(values) => values.iter_mut().for_each(hide_passwords),
-        Value::Object(fields) => fields.values_mut().for_each(hide_passwords),
-        _ => {}
-    }
 }

@@ -14,10 +14,10 @@ use tokio::sync::mpsc;
 use super::problem::{Answer, Problem};
 use super::search::SkipQuery;
 use super::site::{Site, given};
-use crate::db::without_passwords;
 use crate::error::{Phase, Result};
 use crate::io::{CsvOut, Encode, Framing};
 use crate::repository::SkipFilter;
+use crate::secrets::without_passwords;
 
 #[derive(Serialize)]
 struct Row<'a> {
@@ -59,7 +59,7 @@ pub(super) async fn rejects(
 
 fn write_csv(site: &Site, id: i64, mut filter: SkipFilter, out: &mut dyn Write) -> Result<()> {
     let (mut csv, mut is_first) = (CsvOut::new().for_spreadsheet(), true);
-    let mut bytes = csv.prelude().as_bytes().to_vec();
+    let mut bytes = csv.opening("", false)?.into_bytes();
     while let skips @ [.., last] = &site.explorer().skips(id, &filter)?[..] {
         for skip in skips {
             let original = skip.original.as_deref().map(String::from_utf8_lossy);
@@ -78,7 +78,7 @@ fn write_csv(site: &Site, id: i64, mut filter: SkipFilter, out: &mut dyn Write) 
         }
         filter.after = Some((last.step.clone(), last.record));
     }
-    csv.close(is_first, &mut bytes);
+    bytes.extend(csv.closing(is_first, "", "")?);
     Ok(out.write_all(&bytes)?)
 }
 

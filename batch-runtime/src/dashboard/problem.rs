@@ -7,9 +7,9 @@ use axum::response::{IntoResponse, Response};
 
 use super::pages;
 use super::site::Site;
-use crate::db::without_passwords;
 use crate::error::Error;
 use crate::repository::LaunchError;
+use crate::secrets::without_passwords;
 
 pub(super) type Answer<T> = Result<T, Problem>;
 

@@ -9,7 +9,6 @@ mod load;
 mod loaded;
 mod local_locks;
 mod location;
-mod password;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod rehearsal;
@@ -17,6 +16,7 @@ mod sql;
 mod sqlite;
 mod table;
 
+pub(crate) use crate::secrets::without_passwords;
 pub use connection::Db;
 pub(crate) use database::Access;
 pub use database::Database;
@@ -25,7 +25,6 @@ pub(crate) use driver::{Backend, Dialect, Driver, Lease, Meanwhile, Op, Reply};
 pub(crate) use insert::{Insert, OnConflict, is_repeated_key};
 pub(crate) use load::Load;
 pub use loaded::Loaded;
-pub(crate) use password::{has_hidden_password, without_passwords};
 pub(crate) use sql::{Change, Statement, Verb, quote, tokens};
 pub(crate) use sqlite::Affinity;
 pub(crate) use table::{Table, TableName};

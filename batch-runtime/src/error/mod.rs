@@ -1,6 +1,7 @@
 //! The one error type of the framework, and the errors that a step can name.
 
 mod failure;
+mod outline;
 mod record;
 
 use std::any::{Any, type_name};
@@ -255,10 +256,17 @@ struct Late(#[source] BoxError);
 #[error("{}", .0.inner)]
 struct Carried(#[source] Arc<Error>);
 
-/// Returns an error that no `skip` may hide.
+/// Returns an error that no `skip` may hide. A sensitive step shows it too, so it must not quote a record.
 macro_rules! fail {
     ($($message:tt)*) => {
-        return Err($crate::error::Error::msg(format_args!($($message)*)).fatal())
+        return Err($crate::error::Error::without_values(format!($($message)*)).fatal())
     };
 }
-pub(crate) use fail;
+
+/// As [`fail`], for a message that may quote a record. A sensitive step shows only the topic.
+macro_rules! fail_quoting {
+    ($topic:expr, $($message:tt)*) => {
+        return Err($crate::error::Error::msg(format_args!($($message)*)).fatal().located(format!("about {}", $topic)))
+    };
+}
+pub(crate) use {fail, fail_quoting};

@@ -1,6 +1,8 @@
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::OutputRegistry;
 use crate::fault::StopSignal;
 
 /// What stays the same through one run of a step.
@@ -12,9 +14,13 @@ pub(crate) struct StepIdentity {
     pub execution: i64,
     /// Random, and the same in every run of this step of this instance.
     pub key: i64,
+    /// Which start of the step this is, from 1.
+    pub generation: u32,
     pub stop: StopSignal,
     pub dry_run: bool,
     pub sensitive: bool,
+    pub outputs: Option<Arc<dyn OutputRegistry>>,
+    pub reject_file: Option<PathBuf>,
     /// The time between calls, and when the next may start.
     pub pace: Option<(Duration, Mutex<Instant>)>,
 }

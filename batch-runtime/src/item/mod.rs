@@ -4,6 +4,7 @@ mod context;
 mod databases;
 mod guarded;
 mod origin;
+mod output;
 mod reader;
 mod writer;
 
@@ -12,6 +13,9 @@ pub(crate) use context::StepIdentity;
 pub(crate) use databases::Databases;
 pub(crate) use guarded::Guarded;
 pub use origin::{Frame, Origin, Source};
+pub use output::OutputClaim;
+pub(crate) use output::OutputRegistry;
 pub use reader::{Access, ReadSetup, Reader};
+pub(crate) use reader::{Remembered, SliceOverlap};
 pub(crate) use writer::TailLost;
 pub use writer::{Chunk, Counts, Effects, Summary, WriteSetup, Writer};

@@ -1,4 +1,7 @@
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::{Databases, Origin, StepContext};
 use crate::db::{self, Database, Db};
@@ -46,9 +49,12 @@ pub trait Reader: Send {
 
     /// The next item, or `None` at the end. After an error that is one record's fault, the next
     /// call must go on with the record after it; mark any other error [`fatal`](crate::Error::fatal).
+    ///
+    /// A transient error that leaves the checkpoint where it was is no record. If the step retries
+    /// such errors, it opens the reader again at that checkpoint.
     fn read(&mut self) -> Result<Option<Self::Item>>;
 
-    /// The position after everything read so far.
+    /// The position after everything read so far. A step that skips or retries asks before each `read`.
     fn checkpoint(&mut self) -> Self::Checkpoint;
 
     /// Names the input. A restart of a half-done step is refused if this has changed.
@@ -88,12 +94,6 @@ pub trait Reader: Send {
     fn find(&mut self, _found: &mut Undecoded) -> Result<bool> {
         Ok(false)
     }
-
-    /// Whether it is sure to pass a bad record, however alike its errors are.
-    #[doc(hidden)]
-    fn always_moves_on(&self) -> bool {
-        self.decoding().is_some()
-    }
 }
 
 /// When a reader may be called.
@@ -117,7 +117,9 @@ pub struct ReadSetup<'a> {
     /// The database of the step's transaction.
     pub(crate) target: &'a Database,
     pub(crate) keeps_text: bool,
-    pub(crate) plan: Option<String>,
+    pub(crate) remembered: Remembered,
+    /// Set by a reader of groups, for a reader of one slice inside it.
+    pub(crate) overlap: Option<Arc<SliceOverlap>>,
     pub(crate) already_read: u64,
     pub(crate) previous: &'a dyn Fn(&str) -> Result<Option<String>>,
 }
@@ -139,17 +141,44 @@ impl ReadSetup<'_> {
     }
 
     /// A value that is made when the step first starts and is the same on every restart, such as a
-    /// list of files. A step has one such value.
+    /// list of files. Several are told apart by the order of the calls.
     pub fn remember<T: Storable>(&mut self, make: impl FnOnce() -> Result<T>) -> Result<T> {
-        let plan = match self.plan.take() {
-            Some(plan) => plan,
-            None => stored::to_text(&make()?)?,
-        };
-        stored::from_text(self.plan.insert(plan))
+        self.remembered.calls += 1;
+        self.remember_as(&format!("#{}", self.remembered.calls), make)
+    }
+
+    /// As [`remember`](Self::remember), under a name, for a reader that may be one of several inside another.
+    pub fn remember_as<T: Storable>(&mut self, name: &str, make: impl FnOnce() -> Result<T>) -> Result<T> {
+        let Remembered { values, unnamed, .. } = &mut self.remembered;
+        if !values.contains_key(name) {
+            let text = unnamed.take().map_or_else(|| stored::to_text(&make()?), Ok)?;
+            values.insert(name.to_owned(), text);
+        }
+        stored::from_text(&values[name])
     }
 
     /// The last checkpoint of this step in the job's latest completed instance that asked for the same `series`.
     pub fn previous_checkpoint<T: Storable>(&self, series: &str) -> Result<Option<T>> {
         (self.previous)(series)?.map(|text| stored::from_text(&text)).transpose()
     }
+}
+
+/// The values that a step's readers keep from its first start.
+#[derive(Default)]
+pub(crate) struct Remembered {
+    pub values: BTreeMap<String, String>,
+    /// The one value that format version 1 kept. It goes to the first reader that asks.
+    pub unnamed: Option<String>,
+    pub calls: u32,
+}
+
+/// What a reader of one slice tells the reader of groups around it. A group that crosses the end
+/// of a slice belongs to that slice, so the first reads on, and the next passes over its first group.
+#[derive(Default)]
+pub(crate) struct SliceOverlap {
+    pub is_sliced: AtomicBool,
+    /// Whether reading begins where an earlier slice ends.
+    pub follows_another: AtomicBool,
+    /// Whether the last record came after the first record of the next slice.
+    pub is_past_end: AtomicBool,
 }

@@ -1,11 +1,14 @@
 use std::any::{Any, TypeId, type_name};
-use std::path::Path;
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::StepContext;
+use super::{OutputClaim, OutputRegistry, StepContext};
 use crate::db::{Db, Reply};
-use crate::error::{Context, Error, Result};
+use crate::disk;
+use crate::error::{Context, Error, Result, fail};
 use crate::record::Storable;
 
 /// A target for items.
@@ -68,7 +71,8 @@ pub trait Writer<T> {
         Ok(())
     }
 
-    /// Makes the output visible. After a kill it is called again, following `open` alone.
+    /// Makes the output visible. It may follow `open` alone: after a kill, and for a partition, whose
+    /// output the launching process publishes once all partitions have ended and passed their check.
     fn publish(&mut self) -> Result<()> {
         Ok(())
     }
@@ -181,9 +185,43 @@ pub struct WriteSetup<'a> {
     pub(crate) context: &'a StepContext,
     pub(crate) db: &'a Db,
     pub(crate) state: TypeId,
+    pub(crate) outputs: Arc<dyn OutputRegistry>,
+    /// What the step's writers have claimed so far, and whether the claim is shared.
+    pub(crate) claimed: RefCell<Vec<(PathBuf, bool)>>,
 }
 
 impl WriteSetup<'_> {
+    /// Takes the sole right to replace this file. It fails if another writer of the job has it, and
+    /// in a partition it puts `publish` off until all partitions have ended.
+    pub fn claim(&self, path: &Path) -> Result<OutputClaim> {
+        self.claim_as(path, false)
+    }
+
+    /// As [`claim`](Self::claim), for a name that only conflicts with an exclusive claim.
+    pub fn claim_shared(&self, path: &Path) -> Result<()> {
+        self.claim_as(path, true).map(drop)
+    }
+
+    fn claim_as(&self, path: &Path, shared: bool) -> Result<OutputClaim> {
+        let path = disk::resolve(path);
+        let mut claimed = self.claimed.borrow_mut();
+        if claimed.iter().any(|(other, is_shared)| *other == path && !(shared && *is_shared)) {
+            fail!(
+                "two outputs of this step go to {}, and one would replace the other; give each its own",
+                path.display()
+            );
+        }
+        self.outputs.claim(&path, shared)?;
+        claimed.push((path.clone(), shared));
+        Ok(OutputClaim { registry: Arc::clone(&self.outputs), path: path.into() })
+    }
+
+    /// Which start of the step this is, from 1. A run that has been taken over may still be alive,
+    /// so put this in the name of what you stage, and never write to what an earlier start has open.
+    pub fn generation(&self) -> u32 {
+        self.context.identity.generation
+    }
+
     /// The step's context.
     pub fn context(&self) -> &StepContext {
         self.context

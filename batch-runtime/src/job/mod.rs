@@ -1,5 +1,6 @@
 //! A job: a plain function that runs steps, and that a restart runs again from the top.
 
+mod arguments;
 mod definition;
 mod parameter;
 mod request;
@@ -9,10 +10,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, thread};
 
 use crate::error::{Context, Error, Failure, Result};
-use crate::repository::{ExecutionFilter, Status};
-use crate::step::{Ended, Environment, Step, StepFailure, Tasklet};
+use crate::repository::{ExecutionFilter, Parameters, Status};
+use crate::step::{Ended, Environment, Options, Step, StepFailure, Tasklet};
+pub(crate) use arguments::Arguments;
 pub use definition::JobDefinition;
-pub(crate) use parameter::Arguments;
 pub use parameter::{Param, ParamKind, ParamSpec, ParamValue};
 pub use request::JobRequest;
 
@@ -67,11 +68,13 @@ impl Job {
         second: impl FnOnce() -> Result<B> + Send,
     ) -> Result<(A, B)> {
         let span = tracing::Span::current();
-        thread::scope(|scope| {
-            let second = thread::Builder::new().spawn_scoped(scope, || span.in_scope(|| Failure::catch(second)))?;
-            let first = Failure::catch(first);
-            let second = second.join().unwrap_or_else(|panic| Err(Failure::from_panic(&*panic).into()));
-            Ok((first?, second?))
+        self.environment.earlier_work.in_any_order(|| {
+            thread::scope(|scope| {
+                let second = thread::Builder::new().spawn_scoped(scope, || span.in_scope(|| Failure::catch(second)))?;
+                let first = Failure::catch(first);
+                let second = second.join().unwrap_or_else(|panic| Err(Failure::from_panic(&*panic).into()));
+                Ok((first?, second?))
+            })
         })
     }
 
@@ -103,6 +106,10 @@ impl Job {
         if has_paused { Ok(()) } else { self.stop() }
     }
 
+    pub(crate) fn stored_parameters(&self) -> &Parameters {
+        &self.arguments.stored
+    }
+
     /// The number of this execution.
     pub fn execution_id(&self) -> i64 {
         self.environment.owner.execution
@@ -129,6 +136,7 @@ impl Job {
     }
 
     fn run_step<S: Step>(&self, mut step: S, tolerate: bool) -> Result<Result<S::Output, StepFailure>> {
+        self.mask_key(step.runnable().options()).map_err(|error| self.record(error))?;
         let name = step.runnable().options().full_name();
         let result = self.admit(&name).and_then(|rerun| {
             step.runnable().options().rerun |= rerun;
@@ -140,6 +148,16 @@ impl Job {
             }
         });
         result.map_err(|error| self.record(error.context(format_args!("step `{name}`"))))
+    }
+
+    /// A key may be a URL with its password. An instance of format version 1 keeps the name that it stored.
+    fn mask_key(&self, options: &mut Options) -> Result<()> {
+        let Environment { repository, owner, .. } = &self.environment;
+        let masked = options.key.as_ref().map(|key| owner.secrets.mask(key));
+        if masked != options.key && repository.step_record(owner.instance, &options.full_name())?.is_none() {
+            options.key = masked;
+        }
+        Ok(())
     }
 
     /// Checks that a step may start, and says whether it must run even if it has completed before.

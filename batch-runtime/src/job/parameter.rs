@@ -6,9 +6,8 @@ use std::{str::FromStr, sync::Arc};
 
 use serde::Serialize;
 
-use crate::db::without_passwords;
-use crate::error::{Context, Error, Result};
-use crate::repository::Parameters;
+use crate::disk;
+use crate::secrets::{has_hidden_password, value_without_passwords};
 
 /// A type that a job parameter can have: any that implements `FromStr`.
 #[diagnostic::on_unimplemented(
@@ -65,6 +64,10 @@ pub struct ParamSpec {
     /// For a secret, the environment variable that holds it.
     pub secret_variable: Option<String>,
     #[serde(skip)]
+    pub(super) is_default_fixed: bool,
+    #[serde(skip)]
+    pub(super) is_path: bool,
+    #[serde(skip)]
     refinements: Vec<Refinement>,
 }
 
@@ -95,7 +98,7 @@ impl ParamSpec {
         Self::RESERVED.contains(&self.name.as_str())
     }
 
-    fn values(&self, given: Option<&Vec<String>>) -> Result<Vec<String>, String> {
+    pub(super) fn values(&self, given: Option<&Vec<String>>) -> Result<Vec<String>, String> {
         let from_environment = || std::env::var(self.secret_variable.as_ref()?).ok();
         let fallback = || from_environment().or_else(|| self.default.clone()).into_iter().collect();
         let values: Vec<String> = given.filter(|given| !given.is_empty()).cloned().unwrap_or_else(fallback);
@@ -110,7 +113,7 @@ impl ParamSpec {
             }
             _ => {}
         }
-        if values.iter().any(|value| crate::db::has_hidden_password(value)) {
+        if values.iter().any(|value| has_hidden_password(value)) {
             return Err(format!(
                 "the password in --{flag} was not stored; launch the job with its own command, or leave the password to PGPASSWORD or a secret"
             ));
@@ -119,7 +122,7 @@ impl ParamSpec {
             self.refinements.iter().try_fold(text.clone(), |text, refine| refine(text)).map_err(|why| {
                 match &self.secret_variable {
                     Some(variable) => format!("{variable} does not hold a valid {}", self.type_name),
-                    None => format!("{text:?} is not valid for --{flag}: {why}"),
+                    None => format!("{:?} is not valid for --{flag}: {why}", value_without_passwords(&text)),
                 }
             })
         };
@@ -150,6 +153,8 @@ impl Param {
             default: is_switch.then(|| false.to_string()),
             identifying: true,
             secret_variable: None,
+            is_default_fixed: is_switch,
+            is_path,
             refinements: Vec::new(),
         };
         Param(spec, PhantomData)
@@ -195,11 +200,21 @@ impl<T> Param<T> {
         self
     }
 
-    /// Its value when none is given, as it would be typed.
+    /// Its value when none is given, as it would be typed. It may differ between launches, as today's date does.
     pub fn default(mut self, value: impl Display) -> Self {
         // A secret has none, since a default is shown in the help.
         self.0.default = self.0.secret_variable.is_none().then(|| value.to_string());
+        self.0.is_default_fixed = false;
         self
+    }
+
+    /// A default that changes only with the program. If it does change, the command that began an
+    /// unfinished instance is refused, where it would begin another. `#[param(default = ..)]` uses
+    /// this for a literal or a constant.
+    pub fn fixed_default(self, value: impl Display) -> Self {
+        let mut param = self.default(value);
+        param.0.is_default_fixed = true;
+        param
     }
 
     /// With `false`, another value still means the same instance. Default `true`.
@@ -237,6 +252,7 @@ fn absolute(text: &str) -> Result<String, String> {
     if text == "-" {
         return Ok(text.to_owned());
     }
+    disk::refuse_url(Path::new(text)).map_err(|error| error.to_string())?;
     let mut path = PathBuf::new();
     for component in std::path::absolute(Path::new(text)).map_err(|error| error.to_string())?.components() {
         if component == Component::ParentDir {
@@ -248,48 +264,4 @@ fn absolute(text: &str) -> Result<String, String> {
         }
     }
     path.into_os_string().into_string().map_err(|_| "the full path is not valid Unicode".to_owned())
-}
-
-/// The checked values of one launch.
-#[derive(Default)]
-pub(crate) struct Arguments {
-    all: Parameters,
-    pub stored: Parameters,
-    pub identifying: Parameters,
-    pub secrets: Vec<String>,
-}
-
-impl Arguments {
-    pub fn bind(specs: &[ParamSpec], given: &Parameters) -> Result<Self, String> {
-        if let Some(name) = given.keys().find(|name| specs.iter().all(|spec| spec.name != **name)) {
-            let known: Vec<&str> = specs.iter().map(|spec| spec.name.as_str()).collect();
-            return Err(format!("the job has no parameter `{name}`; it has: {}", known.join(", ")));
-        }
-        let mut arguments = Self::default();
-        for spec in specs {
-            let values = spec.values(given.get(&spec.name))?;
-            if spec.secret_variable.is_some() {
-                arguments.secrets.extend(values.clone());
-            } else if !values.is_empty() {
-                // A URL's password is not stored, and so is no part of the identity either.
-                let values: Vec<String> = values.iter().map(|value| without_passwords(value)).collect();
-                arguments.stored.insert(spec.name.clone(), values.clone());
-                // What is off or absent does not identify, so a new switch leaves old instances as they are.
-                if spec.identifying && (spec.kind != ParamKind::Switch || values != ["false"]) {
-                    arguments.identifying.insert(spec.name.clone(), values.clone());
-                }
-            }
-            arguments.all.insert(spec.name.clone(), values);
-        }
-        Ok(arguments)
-    }
-
-    pub fn get<T: ParamValue>(&self, name: &str) -> Result<Vec<T>> {
-        let values =
-            self.all.get(&name.replace('-', "_")).with_context(|| format!("the job declares no parameter `{name}`"))?;
-        values
-            .iter()
-            .map(|text| T::parse(text).map_err(|why| Error::msg(why).context(format_args!("parameter `{name}`"))))
-            .collect()
-    }
 }

@@ -6,7 +6,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, IntoDeseria
 
 use super::decode::{DecodeError, Kind, ValueDecoder};
 use super::{Column, Spelling, Value};
-use crate::error::{Result, fail};
+use crate::error::{Result, fail, fail_quoting};
 
 /// Whether two names differ only in case, spacing or word separators.
 pub(crate) fn same_name(a: &str, b: &str) -> bool {
@@ -97,8 +97,12 @@ impl Fields {
     fn require(&self, present: &[&str], header: &[String], optional: Option<&[String]>) -> Result<()> {
         let found = || header.iter().take(200).map(|name| format!("`{name:.100}`")).collect::<Vec<_>>().join(", ");
         match (self.trial)(present, &Findings::default()) {
-            Err(DecodeError::Missing(field)) => fail!("there is no column `{field}`; the columns are {}", found()),
-            Err(error @ DecodeError::Twice(_)) => fail!("{error}; the columns are {}", found()),
+            Err(DecodeError::Missing(field)) => fail_quoting!(
+                format!("the missing column `{field}`"),
+                "there is no column `{field}`; the columns are {}",
+                found()
+            ),
+            Err(error @ DecodeError::Twice(_)) => fail_quoting!(error, "{error}; the columns are {}", found()),
             _ => {}
         }
         // Serde would fill an absent `Option` with `None`, and a misspelt header would lose a whole column.
@@ -106,7 +110,12 @@ impl Fields {
             let excused = present.iter().copied().chain(optional.into_iter().flatten().map(String::as_str));
             if self.examine(field).optional.get() && !excused.into_iter().any(|other| self.are_aliases(field, other)) {
                 let mend = optional.map(|_| format!(". If it may be absent, say .optional_columns([{field:?}])"));
-                fail!("there is no column `{field}`; the columns are {}{}", found(), mend.unwrap_or_default());
+                fail_quoting!(
+                    format!("the missing column `{field}`"),
+                    "there is no column `{field}`; the columns are {}{}",
+                    found(),
+                    mend.unwrap_or_default()
+                );
             }
         }
         Ok(())

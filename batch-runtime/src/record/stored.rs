@@ -33,3 +33,8 @@ pub(crate) fn from_text<T: DeserializeOwned>(text: &str) -> Result<T> {
         Error::msg(message).fatal()
     })
 }
+
+/// Whether two values are stored alike.
+pub(crate) fn is_same<T: Serialize>(first: &T, second: &T) -> bool {
+    matches!((to_text(first), to_text(second)), (Ok(first), Ok(second)) if first == second)
+}

@@ -2,8 +2,10 @@
 //! It is written once, in SQL that both databases accept.
 
 mod history;
+mod identity;
 mod ledger;
 mod model;
+mod outputs;
 mod ownership;
 mod prune;
 mod schema;
@@ -15,14 +17,16 @@ use std::path::Path;
 use crate::db::{Access, Database, Db};
 use crate::error::{Context, Result, fail};
 pub use history::ExecutionFilter;
+pub(crate) use identity::Identifying;
 pub(crate) use ledger::{Checkpoint, Ledger, Recovered};
 pub use model::{FailureKind, JobExecution, JobInstance, Parameters, Status, StepExecution, Timings};
+pub(crate) use outputs::StepOutputs;
 pub use ownership::LaunchError;
 pub(crate) use ownership::{Claim, Owner, Target};
 pub use prune::Pruned;
-pub(crate) use skips::{NewSkip, is_part_of, without_values};
+pub(crate) use skips::{NewSkip, is_part_of};
 pub use skips::{Skip, SkipFilter, SkipGroup};
-pub(crate) use steps::{Outcome, StepFacts, StepRecord, StepStart};
+pub(crate) use steps::{EarlierStep, Outcome, StepFacts, StepRecord, StepStart};
 
 /// Where jobs keep their history and checkpoints. It is also the default database of their data.
 ///

@@ -4,6 +4,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Owner;
 use crate::error::{Error, Failure};
 
 /// Job parameters by name, as text. Only a list has other than one value. Secrets are never here.
@@ -134,12 +135,35 @@ pub struct JobExecution {
     /// Settings that no step used. Only in the value that a launcher returns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unused_settings: Vec<String>,
+    /// The tasklets that a dry run left out. Only in the value that a launcher returns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_run: Vec<String>,
     /// The error itself. Only in the value that a launcher returns.
     #[serde(skip)]
     pub cause: Option<Arc<Error>>,
 }
 
 impl JobExecution {
+    /// What this process knows of its own execution, without asking the repository.
+    pub(crate) fn started(owner: &Owner, parameters: Parameters) -> Self {
+        Self {
+            id: owner.execution,
+            instance: owner.instance,
+            job: owner.job.clone(),
+            status: Status::Started,
+            parameters,
+            process_id: std::process::id().into(),
+            started_at: Timestamp::now(),
+            ended_at: None,
+            failure: None,
+            error: None,
+            steps: Vec::new(),
+            unused_settings: Vec::new(),
+            not_run: Vec::new(),
+            cause: None,
+        }
+    }
+
     /// The execution if it completed, and otherwise the error that ended it.
     pub fn into_result(self) -> Result<Self, Error> {
         match (self.status, &self.cause) {

@@ -3,9 +3,12 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use super::{JobRepository, Outcome, Parameters, Status, now};
-use crate::db::{Db, Lease, without_passwords};
+use super::identity::Instance;
+use super::steps::random_key;
+use super::{Identifying, JobRepository, Outcome, Parameters, Status, now};
+use crate::db::{Db, Lease};
 use crate::error::{Error, Failure, Result, fail};
+use crate::secrets::Secrets;
 
 /// Why a job was not launched.
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +44,19 @@ pub enum LaunchError {
         /// Why not.
         reason: &'static str,
     },
+    /// A parameter's default has changed since an unfinished instance was launched with it.
+    #[error(
+        "instance {instance} of job `{job}` is unfinished, and began with {flags}, which is no longer the default; \
+         add {flags} to resume it, or add --new-instance to begin afresh beside what it wrote"
+    )]
+    DefaultChanged {
+        /// The job's name.
+        job: String,
+        /// The unfinished instance.
+        instance: i64,
+        /// The values that it began with, as they would be typed.
+        flags: String,
+    },
     /// The job's name, a parameter or a setting is wrong.
     #[error("{0}")]
     InvalidParameters(String),
@@ -61,20 +77,13 @@ pub(crate) enum Target {
 
 pub(crate) struct Claim<'a> {
     pub job: &'a str,
-    pub identifying: &'a Parameters,
+    pub identifying: &'a [Identifying],
     pub parameters: &'a Parameters,
-    pub secrets: &'a [String],
+    pub secrets: &'a Secrets,
     pub settings: &'a [&'a str],
     pub version: Option<&'a str>,
     pub target: Target,
     pub restartable: bool,
-}
-
-impl Claim<'_> {
-    fn identity(&self) -> String {
-        let text = serde_json::json!([self.job, self.identifying]).to_string();
-        format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes()))
-    }
 }
 
 /// The right to work on one execution.
@@ -85,7 +94,7 @@ pub(crate) struct Owner {
     pub identity: String,
     /// Whether the instance was asked for as a new one.
     pub afresh: bool,
-    secrets: Vec<String>,
+    pub secrets: Secrets,
     /// Absent in a worker, which acts for the owner.
     lease: Mutex<Option<Box<dyn Lease>>>,
 }
@@ -100,8 +109,7 @@ impl Owner {
     /// An error's text as it may be stored: without secrets, and with its start and its root cause if it is long.
     pub fn describe(&self, error: &Error) -> String {
         const KEPT: usize = 2000;
-        let text = self.secrets.iter().fold(error.to_string(), |text, secret| text.replace(secret, "[secret]"));
-        let text = without_passwords(&text).replace('\0', "\\0");
+        let text = self.secrets.mask(&error.to_string()).replace('\0', "\\0");
         match (text.char_indices().nth(KEPT), text.char_indices().nth_back(KEPT)) {
             (Some((head, _)), Some((tail, _))) if head < tail => format!("{} […] {}", &text[..head], &text[tail..]),
             _ => text,
@@ -113,30 +121,23 @@ impl JobRepository {
     /// Starts an execution of the instance that the claim names, if it may run.
     pub(crate) fn claim(&self, claim: &Claim<'_>) -> Result<Result<Owner, LaunchError>> {
         let db = self.connect()?;
-        let identity = match claim.target {
-            Target::Instance(id) => db.query_one(&self.sql("SELECT identity FROM @instance WHERE id = ?"), id)?,
-            // A dry run must not touch the rows of a real instance, even to roll them back.
-            _ if self.dry_run => format!("dry run {}", claim.identity()),
-            _ => claim.identity(),
-        };
         // A refusal should not wait for the write lock, which the running job may hold.
-        if let Err(refusal) = self.instance_for(&db, claim, &identity, true)? {
+        if let Some(refusal) = self.refuse_if_running(&db, claim, &self.identity_for(&db, claim)?.0, true)? {
             return Ok(Err(refusal));
         }
         db.transaction(|| {
-            db.take_turn(&self.sql(&format!("@{identity}")))?;
-            let instance = match self.instance_for(&db, claim, &identity, false)? {
-                Ok(instance) => instance,
+            // Launches that are spelled differently may mean one instance, so all of a job's take turns.
+            db.take_turn(&self.sql(&format!("@job {}", claim.job)))?;
+            let (identity, matched) = self.identity_for(&db, claim)?;
+            if let Some(matched) = &matched {
+                self.pin_added_parameters(&db, claim, matched)?;
+            }
+            let instance = match self.instance_for(&db, claim, &identity, matched.as_ref())? {
+                Ok(Some(instance)) => instance,
+                Ok(None) => self.add_instance(&db, claim, &identity, matched.as_ref())?,
                 Err(refusal) => return Ok(Err(refusal)),
             };
             self.bury(&db, &identity)?;
-            let instance: i64 = match instance {
-                Some(instance) => instance,
-                None => db.query_one(
-                    &self.sql("INSERT INTO @instance (job, identity, parameters, afresh, status, created_at) VALUES (?, ?, ?, ?, 'STARTED', ?) RETURNING id"),
-                    (claim.job, &identity, claim.identifying, claim.target == Target::New, now()),
-                )?,
-            };
             let execution: i64 = db.query_one(
                 &self.sql("INSERT INTO @execution (instance_id, job, status, parameters, settings, version, process_id, started_at)
                      VALUES (?, ?, 'STARTED', ?, ?, ?, ?, ?) RETURNING id"),
@@ -150,7 +151,7 @@ impl JobRepository {
     }
 
     /// The right to run steps for an execution that another process owns.
-    pub(crate) fn deputy(&self, execution: i64, secrets: &[String]) -> Result<Owner> {
+    pub(crate) fn deputy(&self, execution: i64, secrets: &Secrets) -> Result<Owner> {
         self.deputy_in(&self.connect()?, execution, secrets)
     }
 
@@ -158,22 +159,33 @@ impl JobRepository {
         self.connect()?.query_one(&self.sql("SELECT version, settings FROM @execution WHERE id = ?"), execution)
     }
 
-    fn deputy_in(&self, db: &Db, execution: i64, secrets: &[String]) -> Result<Owner> {
+    fn deputy_in(&self, db: &Db, execution: i64, secrets: &Secrets) -> Result<Owner> {
         let sql = "SELECT i.job, i.id, i.identity, i.afresh FROM @execution e JOIN @instance i ON i.id = e.instance_id WHERE e.id = ?";
         let (job, instance, identity, afresh) = db.query_one(&self.sql(sql), execution)?;
-        let secrets = secrets.iter().filter(|secret| !secret.is_empty()).cloned().collect();
+        let secrets = secrets.clone();
         Ok(Owner { job, instance, execution, identity, afresh, secrets, lease: Mutex::default() })
     }
 
-    /// The instance to resume, or none if a new one is due.
-    fn instance_for(
+    /// The identity of the launch's instance, and the latest instance that its parameters mean.
+    fn identity_for(&self, db: &Db, claim: &Claim<'_>) -> Result<(String, Option<Instance>)> {
+        Ok(match claim.target {
+            Target::Instance(id) => (db.query_one(&self.sql("SELECT identity FROM @instance WHERE id = ?"), id)?, None),
+            // A dry run must not touch the rows of a real instance, even to roll them back.
+            _ if self.dry_run => (format!("dry run {}", claim.identity(&[], false)), None),
+            _ => match self.instance_of(db, claim)? {
+                Some(instance) => (instance.identity.clone(), Some(instance)),
+                None => (claim.identity(&[], false), None),
+            },
+        })
+    }
+
+    fn refuse_if_running(
         &self,
         db: &Db,
         claim: &Claim<'_>,
         identity: &str,
         patient: bool,
-    ) -> Result<Result<Option<i64>, LaunchError>> {
-        let job = claim.job.to_owned();
+    ) -> Result<Option<LaunchError>> {
         for execution in self.unended(db, identity)? {
             // A killed process takes a moment to lose its lock.
             let looks = if patient { 10 } else { 1 };
@@ -185,27 +197,56 @@ impl JobRepository {
                 }
             }
             if alive {
-                return Ok(Err(LaunchError::AlreadyRunning { job, execution }));
+                return Ok(Some(LaunchError::AlreadyRunning { job: claim.job.to_owned(), execution }));
             }
         }
-        let found: Option<(i64, Status)> = match claim.target {
-            Target::New => None,
-            Target::Latest => db.query_optional(
-                &self.sql("SELECT id, status FROM @instance WHERE identity = ? ORDER BY id DESC LIMIT 1"),
-                identity,
-            )?,
-            Target::Instance(id) => Some(db.query_one(&self.sql("SELECT id, status FROM @instance WHERE id = ?"), id)?),
+        Ok(None)
+    }
+
+    /// The instance to resume, or none if a new one is due.
+    fn instance_for(
+        &self,
+        db: &Db,
+        claim: &Claim<'_>,
+        identity: &str,
+        matched: Option<&Instance>,
+    ) -> Result<Result<Option<i64>, LaunchError>> {
+        if let Some(refusal) = self.refuse_if_running(db, claim, identity, false)? {
+            return Ok(Err(refusal));
+        }
+        let (instance, status) = match (claim.target, matched) {
+            (Target::New, _) => return Ok(Ok(None)),
+            (Target::Latest, None) => return Ok(self.changed_default(db, claim)?.map_or(Ok(None), Err)),
+            (Target::Latest, Some(matched)) => (matched.id, matched.status),
+            (Target::Instance(id), _) => {
+                db.query_one(&self.sql("SELECT id, status FROM @instance WHERE id = ?"), id)?
+            }
         };
-        Ok(match found {
-            Some((instance, Status::Completed)) => Err(LaunchError::AlreadyComplete { job, instance }),
-            Some((instance, Status::Abandoned)) => {
-                Err(LaunchError::NotRestartable { job, instance, reason: "it was abandoned" })
+        let job = claim.job.to_owned();
+        let reason = match status {
+            Status::Completed => return Ok(Err(LaunchError::AlreadyComplete { job, instance })),
+            Status::Abandoned => "it was abandoned",
+            _ if self.is_replaced_in(db, instance)? => {
+                "a later instance with the same parameters has replaced it, and `list` shows that one"
             }
-            Some((instance, _)) if !claim.restartable => {
-                Err(LaunchError::NotRestartable { job, instance, reason: "the job is marked `restartable = false`" })
-            }
-            found => Ok(found.map(|(instance, _)| instance)),
-        })
+            _ if !claim.restartable => "the job is marked `restartable = false`",
+            _ => return Ok(Ok(Some(instance))),
+        };
+        Ok(Err(LaunchError::NotRestartable { job, instance, reason }))
+    }
+
+    /// An instance that replaces another takes over its identity, however this launch spells it.
+    fn add_instance(&self, db: &Db, claim: &Claim<'_>, identity: &str, replaced: Option<&Instance>) -> Result<i64> {
+        let mut parameters = claim.identifying_parameters();
+        parameters.retain(|name, _| replaced.is_none_or(|replaced| replaced.parameters.contains_key(name)));
+        let implied = claim.implied_beside(&parameters);
+        let resolved = Some(claim.identity(&[], true)).filter(|resolved| resolved != identity && !self.dry_run);
+        let sql = "INSERT INTO @instance (job, identity, resolved_identity, parameters, implied, defaulted, seed, afresh, status, created_at)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'STARTED', ?) RETURNING id";
+        let afresh = claim.target == Target::New;
+        let values =
+            (claim.job, identity, resolved, parameters, implied, claim.defaulted(), random_key(), afresh, now());
+        db.query_one(&self.sql(sql), values)
     }
 
     fn unended(&self, db: &Db, identity: &str) -> Result<Vec<i64>> {
@@ -248,6 +289,14 @@ impl JobRepository {
         db.execute(&self.sql("UPDATE @instance SET status = ? WHERE id = ?"), (status, instance)).map(drop)
     }
 
+    pub(crate) fn check_ownership(&self, owner: &Owner) -> Result<()> {
+        let sql = self.sql("SELECT status FROM @execution WHERE id = ?");
+        match self.connect()?.query_one(&sql, owner.execution)? {
+            Status::Started => Ok(()),
+            _ => Err(Failure::OwnershipLost.into()),
+        }
+    }
+
     /// Fails unless the execution is still the instance's current one, and keeps it so until the commit.
     pub(super) fn confirm(&self, db: &Db, owner: &Owner) -> Result<()> {
         match db.execute(
@@ -262,9 +311,9 @@ impl JobRepository {
     /// Gives up the instance of an execution that is not running.
     pub(crate) fn abandon(&self, execution: i64) -> Result<()> {
         let db = self.connect()?;
-        let Owner { instance, identity, .. } = self.deputy_in(&db, execution, &[])?;
+        let Owner { instance, job, .. } = self.deputy_in(&db, execution, &Secrets::default())?;
         db.transaction(|| {
-            db.take_turn(&self.sql(&format!("@{identity}")))?;
+            db.take_turn(&self.sql(&format!("@job {job}")))?;
             let sql = "SELECT id, status FROM @execution WHERE instance_id = ? ORDER BY id DESC LIMIT 1";
             let (latest, status) = db.query_one(&self.sql(sql), instance)?;
             match status {

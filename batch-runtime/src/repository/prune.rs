@@ -1,9 +1,12 @@
+use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::JobRepository;
+use super::schema::Part;
+use crate::db::{Database, Db};
 use crate::error::Result;
 
 /// What pruning removed.
@@ -36,6 +39,12 @@ impl JobRepository {
             let steps = format!("SELECT step_key FROM @step WHERE instance_id IN ({instances})");
             let delete = |from: String| db.execute(&self.sql(&format!("DELETE FROM {from}")), ());
             db.transaction(|| {
+                let sql = format!(
+                    "INSERT INTO @pruned_step SELECT target, step_key FROM @step
+                     WHERE instance_id IN ({instances}) AND target IS NOT NULL ON CONFLICT DO NOTHING"
+                );
+                db.execute(&self.sql(&sql), ())?;
+                delete(format!("@output WHERE instance_id IN ({instances})"))?;
                 pruned.skips += delete(format!("@skip WHERE step_key IN ({steps})"))?;
                 delete(format!("@skip_kind WHERE step_key IN ({steps})"))?;
                 delete(format!("@step_execution WHERE step_key IN ({steps})"))?;
@@ -46,6 +55,33 @@ impl JobRepository {
             })?;
             after = *last;
         }
+        for target in db.query::<String>(&self.sql("SELECT DISTINCT target FROM @pruned_step"), ())? {
+            // A server's address and password are not stored, so it is left to the next step that writes there.
+            let path = Path::new(&target);
+            if path.is_absolute()
+                && path.is_file()
+                && let Err(error) = Database::open(path).and_then(|file| self.clear_pruned(&file.connect()?, &target))
+            {
+                tracing::warn!(%error, target, "pruned checkpoints stay until a step writes to their database");
+            }
+        }
         Ok(pruned)
+    }
+
+    /// Removes what pruned steps have left in this target.
+    pub(crate) fn clear_pruned(&self, db: &Db, target: &str) -> Result<()> {
+        let home = self.connect()?;
+        let due = self.sql("SELECT step_key FROM @pruned_step WHERE target = ? LIMIT 500");
+        while let keys @ [_, ..] = &home.query::<i64>(&due, target)?[..] {
+            let keys = keys.iter().map(i64::to_string).collect::<Vec<_>>().join(",");
+            let delete = |table| db.execute(&self.sql(&format!("DELETE FROM @{table} WHERE step_key IN ({keys})")), ());
+            self.install(db, Part::Ledger)?;
+            db.transaction(|| {
+                ["skip", "checkpoint", "finished"].into_iter().try_for_each(|table| delete(table).map(drop))
+            })?;
+            let done = self.sql(&format!("DELETE FROM @pruned_step WHERE target = ? AND step_key IN ({keys})"));
+            home.transaction(|| home.execute(&done, target))?;
+        }
+        Ok(())
     }
 }

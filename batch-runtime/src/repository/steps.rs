@@ -1,6 +1,9 @@
 //! The start and the end of a step.
 
+use std::collections::{BTreeMap, HashMap};
+
 use serde::Deserialize;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Checkpoint, FailureKind, JobRepository, Owner, Status, now};
 use crate::db::Db;
@@ -55,9 +58,23 @@ pub(crate) struct StepFacts {
     pub output: Option<String>,
     /// The identity of its database, if that is not the repository's.
     pub target: Option<String>,
+    /// Its partitions. In format version 1, also the one value that its reader remembered.
     pub plan: Option<String>,
+    pub remembered: Option<BTreeMap<String, String>>,
     /// Set if a later instance is to go on from its checkpoint.
     pub series: Option<String>,
+    /// Set while a partition that has ended waits for the whole step to publish its output.
+    pub unpublished: bool,
+}
+
+/// A step that earlier executions have committed work for, with the input and output of it or of one of its partitions.
+#[derive(Debug, Deserialize)]
+pub(crate) struct EarlierStep {
+    pub key: i64,
+    pub name: String,
+    pub is_complete: bool,
+    pub input: Option<String>,
+    pub output: Option<String>,
 }
 
 /// A step that has been started.
@@ -66,6 +83,10 @@ pub(crate) struct StepStart {
     pub id: i64,
     pub key: i64,
     pub parent: Option<i64>,
+    /// Marks the checkpoint as this start's. It is random, since a repository that was restored gives out its ids again.
+    pub owner: i64,
+    /// Which start of the step this is, from 1.
+    pub generation: u32,
     /// The same for this step of any instance with these parameters, in any repository.
     pub identity: String,
 }
@@ -91,38 +112,64 @@ impl JobRepository {
         parent: Option<i64>,
     ) -> Result<StepStart> {
         let db = self.connect()?;
-        let key = resumed.unwrap_or_else(random_key);
-        let identity = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(format!("{}{name}", owner.identity).as_bytes()));
+        let identity = format!("{:016x}", xxh3_64(format!("{}{name}", owner.identity).as_bytes()));
         db.transaction(|| {
             self.confirm(&db, owner)?;
+            let key = resumed.map_or_else(|| self.new_key(&db, owner, name, parent), Ok)?;
             let sql = "SELECT id FROM @step_execution WHERE step_key = ? AND status = 'STARTED'";
             for earlier in db.query(&self.sql(sql), key)? {
                 self.close_step(&db, earlier, &Outcome::failed("its worker went silent, and another took over"))?;
             }
             if resumed.is_none() {
-                let sql = "INSERT INTO @step (step_key, instance_id, name, parent_key) VALUES (?, ?, ?, ?)";
+                let sql = "INSERT INTO @step (step_key, instance_id, name, parent_key) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
                 db.execute(&self.sql(sql), (key, owner.instance, name, parent))?;
             }
-            let sql = "INSERT INTO @step_execution (execution_id, step_key, status, started_at, resumed_after)
-                VALUES (?1, ?2, 'STARTED', ?3, coalesce((SELECT sum(read_count) FROM @checkpoint WHERE step_key = ?2 OR parent_key = ?2), 0)) RETURNING id";
-            let start = StepStart { id: db.query_one(&self.sql(sql), (owner.execution, key, now()))?, key, parent, identity };
-            self.claim_checkpoint(&db, &start, owner)?;
+            let sql = "INSERT INTO @step_execution (execution_id, step_key, status, started_at, owner, resumed_after)
+                VALUES (?1, ?2, 'STARTED', ?3, ?4, coalesce((SELECT sum(read_count) FROM @checkpoint WHERE step_key = ?2 OR parent_key = ?2), 0)) RETURNING id";
+            let token = random_key();
+            let id = db.query_one(&self.sql(sql), (owner.execution, key, now(), token))?;
+            let generation = db.query_one(&self.sql("SELECT count(*) FROM @step_execution WHERE step_key = ?"), key)?;
+            let start = StepStart { id, key, parent, owner: token, generation, identity };
+            self.claim_checkpoint(&db, &start, owner, None)?;
             Ok(start)
         })
     }
 
+    /// A step's first key follows from its instance or its parent. So two workers that start one partition at
+    /// once agree on it, and a repository that was restored finds the checkpoints made in a target since its backup.
+    fn new_key(&self, db: &Db, owner: &Owner, name: &str, parent: Option<i64>) -> Result<i64> {
+        let sql = "SELECT seed FROM @instance i WHERE id = ? AND NOT EXISTS (SELECT 1 FROM @step WHERE instance_id = i.id AND name = ?)";
+        let seed = match parent {
+            None => db.query_optional::<Option<i64>>(&self.sql(sql), (owner.instance, name))?.flatten(),
+            parent => parent,
+        };
+        Ok(seed.map_or_else(random_key, |seed| (xxh3_64_with_seed(name.as_bytes(), seed as u64) >> 1) as i64))
+    }
+
     pub(crate) fn step_facts(&self, key: i64) -> Result<StepFacts> {
-        self.connect()?
-            .query_one(&self.sql("SELECT input, output, target, plan, series FROM @step WHERE step_key = ?"), key)
+        self.connect()?.query_one(
+            &self.sql(
+                "SELECT input, output, target, plan, remembered, series, unpublished FROM @step WHERE step_key = ?",
+            ),
+            key,
+        )
     }
 
     /// Stores what a step reads and writes, for a restart to compare.
     pub(crate) fn describe_step(&self, key: i64, facts: &StepFacts) -> Result<()> {
         let db = self.connect()?;
-        let StepFacts { input, output, target, plan, series } = facts;
-        let sql =
-            self.sql("UPDATE @step SET input = ?, output = ?, target = ?, plan = ?, series = ? WHERE step_key = ?");
-        db.transaction(|| db.execute(&sql, (input, output, target, plan, series, key))).map(drop)
+        let StepFacts { input, output, target, plan, remembered, series, unpublished } = facts;
+        let sql = self.sql(
+            "UPDATE @step SET input = ?, output = ?, target = ?, plan = ?, remembered = ?, series = ?, unpublished = ? WHERE step_key = ?",
+        );
+        db.transaction(|| db.execute(&sql, (input, output, target, plan, remembered, series, unpublished, key)))
+            .map(drop)
+    }
+
+    /// The keys, by name, of the partitions whose output waits for the whole step.
+    pub(crate) fn unpublished_partitions(&self, parent: i64) -> Result<HashMap<String, i64>> {
+        let sql = "SELECT s.name, s.step_key FROM @checkpoint c JOIN @step s ON s.step_key = c.step_key WHERE c.parent_key = ? AND s.unpublished";
+        Ok(self.connect()?.query::<(String, i64)>(&self.sql(sql), parent)?.into_iter().collect())
     }
 
     pub(crate) fn end_step(&self, start: &StepStart, outcome: &Outcome) -> Result<()> {
@@ -135,7 +182,7 @@ impl JobRepository {
 
     /// Records the end with the counts of that moment, and takes the checkpoint from its owner.
     pub(super) fn close_step(&self, db: &Db, id: i64, outcome: &Outcome) -> Result<bool> {
-        let sql = "UPDATE @checkpoint SET owner = NULL WHERE owner = ?1 AND step_key = (SELECT step_key FROM @step_execution WHERE id = ?1)";
+        let sql = "UPDATE @checkpoint SET owner = NULL WHERE (step_key, owner) = (SELECT step_key, owner FROM @step_execution WHERE id = ?)";
         db.execute(&self.sql(sql), id)?;
         let sums = MEASURES
             .split(", ")
@@ -179,11 +226,28 @@ impl JobRepository {
         self.connect()?.query(&self.sql(sql), (owner.instance, owner.execution))
     }
 
-    /// The reader's last position when this step, in this series, was last part of a completed instance.
-    pub(crate) fn previous_position(&self, job: &str, name: &str, series: &str) -> Result<Option<String>> {
+    /// The steps that have work committed and that this execution has not reached so far.
+    pub(crate) fn earlier_steps(&self, owner: &Owner) -> Result<Vec<EarlierStep>> {
+        let sql = "SELECT DISTINCT t.step_key AS key, t.name, x.status = 'COMPLETED' AS is_complete, s.input, s.output
+            FROM @step s JOIN @checkpoint c ON c.step_key = s.step_key JOIN @step t ON t.step_key = coalesce(s.parent_key, s.step_key)
+            JOIN @step_execution x ON x.id = (SELECT max(id) FROM @step_execution WHERE step_key = t.step_key)
+            WHERE s.instance_id = ? AND x.execution_id <> ? AND NOT x.tolerated AND (c.commits > 0 OR s.target IS NOT NULL)";
+        self.connect()?.query(&self.sql(sql), (owner.instance, owner.execution))
+    }
+
+    /// Whether this execution has started or replayed the step of this key, or one of its name.
+    pub(crate) fn has_reached(&self, owner: &Owner, key: i64) -> Result<bool> {
+        let sql =
+            "SELECT EXISTS (SELECT 1 FROM @step s JOIN @step n ON n.instance_id = s.instance_id AND n.name = s.name
+            JOIN @step_execution x ON x.step_key = n.step_key WHERE s.step_key = ? AND x.execution_id = ?)";
+        self.connect()?.query_one(&self.sql(sql), (key, owner.execution))
+    }
+
+    /// The reader's last position when this step, in this series under either spelling, was last part of a completed instance.
+    pub(crate) fn previous_position(&self, job: &str, name: &str, series: [&str; 2]) -> Result<Option<String>> {
         let sql = "SELECT c.reader FROM @instance i JOIN @step s ON s.instance_id = i.id JOIN @checkpoint c ON c.step_key = s.step_key
-            WHERE i.job = ? AND i.status = 'COMPLETED' AND s.name = ? AND s.series = ? AND c.done ORDER BY i.id DESC, c.execution_id DESC LIMIT 1";
-        self.connect()?.query_optional(&self.sql(sql), (job, name, series))
+            WHERE i.job = ? AND i.status = 'COMPLETED' AND s.name = ? AND s.series IN (?, ?) AND c.done ORDER BY i.id DESC, c.execution_id DESC LIMIT 1";
+        self.connect()?.query_optional(&self.sql(sql), (job, name, series[0], series[1]))
     }
 
     /// The names and keys of the partitioned steps that an execution is in.
@@ -209,7 +273,7 @@ impl JobRepository {
 }
 
 /// From the operating system's randomness, which a user's seeding of a generator cannot touch.
-fn random_key() -> i64 {
+pub(super) fn random_key() -> i64 {
     use std::hash::{BuildHasher, RandomState};
     (RandomState::new().hash_one(now()) >> 1) as i64
 }

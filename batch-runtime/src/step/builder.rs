@@ -6,11 +6,11 @@ use super::chunk::{self, Stages, Transformer, WriterSink};
 use super::fit::{HasReader, HasWriter, ReaderOf, WriterOf};
 use super::function::Chain;
 use super::options::{identity_options, work_options};
-use super::run::{Runnable, StepRun};
+use super::run::{Environment, Runnable, StepRun};
 use super::{ChunkSize, Options, Processor, Step, StepReport};
 use crate::error::{Error, Result};
 use crate::fault::{SkipLimit, SkipPolicy};
-use crate::item::{Counts, Guarded, Reader, Writer};
+use crate::item::{Counts, Guarded, Reader, StepContext, Writer};
 use crate::record::stored;
 
 pub(super) type Check<'a> = dyn Fn(Counts, &dyn Any) -> Result<()> + 'a;
@@ -97,12 +97,13 @@ impl<'a, P: Processor, R, W> ChunkStep<'a, P, R, W> {
     }
 
     /// When the step completes, writes the skipped records to this file as they stood in the input.
+    /// Partitions that name the same file share it.
     pub fn reject_file(mut self, path: impl AsRef<Path>) -> Self {
         self.options.reject_file = Some(path.as_ref().to_owned());
         self
     }
 
-    /// Keeps no original text of skipped records, and no values in their error messages.
+    /// Keeps no original text of skipped records, and of an error only its kind and its column.
     pub fn sensitive(mut self) -> Self {
         self.options.sensitive = true;
         self
@@ -193,5 +194,15 @@ impl<P: Processor, R: Reader<Item = P::In>, W: Writer<P::Out>> Runnable for Chun
     fn execute(&mut self, run: &mut StepRun<'_>) -> Result<()> {
         let (transform, sink) = (&mut Transformer::new(&self.processor), &mut WriterSink::new(&mut self.writer));
         chunk::execute(&mut self.reader, Stages { transform, sink }, &self.checks, &self.options, run)
+    }
+
+    fn describe(&self) -> Option<(String, String)> {
+        Some((self.reader.describe(), self.writer.describe()))
+    }
+
+    fn reopen_finished(&mut self, environment: &Environment, context: &StepContext, publish: bool) -> Result<()> {
+        let transform = &mut Transformer::new(&self.processor);
+        let sink = &mut WriterSink::new(&mut self.writer);
+        Stages { transform, sink }.reopen_finished(&self.options, environment, context, publish)
     }
 }

@@ -13,7 +13,8 @@ pub trait Listener: Send + Sync {
     /// The job is about to run.
     fn before_job(&self, execution: &JobExecution) {}
 
-    /// The job has ended, in whatever way.
+    /// The job has ended, in whatever way. If the repository could not record that, the execution
+    /// is `Failed` and lists no steps.
     fn after_job(&self, execution: &JobExecution) {}
 
     /// A step is about to run. Not called for one that a restart only replays.

@@ -8,6 +8,7 @@ mod listener;
 mod options;
 mod parallel;
 mod partition;
+mod renamed;
 mod run;
 mod settings;
 mod tasklet;
@@ -30,6 +31,7 @@ pub(crate) use partition::{Assignment, Placement};
 #[cfg(feature = "temporal")]
 pub(crate) use partition::{Dispatcher, Order};
 pub use partition::{Partitioned, Plan};
+pub(crate) use renamed::EarlierWork;
 pub use run::StepFailure;
 pub(crate) use run::{Ended, Environment};
 pub use settings::Settings;

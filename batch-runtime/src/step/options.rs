@@ -29,6 +29,10 @@ pub struct Options {
     pub(crate) partition_workers: Option<usize>,
     /// For a partition: the name of the whole step, to which it answers in settings too.
     pub(crate) alias: Option<String>,
+    /// For a partition: whether the whole step has a check, before which nothing may be published.
+    pub(crate) is_checked_with_siblings: bool,
+    /// For a tasklet whose only work is outside the job's databases.
+    pub(crate) only_acts_outside: bool,
 }
 
 impl Options {
@@ -52,6 +56,8 @@ impl Options {
             workers: None,
             partition_workers: None,
             alias: None,
+            is_checked_with_siblings: false,
+            only_acts_outside: false,
         }
     }
 
@@ -108,7 +114,7 @@ macro_rules! work_options {
             self
         }
 
-        /// Tries again after these errors. Reading is never retried.
+        /// Tries again after these errors. A record that cannot be read is never read again.
         pub fn retry(mut self, policy: impl $crate::RetryPolicy + 'static) -> Self {
             self.options.retry = self.options.retry.policy(policy);
             self.options.retries = true;

@@ -5,13 +5,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::telemetry::Meters;
-use super::{Assignment, Listeners, Options, Placement, Progress, Settings};
+use super::{Assignment, EarlierWork, Listeners, Options, Placement, Progress, Settings};
 use crate::db::{Access, Database};
-use crate::error::{Error, Failure, Result, fail};
+use crate::disk;
+use crate::error::{Context, Error, Failure, Result, fail};
 use crate::fault::{Attempts, RetryTemplate, StopSignal};
-use crate::item::{Databases, StepContext, StepIdentity};
+use crate::item::{Databases, OutputRegistry, StepContext, StepIdentity};
 use crate::repository::{
-    Checkpoint, FailureKind, JobRepository, Ledger, Outcome, Owner, Recovered, Status, StepFacts, StepRecord, StepStart,
+    Checkpoint, FailureKind, JobRepository, Ledger, Outcome, Owner, Recovered, Status, StepFacts, StepOutputs,
+    StepRecord, StepStart,
 };
 
 const SKIPS_PER_TALLY: u64 = 20_000;
@@ -26,6 +28,9 @@ pub struct Environment {
     pub(crate) settings: Settings,
     pub(crate) dry_run: bool,
     pub(crate) placement: Placement,
+    pub(crate) earlier_work: EarlierWork,
+    /// The tasklets that a dry run has left out.
+    pub(crate) not_run: Mutex<Vec<String>>,
 }
 
 /// A step of any kind and type.
@@ -37,6 +42,16 @@ pub trait Runnable {
     /// For a worker: runs one partition of the started step that has this key.
     fn execute_partition(&mut self, _environment: &Environment, _key: i64, _index: usize) -> Result<()> {
         fail!("it has no partitions in this program, which must differ from the one that launched the job")
+    }
+
+    /// For a chunk step: its input and its output.
+    fn describe(&self) -> Option<(String, String)> {
+        None
+    }
+
+    /// For a partition that has ended: checks its output, and publishes that if asked to.
+    fn reopen_finished(&mut self, _environment: &Environment, _context: &StepContext, _publish: bool) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -89,6 +104,34 @@ impl Environment {
         Ok(self.repository.step_record(self.owner.instance, name)?.filter(|record| record.parent == parent))
     }
 
+    /// Writes the skipped records of these steps to one file.
+    pub(super) fn write_rejects(&self, steps: &[String], path: &Path) -> Result<()> {
+        if self.dry_run { Ok(()) } else { self.repository.write_rejects(self.owner.execution, steps, path) }
+    }
+
+    pub(super) fn identity_of(
+        &self,
+        name: &str,
+        key: i64,
+        outputs: Arc<StepOutputs>,
+        options: &Options,
+    ) -> StepIdentity {
+        StepIdentity {
+            job: self.owner.job.clone(),
+            step: name.to_owned(),
+            instance: self.owner.instance,
+            execution: self.owner.execution,
+            key,
+            generation: 0,
+            stop: self.stop.clone(),
+            dry_run: self.dry_run,
+            sensitive: options.sensitive,
+            outputs: Some(outputs),
+            reject_file: options.reject_file.clone(),
+            pace: None,
+        }
+    }
+
     pub(super) fn run_as(
         &self,
         name: &str,
@@ -115,6 +158,7 @@ impl Environment {
         let _span = tracing::info_span!("step", step = name).entered();
         let result = Failure::catch(|| {
             run.listeners.tell(|listener| listener.before_step(&run.context));
+            run.claim_reject_file(step.options())?;
             step.execute(&mut run)
         });
         let outcome = run.end(result.as_ref().err(), tolerate);
@@ -143,6 +187,7 @@ pub struct StepRun<'e> {
     pub(super) listeners: Listeners,
     pub(super) retry: RetryTemplate,
     pub(super) facts: StepFacts,
+    pub(super) outputs: Arc<StepOutputs>,
     /// The database that the step wrote to, if it is not the repository's.
     pub(super) other_database: Option<Database>,
     meters: Meters,
@@ -162,18 +207,13 @@ impl<'e> StepRun<'e> {
             Some(rate) => fail!("the rate limit is {rate}; it must be at least one call a day"),
             None => None,
         };
-        let facts = resumed.map(|key| repository.step_facts(key)).transpose()?.unwrap_or_default();
         let start = repository.start_step(owner, name, resumed, parent)?;
+        let facts = if start.generation > 1 { repository.step_facts(start.key)? } else { StepFacts::default() };
+        let outputs = Arc::new(StepOutputs::new(repository, owner, start.key));
         let identity = StepIdentity {
-            job: owner.job.clone(),
-            step: name.to_owned(),
-            instance: owner.instance,
-            execution: owner.execution,
-            key: start.key,
-            stop: stop.clone(),
-            dry_run: environment.dry_run,
-            sensitive: options.sensitive,
+            generation: start.generation,
             pace,
+            ..environment.identity_of(name, start.key, Arc::clone(&outputs), options)
         };
         let context = StepContext { identity: Arc::new(identity), ..StepContext::default() };
         let listeners = environment.listeners.and(&options.listeners);
@@ -193,8 +233,19 @@ impl<'e> StepRun<'e> {
             listeners,
             retry,
             facts,
+            outputs,
             other_database: None,
         })
+    }
+
+    /// The partitions of a step share theirs, so it is claimed for the whole step.
+    fn claim_reject_file(&self, options: &Options) -> Result<()> {
+        let Some(path) = &options.reject_file else { return Ok(()) };
+        let Environment { repository, owner, .. } = self.environment;
+        let outputs = StepOutputs::new(repository, owner, self.start.parent.unwrap_or(self.start.key));
+        disk::check_replaceable(path)
+            .and_then(|()| outputs.claim(&disk::resolve(path), false))
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Does the step's work on the ledger of its database, and flushes on every way out.
@@ -217,6 +268,9 @@ impl<'e> StepRun<'e> {
             );
         }
         self.note(StepFacts { target, ..self.facts.clone() })?;
+        if let Some(target) = &self.facts.target {
+            repository.clear_pruned(ledger.db(), target)?;
+        }
         ledger.db().stop_on(stop.clone());
         let result = Failure::catch(|| work(self, &mut ledger));
         let closed = ledger.close();
@@ -270,7 +324,7 @@ impl<'e> StepRun<'e> {
         outcome.tolerated = tolerate && error.is_some_and(|error| !error.is_of_the_run());
         repository.end_step(&self.start, &outcome)?;
         if let (Some(database), None) = (&self.other_database, error)
-            && let Err(error) = database.connect().and_then(|db| repository.clear_target(&db, self.start.key))
+            && let Err(error) = database.connect().and_then(|db| repository.clear_target(&db, &self.start))
         {
             tracing::warn!(%error, "a finished checkpoint stays behind in the step's database");
         }

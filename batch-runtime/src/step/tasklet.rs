@@ -1,3 +1,4 @@
+use std::sync::PoisonError;
 use std::time::Instant;
 
 use super::options::{identity_options, work_options};
@@ -40,6 +41,7 @@ pub struct Tasklet<'a, T = ()> {
     options: Options,
     round: Box<Round<'a>>,
     repeatable: bool,
+    has_rounds: bool,
     /// Kept here so that a value which cannot be stored is one compile error, and not another at `job.run`.
     output: fn(&str) -> Result<T>,
 }
@@ -72,11 +74,12 @@ impl<'a> Tasklet<'a> {
         name: impl Into<String>,
         mut function: impl FnMut(&Db, &StepContext, &mut S) -> Result<Repeat> + 'a,
     ) -> Tasklet<'a, S> {
-        Tasklet::of_rounds(name.into(), move |db, context, before| {
+        let rounds = Tasklet::of_rounds(name.into(), move |db, context, before| {
             let mut state = before.map(stored::from_text).transpose()?.unwrap_or_default();
             let repeat = function(db, context, &mut state)?;
             Ok((checked(&state)?, repeat))
-        })
+        });
+        Tasklet { has_rounds: true, ..rounds }
     }
 }
 
@@ -88,7 +91,20 @@ impl<'a, T> Tasklet<'a, T> {
     where
         T: Storable,
     {
-        Self { options: Options::new(name, None), round: Box::new(round), repeatable: true, output: stored::from_text }
+        Self {
+            options: Options::new(name, None),
+            round: Box::new(round),
+            repeatable: true,
+            has_rounds: false,
+            output: stored::from_text,
+        }
+    }
+
+    /// Says that the function uses neither the database nor the context. If it also returns nothing,
+    /// it can only act outside, so a dry run leaves it out. `#[step]` adds this where it applies.
+    pub fn outside_only(mut self) -> Self {
+        self.options.only_acts_outside = std::any::type_name::<T>() == "()";
+        self
     }
 
     identity_options!();
@@ -122,6 +138,16 @@ impl<T> Runnable for Tasklet<'_, T> {
     fn execute(&mut self, run: &mut StepRun<'_>) -> Result<()> {
         if self.options.retries && !self.repeatable {
             fail!("a tasklet that retries must be built with `Tasklet::retryable`");
+        }
+        if self.has_rounds
+            && run.facts.target.is_none()
+            && run.environment.repository.checkpoint(run.start.key)?.commits == 0
+        {
+            run.refuse_if_renamed(&self.options, None)?;
+        }
+        if self.options.only_acts_outside && run.environment.dry_run {
+            run.environment.not_run.lock().unwrap_or_else(PoisonError::into_inner).push(self.options.full_name());
+            self.round = Box::new(|_, _, _| Ok((stored::to_text(&())?, Repeat::Finished)));
         }
         execute(&mut *self.round, &self.options, run)
     }

@@ -90,10 +90,6 @@ impl<R: Reader + ?Sized> Reader for Erased<R> {
     fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
         self.0.find(found)
     }
-
-    fn always_moves_on(&self) -> bool {
-        self.0.always_moves_on()
-    }
 }
 
 impl<T, W: Writer<T> + ?Sized> Writer<T> for Erased<W> {

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use crate::control::text::{count, duration, printable};
-use crate::db::without_passwords;
 use crate::repository::{Parameters, Status};
+use crate::secrets::without_passwords;
 
 /// Text from a record, parameter or error: without passwords, and with control characters spelt out.
 pub fn shown(text: &str) -> String {

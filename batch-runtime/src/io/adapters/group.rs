@@ -1,17 +1,31 @@
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::error::{Error, Result, fail};
-use crate::item::{Access, Origin, ReadSetup, Reader, Source};
+use crate::error::{Error, Result, Transient, fail};
+use crate::item::{Access, Origin, ReadSetup, Reader, SliceOverlap, Source};
+use crate::record::stored;
+
+const MAX_RECORDS: u32 = 1_000_000;
+const DEFAULT_MAX_BYTES: usize = 128 << 20;
 
 /// What every reader can be turned into.
 pub trait ReaderExt: Reader + Sized {
     /// Reads consecutive records with the same key as one item. Counts stay in records, and a
-    /// group is never cut by a chunk's end.
+    /// group is never cut by the end of a chunk or of a slice.
     ///
     /// A record that cannot be read has no key, so the groups on both sides of it may be
     /// incomplete. They fail with it, and are skipped together with it if the step allows.
     fn group_by<K: PartialEq, F: Fn(&Self::Item) -> K + Send>(self, key: F) -> Grouped<Self, F> {
-        Grouped { inner: self, key, next: None, group: Place::default(), ended: false }
+        Grouped {
+            inner: self,
+            key,
+            max_bytes: DEFAULT_MAX_BYTES,
+            next: None,
+            unread_from: None,
+            group: Place::default(),
+            overlap: Arc::default(),
+            ended: false,
+        }
     }
 }
 
@@ -21,10 +35,22 @@ impl<R: Reader> ReaderExt for R {}
 pub struct Grouped<R: Reader, F> {
     inner: R,
     key: F,
+    max_bytes: usize,
     /// The first record of the next group, with the checkpoint from before it was read.
     next: Option<(R::Item, R::Checkpoint)>,
+    /// The start of a group that was begun and not given: it is the next slice's, or an outage cut it short.
+    unread_from: Option<R::Checkpoint>,
     group: Place,
+    overlap: Arc<SliceOverlap>,
     ended: bool,
+}
+
+impl<R: Reader, F> Grouped<R, F> {
+    /// The largest group, in bytes of input. Default 128 MiB. A larger one fails the step.
+    #[must_use]
+    pub fn max_group_size(self, bytes: usize) -> Self {
+        Self { max_bytes: bytes, ..self }
+    }
 }
 
 #[derive(Default)]
@@ -37,9 +63,7 @@ struct Place {
 }
 
 impl Place {
-    const MOST_RECORDS: u32 = 1_000_000;
-
-    fn add(&mut self, origin: Origin<'_>) -> Result<()> {
+    fn add(&mut self, origin: Origin<'_>, max_bytes: usize) -> Result<()> {
         match &self.source {
             _ if self.records == 0 => (self.source, self.line) = (origin.source.cloned(), origin.line),
             Some(source) => self.text.extend(source.frame.between.bytes()),
@@ -48,8 +72,13 @@ impl Place {
         self.text.extend_from_slice(origin.text);
         self.records += origin.records;
         self.size += origin.size.max(origin.text.len()).max(64);
-        if self.records > Self::MOST_RECORDS {
-            fail!("more than {} consecutive records have the same key; a group must fit in memory", Self::MOST_RECORDS);
+        if self.records > MAX_RECORDS {
+            fail!("more than {MAX_RECORDS} consecutive records have the same key; a group must fit in memory");
+        }
+        if self.size > max_bytes {
+            fail!(
+                "the records with one key are more than {max_bytes} bytes; check the key, or raise .max_group_size(..)"
+            );
         }
         Ok(())
     }
@@ -65,27 +94,57 @@ where
     type Checkpoint = R::Checkpoint;
 
     fn open(&mut self, checkpoint: Option<R::Checkpoint>, setup: &mut ReadSetup<'_>) -> Result<()> {
-        (self.next, self.ended) = (None, false);
+        self.next = None;
+        self.unread_from = None;
+        self.ended = false;
+        self.overlap = Arc::default();
+        let outer = setup.overlap.replace(Arc::clone(&self.overlap));
         self.inner.open(checkpoint, setup)?;
+        setup.overlap = outer;
+        if self.overlap.is_sliced.load(Relaxed) && setup.overlap.is_some() {
+            fail!(
+                "a slice cannot be grouped twice, since an outer group could be cut; group it once, by the outer key"
+            );
+        }
         if self.inner.access() == Access::InTransaction {
             fail!(
                 "a locking reader cannot be grouped, since a group may reach past the rows that its chunk has locked"
             );
+        }
+        if self.overlap.follows_another.load(Relaxed) {
+            // The slice before has this group, bad records and all.
+            self.read().map(drop).or_else(|error| if error.is_of_one_item() { Ok(()) } else { Err(error) })?;
         }
         Ok(())
     }
 
     fn read(&mut self) -> Result<Option<Vec<R::Item>>> {
         self.group = Place::default();
+        let start = self.checkpoint();
         let mut items: Vec<R::Item> = self.next.take().map(|(item, _)| item).into_iter().collect();
         if !items.is_empty() {
-            self.group.add(self.inner.origin())?;
+            if self.overlap.is_past_end.load(Relaxed) {
+                self.ended = true;
+                self.unread_from = Some(start);
+                return Ok(None);
+            }
+            self.group.add(self.inner.origin(), self.max_bytes)?;
         }
         let (mut error, mut follows_error) = (None::<Error>, false);
         while !self.ended {
             let before = self.inner.checkpoint();
-            match self.inner.read() {
+            let read = self.inner.read();
+            match read {
                 Ok(None) => self.ended = true,
+                _ if self.group.records == 0 && self.overlap.is_past_end.load(Relaxed) => {
+                    self.ended = true;
+                    self.unread_from = Some(start);
+                    return Ok(None);
+                }
+                Err(outage) if outage.is::<Transient>() && stored::is_same(&before, &self.inner.checkpoint()) => {
+                    self.unread_from = Some(start);
+                    return Err(outage);
+                }
                 Ok(Some(item))
                     if !follows_error && items.last().is_some_and(|last| (self.key)(last) != (self.key)(&item)) =>
                 {
@@ -93,13 +152,13 @@ where
                     break;
                 }
                 Ok(Some(item)) => {
-                    self.group.add(self.inner.origin())?;
+                    self.group.add(self.inner.origin(), self.max_bytes)?;
                     items.push(item);
                     follows_error = false;
                 }
                 Err(fatal) if !fatal.is_of_one_item() => return Err(fatal),
                 Err(bad) => {
-                    self.group.add(self.inner.origin())?;
+                    self.group.add(self.inner.origin(), self.max_bytes)?;
                     let line = self.inner.origin().line.map(|line| format!(" on line {line}")).unwrap_or_default();
                     error = error.or_else(|| {
                         Some(bad.context(format_args!("a record{line} that may belong to this group is bad")))
@@ -112,9 +171,9 @@ where
     }
 
     fn checkpoint(&mut self) -> R::Checkpoint {
-        match &self.next {
-            Some((_, before)) => before.clone(),
-            None => self.inner.checkpoint(),
+        match (&self.unread_from, &self.next) {
+            (Some(start), _) | (_, Some((_, start))) => start.clone(),
+            _ => self.inner.checkpoint(),
         }
     }
 
@@ -133,9 +192,5 @@ where
 
     fn access(&self) -> Access {
         self.inner.access()
-    }
-
-    fn always_moves_on(&self) -> bool {
-        self.inner.always_moves_on()
     }
 }

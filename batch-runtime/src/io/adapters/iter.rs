@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use crate::error::{Error, Result, fail};
 use crate::item::{ReadSetup, Reader};
 
@@ -7,19 +9,46 @@ use crate::item::{ReadSetup, Reader};
 pub struct IterReader<I> {
     items: I,
     taken: u64,
+    /// The latest run of equal errors: their message and their items.
+    errors: (String, Range<u64>),
+}
+
+/// Counting items is no sign that an iterator moves on: `BufRead::lines` can give one error for ever.
+const MAX_EQUAL_ERRORS: u64 = 100_000;
+
+impl<I: Iterator> IterReader<I> {
+    #[cold]
+    fn unless_endless(&mut self, error: Error) -> Error {
+        let message = error.to_string();
+        let (last, items) = &self.errors;
+        let first = if *last == message && items.end == self.taken { items.start } else { self.taken };
+        self.errors = (message, first..self.taken + 1);
+        if self.taken + 1 - first < MAX_EQUAL_ERRORS || self.items.size_hint().1.is_some() {
+            return error;
+        }
+        error
+            .context(format_args!(
+                "an iterator of unknown length gave the same error {MAX_EQUAL_ERRORS} times in a row"
+            ))
+            .fatal()
+    }
 }
 
 impl IterReader<()> {
     /// Reads these items.
     pub fn new<T>(items: impl IntoIterator<Item = T>) -> IterReader<impl Iterator<Item = Result<T>>> {
-        IterReader { items: items.into_iter().map(Ok), taken: 0 }
+        IterReader { items: items.into_iter().map(Ok), taken: 0, errors: Default::default() }
     }
 
     /// Reads these results. Each error stands for one record, which the step may skip.
     pub fn fallible<T, E: Into<Error>>(
         items: impl IntoIterator<Item = Result<T, E>>,
     ) -> IterReader<impl Iterator<Item = Result<T>>> {
-        IterReader { items: items.into_iter().map(|item| item.map_err(Into::into)), taken: 0 }
+        IterReader {
+            items: items.into_iter().map(|item| item.map_err(Into::into)),
+            taken: 0,
+            errors: Default::default(),
+        }
     }
 }
 
@@ -43,7 +72,7 @@ impl<T: Send + 'static, I: Iterator<Item = Result<T>> + Send> Reader for IterRea
 
     #[inline]
     fn read(&mut self) -> Result<Option<T>> {
-        self.items.next().inspect(|_| self.taken += 1).transpose()
+        self.items.next().inspect(|_| self.taken += 1).transpose().map_err(|error| self.unless_endless(error))
     }
 
     fn checkpoint(&mut self) -> u64 {

@@ -9,9 +9,12 @@ use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
 use super::compression::Compression;
+use super::stoppable::Stoppable;
 use super::{Input, Slice};
+use crate::disk;
 use crate::error::{Context, Error, ParseError, Result, fail};
-use crate::item::{Access, Frame, Origin, ReadSetup, Reader, Source};
+use crate::fault::StopSignal;
+use crate::item::{Access, Frame, Origin, ReadSetup, Reader, SliceOverlap, Source};
 use crate::record::{Decode, Found, Spelling, Undecoded};
 
 /// The text that a container such as a workbook holds.
@@ -53,14 +56,17 @@ pub struct FileReader<F, T> {
     pub(in crate::io) spelling: Spelling,
     path: PathBuf,
     is_glob: bool,
-    slice: Option<Slice>,
+    pub(super) slice: Option<Slice>,
+    /// Present when the records of a slice are grouped.
+    pub(super) overlap: Option<Arc<SliceOverlap>>,
     encoding: Option<String>,
     record_limit: usize,
+    stop: StopSignal,
     /// Each file with the size of it and all before it, as listed when the step first started.
     pub(super) files: Vec<(PathBuf, u64)>,
     /// A hash of the files before the open one.
     earlier: u64,
-    open: Option<OpenFile>,
+    pub(super) open: Option<OpenFile>,
     /// The record that `read` is decoding.
     in_hand: Option<Box<Undecoded>>,
     item: PhantomData<fn() -> T>,
@@ -69,7 +75,7 @@ pub struct FileReader<F, T> {
 pub(super) struct OpenFile {
     index: usize,
     pub input: Input,
-    source: Arc<Source>,
+    pub source: Arc<Source>,
     /// The bytes taken from the disk; absent for a pipe.
     pub taken: Option<Arc<AtomicU64>>,
 }
@@ -99,8 +105,10 @@ impl<F, T> FileReader<F, T> {
             path: path.as_ref().to_owned(),
             is_glob: false,
             slice: None,
+            overlap: None,
             encoding: None,
             record_limit: 16 << 20,
+            stop: StopSignal::new(),
             files: Vec::new(),
             earlier: 0,
             open: None,
@@ -155,6 +163,7 @@ impl<F, T> FileReader<F, T> {
     }
 
     pub(super) fn list_files(&self) -> Result<Vec<(PathBuf, u64)>> {
+        disk::refuse_url(&self.path)?;
         let paths = if self.is_glob { matching_files(&self.path)? } else { vec![self.path.clone()] };
         let with_total = |total: &mut u64, path: PathBuf| {
             *total += path.metadata().map_or(0, |file| file.len());
@@ -192,6 +201,8 @@ impl<T, F: Format<T>> FileReader<F, T> {
                 None => (Compression::of(path).decompress(Watched { file, opened, taken })?, counter),
             }
         };
+        // What was taken from a pipe cannot be read again, so its chunk must be finished.
+        let bytes = if taken.is_some() { Box::new(Stoppable::new(bytes, self.stop.clone())) } else { bytes };
         let mut input =
             Input::new(bytes, |head| encoding.or_else(|| self.format.declared_encoding(head)), self.record_limit)?;
         self.spelling.marks_met = Some(Arc::default());
@@ -199,27 +210,6 @@ impl<T, F: Format<T>> FileReader<F, T> {
         frame.encoding = input.encoding.map(|encoding| encoding.name().to_owned());
         frame.header.insert_str(0, if input.has_bom { "\u{feff}" } else { "" });
         Ok(OpenFile { index, input, source: Arc::new(Source { name: name.to_owned(), frame }), taken })
-    }
-
-    fn enter_slice(&mut self, mut open: OpenFile) -> Result<OpenFile> {
-        if let Some(slice) = self.slice {
-            open.input.advance_to(slice.start, slice.line)?;
-            self.format.state().into_iter().for_each(|state| *state = slice.state);
-        }
-        Ok(open)
-    }
-
-    #[cold]
-    fn find_in_slice(&mut self, slice: Slice, found: &mut Undecoded) -> Result<bool> {
-        let Some(open) = &mut self.open else { return Ok(false) };
-        let read = if open.input.offset() < slice.end { self.format.find(&mut open.input, found) } else { Ok(false) };
-        if matches!(read, Ok(false)) && open.input.hash() != slice.hash {
-            fail!(
-                "{} has changed since it was divided into slices; put it back as it was, or begin again with --new-instance",
-                open.source.name
-            );
-        }
-        read.map_err(|error| if error.is::<ParseError>() { error } else { error.fatal() })
     }
 
     /// Folds the rest of the open file into the hash, and opens the next.
@@ -251,8 +241,8 @@ impl<T, F: Format<T>> FileReader<F, T> {
             };
             fail!(
                 "{change}. The ways forward:\n  \
-                 - put that part back as it was, and run the same command; the rest may be mended freely\n  \
-                 - add `--set {step}.resume=record` to go on by record number; rows already written or skipped are not read again, even if mended\n  \
+                 - put that part back as it was, and run the same command; the rest may be changed freely\n  \
+                 - add `--set {step}.resume=record` to go on by record number; rows already written or skipped are not read again, even if fixed\n  \
                  - add `--new-instance` to begin again from the first row; what was written so far stays"
             );
         }
@@ -271,8 +261,13 @@ impl<T: Send + 'static, F: Format<T>> Reader for FileReader<F, T> {
         if self.open.take().is_some_and(|open| open.taken.is_none()) {
             fail!("{} cannot be read again; run the job once more, with the same input", self.describe());
         }
-        self.files = if self.is_glob { setup.remember(|| self.list_files())? } else { self.list_files()? };
+        self.files = match self.is_glob {
+            true => setup.remember_as(&self.describe(), || self.list_files())?,
+            false => self.list_files()?,
+        };
         self.earlier = 0;
+        self.stop = setup.context().stop_signal().clone();
+        self.check_slice(setup)?;
         let first = self.open_file(0)?;
         self.open = Some(match checkpoint {
             Some(position) => self.resume(first, &position, setup.context().step_name())?,
@@ -327,7 +322,7 @@ impl<T: Send + 'static, F: Format<T>> Reader for FileReader<F, T> {
         if self.path == Path::new("-") {
             "standard input".to_owned()
         } else {
-            super::output::absolute(&self.path).display().to_string()
+            disk::absolute(&self.path).display().to_string()
         }
     }
 
@@ -361,7 +356,8 @@ impl<T: Send + 'static, F: Format<T>> Reader for FileReader<F, T> {
 
 /// The files that match a pattern, in the order of their names.
 pub fn matching_files(pattern: &Path) -> Result<Vec<PathBuf>> {
-    let found = glob::glob(&super::output::absolute(pattern).to_string_lossy())?.collect::<Result<Vec<_>, _>>()?;
+    disk::refuse_url(pattern)?;
+    let found = glob::glob(&disk::absolute(pattern).to_string_lossy())?.collect::<Result<Vec<_>, _>>()?;
     // Hidden files are passed over as a shell would, and our own partial outputs are among them.
     let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let files: Vec<PathBuf> =
@@ -378,7 +374,8 @@ impl<F, T> std::fmt::Debug for FileReader<F, T> {
     }
 }
 
-/// A file that fails at its end if it has changed since it was opened, so that half a last line is never taken for a record.
+/// A file that fails as soon as it has changed since it was opened, so that no record is made of
+/// half a last line, or of two versions.
 struct Watched {
     file: File,
     opened: Metadata,
@@ -389,7 +386,7 @@ impl Read for Watched {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.file.read(buffer)?;
         self.taken.fetch_add(count as u64, Relaxed);
-        if count == 0 && self.opened.is_file() {
+        if self.opened.is_file() {
             let now = self.file.metadata()?;
             if now.len() != self.opened.len() || now.modified().ok() != self.opened.modified().ok() {
                 return Err(io::Error::other(

@@ -48,7 +48,11 @@ impl Format<String> for Lines {
     }
 }
 
-impl Framing for Lines {}
+impl Framing for Lines {
+    fn options(&self) -> String {
+        "lines".to_owned()
+    }
+}
 
 impl<T: Display> Encode<T> for Lines {
     fn encode(&mut self, item: &T, _: bool, out: &mut Vec<u8>) -> Result<()> {

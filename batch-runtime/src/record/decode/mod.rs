@@ -20,6 +20,9 @@ pub(super) enum DecodeError {
     /// The value has two readings, and the same doubt hangs over the whole input.
     #[error("{0}")]
     Ambiguous(String),
+    /// One of those two, with the outermost column that it is in.
+    #[error("{1}")]
+    InColumn(String, Box<DecodeError>),
     #[error("there is no column `{0}`")]
     Missing(&'static str),
     #[error("two columns fill the field `{0}`")]
@@ -39,6 +42,18 @@ impl de::Error for DecodeError {
 
     fn duplicate_field(field: &'static str) -> Self {
         Self::Twice(field)
+    }
+}
+
+impl DecodeError {
+    /// `of_record` makes the error of one that is not in a column.
+    fn into_error(self, of_record: impl FnOnce(Self) -> Error) -> Error {
+        match self {
+            Self::InColumn(column, error) => error.into_error(of_record).in_column(&column),
+            Self::Invalid(message) => ParseError::new(message).into(),
+            Self::Ambiguous(_) => Error::from(self).fatal().located("about a value with two readings".to_owned()),
+            other => of_record(other),
+        }
     }
 }
 
@@ -63,10 +78,13 @@ pub(crate) struct Decoder {
 /// Decodes a record that is JSON. Each record has its own keys, so a missing one is that record's fault.
 #[inline]
 pub(crate) fn decode_json<T: DeserializeOwned>(json: &str, spelling: &Spelling) -> Result<T> {
-    ValueDecoder { value: Value::Null, spelling, depth: 0 }.record(json).map_err(|error| match error {
-        DecodeError::Ambiguous(_) => Error::from(error).fatal(),
-        DecodeError::Missing(field) => ParseError::new(format!("the record has no `{field}`")).into(),
-        other => ParseError::new(other.to_string()).into(),
+    ValueDecoder { value: Value::Null, spelling, depth: 0 }.record(json).map_err(|error| {
+        error.into_error(|error| match error {
+            DecodeError::Missing(field) => {
+                Error::from(ParseError::new(format!("the record has no `{field}`"))).in_column(field)
+            }
+            other => ParseError::new(other.to_string()).into(),
+        })
     })
 }
 
@@ -94,10 +112,8 @@ impl Decoder {
     /// missing column or a doubtful spelling is fatal.
     #[inline]
     pub fn decode_in_order<'v, T: DeserializeOwned>(&self, value_at: impl Fn(usize) -> Value<'v>) -> Result<T> {
-        T::deserialize(Row { decoder: self, value_at, next: 0, is_map: false }).map_err(|error| match error {
-            DecodeError::Invalid(message) => ParseError::new(message).into(),
-            other => Error::from(other).fatal(),
-        })
+        T::deserialize(Row { decoder: self, value_at, next: 0, is_map: false })
+            .map_err(|error| error.into_error(|error| Error::without_values(error.to_string()).fatal()))
     }
 }
 
@@ -134,6 +150,7 @@ impl<'d, 'v, F: Fn(usize) -> Value<'v>> Row<'d, F> {
 #[cold]
 fn locate(error: DecodeError, column: &str, value: Value<'_>) -> DecodeError {
     const SHOWN: usize = 80;
+    let error = if let DecodeError::InColumn(_, inner) = error { *inner } else { error };
     let text = value.to_string();
     let shown = match (value, text.char_indices().nth(SHOWN)) {
         (Value::Null, _) => "NULL".to_owned(),
@@ -151,10 +168,11 @@ fn locate(error: DecodeError, column: &str, value: Value<'_>) -> DecodeError {
         ("", _) => format!("an element holds {shown}: {error}"),
         _ => format!("column `{column}` holds {shown}: {error}"),
     };
-    match error {
+    let error = match error {
         DecodeError::Ambiguous(_) => DecodeError::Ambiguous(message),
         _ => DecodeError::Invalid(message),
-    }
+    };
+    if column.is_empty() { error } else { DecodeError::InColumn(column.to_owned(), Box::new(error)) }
 }
 
 /// An item that is a single value takes the first column.

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::{COLUMNS, Ledger};
+use super::{COLUMNS, Checkpoint, Ledger};
 use crate::db::{Db, Op, Statement};
 use crate::error::{Failure, Result, fail};
 use crate::fault::StopSignal;
-use crate::record::{Rows, Value};
+use crate::record::{Rows, Value, stored};
 use crate::repository::schema::Part;
 use crate::repository::skips::SkipTable;
 use crate::repository::{JobRepository, Owner, StepStart};
@@ -18,38 +18,59 @@ impl JobRepository {
             .map_err(|error| error.context(format_args!("cannot keep the step's checkpoint in {target}")))?;
         db.query_one(
             &self.sql("SELECT count(*) FROM @checkpoint WHERE step_key = ? AND owner = ?"),
-            (start.key, start.id),
+            (start.key, start.owner),
         )
     }
 
-    pub(super) fn claim_in_target(&self, db: &Db, start: &StepStart, owner: &Owner) -> Result<()> {
-        let target = db.database();
-        let has_progress = self.checkpoint(start.key)?.commits > 0;
-        db.transaction(|| {
-            let sql = "SELECT step_key, read_count, done FROM @checkpoint WHERE identity = ? AND (step_key = ? OR commits > 0)";
-            let found: Vec<(i64, u64, bool)> = db.query(&self.sql(sql), (&start.identity, start.key))?;
-            match found.iter().find(|(_, _, done)| !done) {
-                _ if found.iter().any(|(key, ..)| *key == start.key) => {}
-                _ if has_progress => fail!(
-                    "{target} has no checkpoint of this half-done step, so it is not the database that the step wrote to; \
-                     name that one, or begin again with --new-instance"
-                ),
-                Some((_, read, _)) if !owner.afresh => fail!(
-                    "{target} holds {read} records of an unfinished run of this job with these parameters, which this repository \
-                     does not know; resume it with its own repository, or remove its rows and begin again with --new-instance"
-                ),
-                _ => {}
+    /// Takes the step's checkpoint in the target. Returns its last one if it has finished there, which
+    /// a repository that was restored from a backup may not know.
+    pub(super) fn claim_in_target(&self, db: &Db, start: &StepStart, owner: &Owner) -> Result<Option<Checkpoint>> {
+        loop {
+            let sql = self.sql("SELECT coalesce(owner, 0) FROM @checkpoint WHERE step_key = ?");
+            let holder: Option<i64> = db.query_optional(&sql, start.key)?;
+            let sql = self.sql("SELECT last_checkpoint FROM @finished WHERE step_key = ?");
+            let finished: Option<String> = db.query_optional(&sql, start.key)?;
+            // If this start is still the latest, then the holder that it has just seen is an earlier one.
+            if !self.shows_claim(&self.connect()?, start)? {
+                return Err(Failure::OwnershipLost.into());
             }
-            if self.claim_checkpoint(db, start, owner)? { Ok(()) } else { Err(Failure::OwnershipLost.into()) }
-        })
+            if holder.is_none() && finished.is_none() {
+                self.check_first_claim(db, start, owner)?;
+            }
+            if db.transaction(|| self.claim_checkpoint(db, start, owner, Some(holder.unwrap_or(0))))? {
+                return finished.as_deref().map(stored::from_text).transpose();
+            }
+        }
     }
 
-    /// Removes a completed step's skips and checkpoint from the database that it wrote to. A
-    /// partition's checkpoint stays, since the others count its skips.
-    pub(crate) fn clear_target(&self, db: &Db, key: i64) -> Result<()> {
+    fn check_first_claim(&self, db: &Db, start: &StepStart, owner: &Owner) -> Result<()> {
+        let target = db.database();
+        if self.checkpoint(start.key)?.commits > 0 {
+            fail!(
+                "{target} has no checkpoint of this half-done step, so it is not the database that the step wrote to; \
+                 name that one, or begin again with --new-instance"
+            );
+        }
+        let sql =
+            self.sql("SELECT read_count FROM @checkpoint WHERE identity = ? AND commits > 0 AND NOT done LIMIT 1");
+        match db.query_optional::<u64>(&sql, &start.identity)? {
+            Some(read) if !owner.afresh => fail!(
+                "{target} holds {read} records of an unfinished run of this job with these parameters, which this repository \
+                 does not know; resume it with its own repository, or remove its rows and begin again with --new-instance"
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes a completed step's skips and checkpoint from the database that it wrote to. A note
+    /// that it finished stays there until it is pruned.
+    pub(crate) fn clear_target(&self, db: &Db, start: &StepStart) -> Result<()> {
+        let last = self.checkpoint(start.key)?;
         db.transaction(|| {
-            db.execute(&self.sql("DELETE FROM @skip WHERE step_key = ?"), key)?;
-            db.execute(&self.sql("DELETE FROM @checkpoint WHERE step_key = ? AND parent_key IS NULL"), key).map(drop)
+            let sql = self.sql("INSERT INTO @finished VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING");
+            db.execute(&sql, (start.key, start.parent, last.counts.skipped, stored::to_text(&last)?))?;
+            db.execute(&self.sql("DELETE FROM @skip WHERE step_key = ?"), start.key)?;
+            db.execute(&self.sql("DELETE FROM @checkpoint WHERE step_key = ?"), start.key).map(drop)
         })
     }
 }
@@ -96,7 +117,7 @@ impl Ledger<'_> {
             let changes = COLUMNS.map(|column| format!("{column} = ?")).join(", ");
             let sql = repository.sql(&format!("UPDATE @checkpoint SET {changes} WHERE step_key = ? AND owner = ?"));
             let mut values = self.last.values();
-            values.extend([key, self.start.id].map(Value::Int));
+            values.extend([key, self.start.owner].map(Value::Int));
             if home.run(Op::Execute(&Statement::parse(&sql, home.dialect(), true)?.sql, &values))? == 0 {
                 return Err(Failure::OwnershipLost.into());
             }

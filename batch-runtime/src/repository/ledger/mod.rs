@@ -97,9 +97,7 @@ impl<'a> Ledger<'a> {
         db.step.set(Some(start.key));
         // Two URLs can lead to the same tables, which is sure only if this start's claim shows there.
         let separate = !target.is_same_as(&repository.database) && !repository.shows_claim(&db, start)?;
-        if separate {
-            repository.claim_in_target(&db, start, owner)?;
-        }
+        let finished = if separate { repository.claim_in_target(&db, start, owner)? } else { None };
         db.evict_others(start.key)?;
         let changes = COLUMNS.map(|column| format!("{column} = ?")).join(", ");
         let advance = format!(
@@ -116,6 +114,11 @@ impl<'a> Ledger<'a> {
             start,
             db,
         };
+        if let Some(finished) = finished {
+            ledger.db.begin(true);
+            ledger.db.execute(&repository.sql("DELETE FROM @finished WHERE step_key = ?"), start.key)?;
+            ledger.commit(&finished, &[], None)?;
+        }
         ledger.follow()?;
         Ok(ledger)
     }
@@ -143,7 +146,7 @@ impl<'a> Ledger<'a> {
     ) -> Result<()> {
         self.skips.insert(&self.db, self.start.key, skips)?;
         let mut values = next.values();
-        values.extend([self.start.key, self.start.id, self.sequence].map(Value::Int));
+        values.extend([self.start.key, self.start.owner, self.sequence].map(Value::Int));
         if !self.db.commit(Some((&self.advance, &values)), meanwhile)? {
             return Err(Failure::OwnershipLost.into());
         }
@@ -159,7 +162,7 @@ impl<'a> Ledger<'a> {
         let sql = self
             .repository
             .sql("UPDATE @checkpoint SET sequence = sequence + 1 WHERE step_key = ? AND owner = ? RETURNING sequence");
-        let sequence = self.db.transaction(|| self.db.query_optional(&sql, (self.start.key, self.start.id)))?;
+        let sequence = self.db.transaction(|| self.db.query_optional(&sql, (self.start.key, self.start.owner)))?;
         self.sequence = sequence.ok_or(Failure::OwnershipLost)?;
         self.db.evict_others(self.start.key)?;
         let found = self.repository.checkpoint_in(&self.db, self.start.key)?;
@@ -189,20 +192,30 @@ impl<'a> Ledger<'a> {
     pub fn skipped_by_siblings(&self) -> Result<u64> {
         let Some(parent) = self.start.parent else { return Ok(0) };
         self.db.take_turn(&format!("skips of {parent}"))?;
-        let sql = "SELECT coalesce(sum(skipped_count), 0) FROM @checkpoint WHERE parent_key = ? AND step_key <> ?";
+        let sql = "SELECT coalesce(sum(skipped_count), 0) FROM (
+                SELECT step_key, skipped_count FROM @checkpoint WHERE parent_key = ?1
+                UNION ALL SELECT step_key, skipped_count FROM @finished WHERE parent_key = ?1
+            ) AS partitions WHERE step_key <> ?2";
         self.db.query_one(&self.repository.sql(sql), (parent, self.start.key))
     }
 }
 
 impl JobRepository {
-    /// Makes this start the checkpoint's owner, unless a later one is. Returns whether it did.
-    pub(super) fn claim_checkpoint(&self, db: &Db, start: &StepStart, owner: &Owner) -> Result<bool> {
+    /// Makes this start the checkpoint's owner, unless that is no longer the expected one. Returns whether it did.
+    pub(super) fn claim_checkpoint(
+        &self,
+        db: &Db,
+        start: &StepStart,
+        owner: &Owner,
+        expected: Option<i64>,
+    ) -> Result<bool> {
         let sql =
             "INSERT INTO @checkpoint (step_key, identity, parent_key, execution_id, owner) VALUES (?1, ?2, ?3, ?4, ?5)
             ON CONFLICT (step_key) DO UPDATE SET execution_id = ?4, owner = ?5, sequence = @checkpoint.sequence + 1,
                 read_micros = 0, process_micros = 0, write_micros = 0
-            WHERE @checkpoint.execution_id <= ?4 AND coalesce(@checkpoint.owner, 0) <= ?5";
-        Ok(db.execute(&self.sql(sql), (start.key, &start.identity, start.parent, owner.execution, start.id))? > 0)
+            WHERE coalesce(@checkpoint.owner = ?6, TRUE)";
+        let values = (start.key, &start.identity, start.parent, owner.execution, start.owner, expected);
+        Ok(db.execute(&self.sql(sql), values)? > 0)
     }
 
     pub(super) fn checkpoint_in(&self, db: &Db, key: i64) -> Result<Checkpoint> {

@@ -1,9 +1,12 @@
-use std::fs::{self, File};
+use std::collections::HashSet;
+use std::fs;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
+use super::query::Skipper;
+use crate::disk;
 use crate::error::{Context, Result, fail};
 use crate::item::Frame;
 use crate::repository::JobRepository;
@@ -20,10 +23,15 @@ impl JobRepository {
         source: Option<&str>,
         out: &mut dyn Write,
     ) -> Result<u64> {
+        let steps = self.skippers(&self.connect()?, execution, step)?;
+        self.export(&steps, source, out)
+    }
+
+    fn export(&self, steps: &[Skipper], source: Option<&str>, out: &mut dyn Write) -> Result<u64> {
         let db = self.connect()?;
         let sql = self.sql("SELECT record, source, original, frame FROM @skip WHERE step_key = ? AND record > ? AND record <= ? ORDER BY record LIMIT 500");
         let mut file = RejectFile { out, frame: None, count: 0, line_is_open: false };
-        for skipper in self.skippers(&db, execution, step)? {
+        for skipper in steps {
             let (mut after, mut frame) = (0, Frame::default());
             while let rows @ [.., (last, ..)] = &db.query::<Row>(&sql, (skipper.key, after, skipper.read))?[..] {
                 for (_, name, original, new_frame) in rows {
@@ -50,20 +58,34 @@ impl JobRepository {
         source: Option<&str>,
         path: &Path,
     ) -> Result<u64> {
-        let name = path.file_name().unwrap_or_default().display();
-        let partial = path.with_file_name(format!(".{name}.{:x}.partial", fastrand::u32(..)));
-        let write = || -> Result<u64> {
-            path.parent().map(fs::create_dir_all).transpose()?;
-            let mut out = BufWriter::new(File::create(&partial)?);
-            let count = self.export_skips(execution, step, source, &mut out)?;
-            out.into_inner().map_err(|error| error.into_error())?.sync_all()?;
-            fs::rename(&partial, path)?;
-            Ok(count)
-        };
-        write()
-            .inspect_err(|_| drop(fs::remove_file(&partial)))
-            .with_context(|| format!("cannot write {}", path.display()))
+        write_whole(path, |out| self.export_skips(execution, step, source, out))
     }
+
+    /// Writes the reject file of these steps, which have just completed.
+    pub(crate) fn write_rejects(&self, execution: i64, names: &[String], path: &Path) -> Result<()> {
+        let names: HashSet<&String> = names.iter().collect();
+        let mut steps = self.skippers(&self.connect()?, execution, None)?;
+        steps.retain(|step| names.contains(&step.name));
+        write_whole(path, |out| self.export(&steps, None, out)).map(drop)
+    }
+}
+
+fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<u64>) -> Result<u64> {
+    let target = disk::resolve(path);
+    let partial = target.with_file_name(format!(".rejects.{:x}.partial", fastrand::Rng::new().u64(..)));
+    let replace = || -> Result<u64> {
+        disk::check_replaceable(path)?;
+        target.parent().map(fs::create_dir_all).transpose()?;
+        let mut out = BufWriter::new(disk::create_like(&partial, &target)?);
+        let count = write(&mut out)?;
+        out.into_inner().map_err(|error| error.into_error())?.sync_all()?;
+        fs::rename(&partial, &target)?;
+        disk::flush_directory_of(&target)?;
+        Ok(count)
+    };
+    replace()
+        .inspect_err(|_| drop(fs::remove_file(&partial)))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 struct RejectFile<'a> {

@@ -102,7 +102,7 @@ pub(crate) fn is_part_of(name: &str, step: &str) -> bool {
 }
 
 /// A message without the values in it, so that like errors fall together.
-pub(crate) fn without_values(error: &str) -> String {
+fn without_values(error: &str) -> String {
     const LONGEST: usize = 160;
     let line = error.lines().next().unwrap_or_default();
     // What follows PostgreSQL's own message is the row's values.

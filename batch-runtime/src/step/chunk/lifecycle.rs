@@ -1,15 +1,20 @@
 //! Before and after the loop: opening at the checkpoint, and checking, sealing and publishing.
 
-use std::cell::Cell;
+use std::any::TypeId;
+use std::cell::{Cell, RefCell};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::sizing::Sizer;
-use super::skipping::ReadErrors;
 use super::stages::{Feed, Fill};
+use super::supply::{Interrupted, ReadErrors};
 use super::{ChunkLoop, ChunkSize, Exit, Pace, Records, Skipped, Stages, Supply};
-use crate::error::{Context, Failure, Result, fail};
+use crate::db::{Access, Db};
+use crate::disk;
+use crate::error::{Context, Failure, Phase, Result, fail};
 use crate::fault::Errors;
-use crate::item::{Effects, ReadSetup, StepContext, Summary, TailLost, WriteSetup};
+use crate::item::{Effects, ReadSetup, Remembered, StepContext, Summary, TailLost, WriteSetup};
 use crate::repository::{Checkpoint, Ledger, Recovered, StepFacts};
 use crate::step::Options;
 use crate::step::builder::Check;
@@ -23,41 +28,42 @@ pub(in crate::step) fn execute(
     run: &mut StepRun<'_>,
 ) -> Result<()> {
     validate(options, &stages)?;
-    let database = match (stages.sink.database()?, options.database.as_deref()) {
-        (Some(of_writer), Some(of_step)) if of_writer != of_step => {
-            fail!("the step and its writer name different databases; name one")
-        }
-        (of_writer, of_step) => of_writer.or(of_step).map(ToOwned::to_owned),
-    };
-    run.with_ledger(database.as_deref(), |run, ledger| {
-        let (retry, started) = (run.retry.clone(), Instant::now());
+    if run.facts.output.is_none() && run.start.parent.is_none() {
+        run.refuse_if_renamed(options, Some((feed.describe(), stages.sink.describe())))?;
+    }
+    run.with_ledger(stages.database(options)?.as_deref(), |run, ledger| {
+        let retry = run.retry.clone();
+        let started = Instant::now();
         let mut attempts = retry.attempts();
         let sizer = Sizer::new(options.chunk.unwrap_or(ChunkSize::Auto), options.workers);
         open(feed, &mut stages, options, run, ledger)?;
         while !ledger.last().done {
-            let (stages_now, context) =
-                (Stages { transform: &mut *stages.transform, sink: &mut *stages.sink }, run.context.clone());
-            let (access, skipped, pace) = (feed.access(), Skipped::default(), Pace::new());
             let mut chunks = ChunkLoop {
-                stages: stages_now,
+                stages: Stages { transform: &mut *stages.transform, sink: &mut *stages.sink },
                 ledger,
                 run,
                 options,
-                access,
-                context,
-                skipped,
+                access: feed.access(),
+                context: run.context.clone(),
+                skipped: Skipped::default(),
                 late_failure: None,
-                pace,
+                pace: Pace::new(),
                 started,
             };
-            match Supply::with(feed, options, &sizer, |supply| {
+            let exit = Supply::with(feed, options, &sizer, |supply| {
                 // The reading thread is waited for next, and may itself be waiting for the transaction's lock.
                 Failure::catch(|| chunks.run(supply, &mut attempts)).inspect_err(|_| chunks.ledger.db().rollback())
-            })
-            .inspect_err(|_| chunks.flush_output())?
-            {
-                Exit::Finished => chunks.seal(checks)?,
-                Exit::Rewind => {}
+            });
+            match exit.inspect_err(|_| chunks.flush_output()) {
+                Ok(Exit::Finished) => chunks.seal(checks)?,
+                Ok(Exit::Rewind) => {}
+                Err(error) if error.is::<Interrupted>() => {
+                    let place = format!("after record {}", ledger.last().counts.read);
+                    run.recover(ledger, &mut attempts, error).map_err(|error| {
+                        options.discreet(error).context(format_args!("cannot {} {place}", Phase::Read))
+                    })?;
+                }
+                Err(error) => return Err(error),
             }
             while !ledger.last().done
                 && let Err(error) = open(feed, &mut stages, options, run, ledger)
@@ -65,12 +71,15 @@ pub(in crate::step) fn execute(
                 run.recover(ledger, &mut attempts, error)?;
             }
         }
+        // The whole step may still fail its check, or find two partitions aimed at one file.
+        if run.start.parent.is_some() && (options.is_checked_with_siblings || !run.outputs.is_empty()) {
+            return run.note(StepFacts { unpublished: true, ..run.facts.clone() });
+        }
         stages.sink.publish()
     })?;
-    let Environment { repository, owner, dry_run, .. } = run.environment;
     match &options.reject_file {
-        Some(path) if !dry_run => {
-            repository.export_skips_to(owner.execution, Some(run.context.step_name()), None, path).map(drop)
+        Some(path) if run.start.parent.is_none() => {
+            run.environment.write_rejects(&[run.context.step_name().to_owned()], path)
         }
         _ => Ok(()),
     }
@@ -105,12 +114,47 @@ fn validate(options: &Options, stages: &Stages<'_>) -> Result<()> {
 }
 
 impl Stages<'_> {
+    /// Opens the writer of a partition that has ended, which checks its output, and publishes that if asked to.
+    pub(in crate::step) fn reopen_finished(
+        &mut self,
+        options: &Options,
+        environment: &Environment,
+        context: &StepContext,
+        publish: bool,
+    ) -> Result<()> {
+        let checkpoint = environment.repository.checkpoint(context.identity.key)?;
+        let db = environment.databases.get(self.database(options)?.as_deref(), Access::Own)?.connect()?;
+        self.open_at(&checkpoint, &db, context)?;
+        if publish { self.sink.publish() } else { Ok(()) }
+    }
+
+    /// Where the step's transaction is, if not in the repository's database.
+    fn database(&self, options: &Options) -> Result<Option<PathBuf>> {
+        match (self.sink.database()?, options.database.as_deref()) {
+            (Some(of_writer), Some(of_step)) if of_writer != of_step => {
+                fail!("the step and its writer name different databases; name one")
+            }
+            (of_writer, of_step) => Ok(of_writer.or(of_step).map(ToOwned::to_owned)),
+        }
+    }
+
     /// Puts the state and the writer back to the last checkpoint.
     pub(super) fn restore(&mut self, ledger: &Ledger<'_>, context: &StepContext) -> Result<()> {
-        self.transform.load(ledger.last().state.as_deref()).context("cannot restore the step's state")?;
-        let setup = WriteSetup { context, db: ledger.db(), state: self.transform.state().type_id() };
-        self.sink.open(ledger.last().writer.as_deref(), &setup)
+        self.open_at(ledger.last(), ledger.db(), context)
     }
+
+    fn open_at(&mut self, checkpoint: &Checkpoint, db: &Db, context: &StepContext) -> Result<()> {
+        self.transform.load(checkpoint.state.as_deref()).context("cannot restore the step's state")?;
+        let setup = write_setup(context, db, self.transform.state().type_id())?;
+        self.sink.open(checkpoint.writer.as_deref(), &setup)
+    }
+}
+
+fn write_setup<'a>(context: &'a StepContext, db: &'a Db, state: TypeId) -> Result<WriteSetup<'a>> {
+    let identity = &context.identity;
+    let outputs = Arc::clone(identity.outputs.as_ref().context("the step has not started")?);
+    let rejects = identity.reject_file.iter().map(|path| (disk::resolve(path), false));
+    Ok(WriteSetup { context, db, state, outputs, claimed: RefCell::new(rejects.collect()) })
 }
 
 fn open(
@@ -120,13 +164,19 @@ fn open(
     run: &mut StepRun<'_>,
     ledger: &mut Ledger<'_>,
 ) -> Result<()> {
-    let (input, output) = (feed.describe(), stages.sink.describe());
+    let secrets = &run.environment.owner.secrets;
+    let input = secrets.mask(&feed.describe());
+    let output = secrets.mask(&stages.sink.describe());
     let resuming = ledger.last().commits > 0 || ledger.last().done;
     let by_record = resuming && options.resume_by_record;
     if resuming {
         let kept = [("read", &run.facts.input, &input, by_record), ("wrote to", &run.facts.output, &output, false)];
         for (did, before, now, may_change) in kept {
-            if let Some(before) = before.as_ref().filter(|before| *before != now && !may_change) {
+            if let Some(before) = before
+                .as_ref()
+                .map(|before| secrets.mask(before))
+                .filter(|before| !is_same_place(before, now) && !may_change)
+            {
                 fail!(
                     "it is half done and {did} {before}, but now has {now}; change that back, or begin again with --new-instance"
                 );
@@ -146,33 +196,53 @@ fn open(
     let Environment { repository, owner, databases, .. } = run.environment;
     let series = Cell::new(run.facts.series.clone());
     let previous = &|name: &str| {
-        series.set(Some(name.to_owned()));
-        repository.previous_position(&owner.job, run.context.step_name(), name)
+        let stored = secrets.conceal(name);
+        series.set(Some(stored.clone()));
+        repository.previous_position(&owner.job, run.context.step_name(), [&stored, name])
     };
     let already_read = ledger.last().counts.read;
-    let plan = run.facts.plan.clone().filter(|_| resuming && run.facts.input.as_ref() == Some(&input));
+    let mut remembered = Remembered::default();
+    if resuming && run.facts.input.as_ref().is_some_and(|before| is_same_place(&secrets.mask(before), &input)) {
+        remembered.values = run.facts.remembered.clone().unwrap_or_default();
+        remembered.unnamed.clone_from(&run.facts.plan);
+    }
     let mut setup = ReadSetup {
         context: &run.context,
         databases,
         target: ledger.db().database(),
         keeps_text: options.keeps_text(),
-        plan,
+        remembered,
+        overlap: None,
         already_read,
         previous,
     };
-    feed.open(ledger.last().reader.as_deref().filter(|_| !by_record), &mut setup)?;
-    let plan = setup.plan;
+    feed.open(ledger.last().reader.as_deref().filter(|_| !by_record), &mut setup)
+        .map_err(|error| options.discreet(error))?;
+    let Remembered { values, unnamed: plan, .. } = setup.remembered;
     if by_record {
-        pass_over(feed, options, already_read)?;
+        pass_over(feed, options, already_read).map_err(|error| options.discreet(error))?;
     }
 
-    run.note(StepFacts { input: Some(input), output: Some(output), plan, series: series.take(), ..run.facts.clone() })?;
+    run.note(StepFacts {
+        input: Some(input),
+        output: Some(output),
+        plan,
+        remembered: Some(values).filter(|values| !values.is_empty()),
+        series: series.take(),
+        ..run.facts.clone()
+    })?;
     if resuming { Ok(()) } else { stages.restore(ledger, &run.context) }
+}
+
+/// Whether two descriptions are equal, or are paths that lead to one file.
+fn is_same_place(first: &str, second: &str) -> bool {
+    let resolved = |text: &str| Some(Path::new(text)).filter(|path| path.is_absolute()).map(disk::resolve);
+    first == second || resolved(first).is_some_and(|first| Some(first) == resolved(second))
 }
 
 /// Reads and drops the records that have been committed, good or bad.
 fn pass_over(feed: &mut dyn Feed, options: &Options, records: u64) -> Result<()> {
-    let lenient = Options { skip: Some(std::sync::Arc::new(Errors::any())), ..options.clone() };
+    let lenient = Options { skip: Some(Arc::new(Errors::any())), ..options.clone() };
     let (mut chunk, mut errors, mut passed) = (Records::default(), ReadErrors::new(&lenient), 0);
     while passed < records && !chunk.is_last {
         chunk.clear();
@@ -182,6 +252,7 @@ fn pass_over(feed: &mut dyn Feed, options: &Options, records: u64) -> Result<()>
             &mut errors,
         )?;
         errors.end_chunk(chunk.len());
+        chunk.interruption.take().map_or(Ok(()), Err)?;
         chunk
             .unreadable
             .drain(..)

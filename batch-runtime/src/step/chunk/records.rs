@@ -144,6 +144,8 @@ pub(in crate::step) struct Records {
     pub decode: Option<Box<DecodeAll>>,
     /// The error that ended reading.
     pub failure: Option<Error>,
+    /// A transient error that came after the last item, and is no record.
+    pub interruption: Option<Error>,
     /// The reader's checkpoint after the last item.
     pub position: String,
     pub progress: Option<f64>,

@@ -7,7 +7,7 @@ use std::time::Duration;
 pub enum ChunkSize {
     /// As many as take about a tenth of a second, within a few megabytes of memory.
     Auto,
-    /// This many, from 1 to [`MAX`](Self::MAX).
+    /// This many, from 1 to [`MAX`](Self::MAX). A chunk ends early once its input fills about 32 MiB.
     Records(usize),
 }
 
@@ -45,7 +45,9 @@ pub(super) struct Sizer {
 
 impl Sizer {
     const TARGET: Duration = Duration::from_millis(100);
-    const MOST_BYTES: usize = 3 << 20;
+    /// For all automatic chunks that are under way, and for one chunk of a fixed size.
+    const MAX_AUTO_BYTES: usize = 3 << 20;
+    const MAX_FIXED_BYTES: usize = 32 << 20;
 
     pub fn new(size: ChunkSize, workers: Option<usize>) -> Self {
         let least = workers.map_or(1, |workers| workers.saturating_mul(8));
@@ -61,7 +63,7 @@ impl Sizer {
 
     /// The memory for one chunk, when this many are under way.
     pub fn bytes(&self, chunks: usize) -> usize {
-        if self.auto { Self::MOST_BYTES / chunks } else { usize::MAX }
+        if self.auto { Self::MAX_AUTO_BYTES / chunks } else { Self::MAX_FIXED_BYTES }
     }
 
     pub fn is_auto(&self) -> bool {

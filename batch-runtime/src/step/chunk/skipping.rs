@@ -3,11 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::records::Origins;
 use super::{ChunkLoop, Records};
 use crate::error::{Error, Failure, Phase, Result};
 use crate::fault::{SkipLimit, skip_advice};
-use crate::repository::{NewSkip, without_values};
+use crate::repository::NewSkip;
 use crate::step::Options;
 
 impl Options {
@@ -30,7 +29,7 @@ impl Options {
 
     fn limit_exceeded_after(&self, others: String, place: String, source: Error) -> Error {
         let advice = format!(
-            "{others}Mend the input, or allow more with `--set {}.skip_limit=N`. The `skips` command lists those of earlier chunks.",
+            "{others}Fix the input, or allow more with `--set {}.skip_limit=N`. The `skips` command lists those of earlier chunks.",
             self.name
         );
         Failure::SkipLimitExceeded { limit: self.limit().to_string(), place, advice, source: self.discreet(source) }
@@ -44,7 +43,7 @@ impl Options {
         }
         Err(self.limit_exceeded(
             "the input".to_owned(),
-            format!("{} of {} records were skipped", counts.skipped, counts.read).into(),
+            Error::without_values(format!("{} of {} records were skipped", counts.skipped, counts.read)),
         ))
     }
 
@@ -53,7 +52,7 @@ impl Options {
     }
 
     pub(super) fn discreet(&self, error: Error) -> Error {
-        if self.sensitive && !error.is_of_the_run() { Error::msg(without_values(&error.to_string())) } else { error }
+        if self.sensitive && !error.is_of_the_run() { Error::without_values(error.outline()) } else { error }
     }
 }
 
@@ -98,7 +97,7 @@ impl ChunkLoop<'_, '_> {
     pub(super) fn new_skips<'c>(&self, chunk: &'c Records) -> Vec<NewSkip<'c>> {
         let mut framed = self.pace.framed.clone();
         let describe = |(index, phase, error): &(usize, Phase, Error)| {
-            let (source, error) = (chunk.origins.source(*index), self.run.environment.owner.describe(error));
+            let source = chunk.origins.source(*index);
             let unframed = source.filter(|source| {
                 !framed.replace(Arc::clone(source)).is_some_and(|before| Arc::ptr_eq(&before, source))
             });
@@ -107,7 +106,11 @@ impl ChunkLoop<'_, '_> {
                 phase: *phase,
                 source: source.map(|source| source.name.as_str()),
                 line: chunk.origins.line(*index),
-                error: if self.options.sensitive { without_values(&error) } else { error },
+                error: if self.options.sensitive {
+                    error.outline()
+                } else {
+                    self.run.environment.owner.describe(error)
+                },
                 original: Some(chunk.origins.text(*index)).filter(|text| !text.is_empty()),
                 frame: unframed.filter(|_| !self.options.sensitive).map(|source| &source.frame),
             }
@@ -153,55 +156,5 @@ impl ChunkLoop<'_, '_> {
                 Failure::NotSkippable { phase, place, advice, source: self.options.discreet(error) }.into()
             }
         }
-    }
-}
-
-/// Watches read errors as they come, to end a chunk at one that will fail the step.
-pub(in crate::step) struct ReadErrors<'a> {
-    options: &'a Options,
-    /// The last error's message, line and reader's position, and how often it has come in a row.
-    last: Option<(String, Option<u64>, String)>,
-    repeats: u32,
-    /// The index that the next item will have if it follows that error directly.
-    next_index: Option<usize>,
-}
-
-impl<'a> ReadErrors<'a> {
-    const MOST_REPEATS: u32 = 1000;
-
-    pub(super) fn new(options: &'a Options) -> Self {
-        Self { options, last: None, repeats: 0, next_index: None }
-    }
-
-    /// Adds an error to the chunk's, and says whether reading should end with it. `position` is given
-    /// for a reader that might be stuck.
-    pub(super) fn is_last(
-        &mut self,
-        index: usize,
-        mut error: Error,
-        position: Option<String>,
-        origins: &Origins,
-        list: &mut Vec<(usize, Error)>,
-    ) -> bool {
-        if position.is_some_and(|position| self.is_stuck(index, (error.to_string(), origins.line(index), position))) {
-            error = error.context("the reader gives the same error again and again without moving on").fatal();
-        }
-        let is_last = !self.options.skips(&error, Phase::Read);
-        list.push((index, error));
-        is_last
-    }
-
-    fn is_stuck(&mut self, index: usize, now: (String, Option<u64>, String)) -> bool {
-        let before =
-            self.last.take().filter(|before| self.next_index == Some(index) && before.0 == now.0 && before.1 == now.1);
-        self.repeats = if before.is_some() { self.repeats + 1 } else { 1 };
-        let is_stuck =
-            self.repeats >= Self::MOST_REPEATS || before.is_some_and(|before| before.2 == now.2 && now.2 != "()");
-        (self.last, self.next_index) = (Some(now), Some(index + 1));
-        is_stuck
-    }
-
-    pub(super) fn end_chunk(&mut self, len: usize) {
-        self.next_index = self.next_index.filter(|index| *index == len).map(|_| 0);
     }
 }

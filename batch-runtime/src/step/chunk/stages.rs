@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::Records;
 use super::records::DecodeAll;
-use super::skipping::ReadErrors;
+use super::supply::{Moved, ReadErrors};
 use crate::db::Db;
 use crate::error::{Error, Phase, Result};
 use crate::fault::RetryTemplate;
@@ -48,22 +48,35 @@ impl<R: Reader> Feed for R {
         let least_size = size_of::<Option<R::Item>>() + if std::mem::needs_drop::<R::Item>() { 96 } else { 8 };
         let (items, later) = (chunk.items.of::<Option<R::Item>>(), self.decoding().filter(|_| !fill.decode));
         chunk.decode = later.map(decode_all);
+        // A reader that finds records before it decodes them has always passed the one that fails.
+        let watches_position = errors.are_tolerated() && self.decoding().is_none();
         while chunk.origins.records < fill.records as u64 && chunk.size < fill.bytes {
+            let before = watches_position.then(|| self.checkpoint());
             let read = match later {
                 Some(_) => self.find(&mut chunk.undecoded),
                 None => self.read().map(|item| item.map(|item| items.push(Some(item))).is_some()),
             };
-            if let Ok(false) = read {
-                chunk.is_last = true;
-                break;
-            }
+            let error = match read {
+                Ok(true) => None,
+                Ok(false) => {
+                    chunk.is_last = true;
+                    break;
+                }
+                Err(error) => {
+                    let moved = Moved::between(before, || self.checkpoint())?;
+                    if errors.is_no_record(&error, moved) {
+                        chunk.interruption = Some(error);
+                        break;
+                    }
+                    Some((error, moved))
+                }
+            };
             let origin = self.origin();
             chunk.size += least_size + origin.size.max(origin.text.len());
             chunk.origins.push(origin, fill.keep_text);
-            if let Err(error) = read {
+            if let Some((error, moved)) = error {
                 items.extend(later.is_none().then_some(None));
-                let position = (!self.always_moves_on()).then(|| stored::to_text(&self.checkpoint())).transpose()?;
-                if errors.is_last(chunk.origins.len - 1, error, position, &chunk.origins, &mut chunk.unreadable) {
+                if errors.is_last(error, moved, &chunk.origins, &mut chunk.unreadable) {
                     chunk.is_last = true;
                     break;
                 }

@@ -1,6 +1,9 @@
 //! A step in partitions: one stored plan, and for each part a chunk step with its own checkpoint and owner.
 
 mod placement;
+mod publish;
+
+use std::path::Path;
 
 use super::options::identity_options;
 use super::run::{Ended, Environment, Runnable, StepRun};
@@ -81,9 +84,17 @@ impl<'a, T: Storable, F, S: State> Partitioned<'a, T, F, S> {
         self
     }
 
-    /// Looks at the report of all partitions together. An error fails the step.
+    /// Looks at the report of all partitions together. An error fails the step before any of their
+    /// files is published; rows in a table are already committed by then.
     pub fn check(mut self, check: impl Fn(&StepReport<Vec<S>>) -> Result<()> + 'a) -> Self {
         self.checks.push(Box::new(check));
+        self.options.is_checked_with_siblings = true;
+        self
+    }
+
+    /// When the step completes, writes the skipped records of all partitions to this file.
+    pub fn reject_file(mut self, path: impl AsRef<Path>) -> Self {
+        self.options.reject_file = Some(path.as_ref().to_owned());
         self
     }
 
@@ -121,6 +132,10 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
                 );
             }
             let parts = parts.iter().map(stored::to_text).collect::<Result<Vec<_>>>()?;
+            if let Some(first) = parts.first() {
+                let ends = (self.build)(stored::from_text(first)?).runnable().describe();
+                run.refuse_if_renamed(&self.options, ends)?;
+            }
             run.note(StepFacts {
                 input: Some(format!("{} partitions", parts.len())),
                 plan: Some(stored::to_text(&parts)?),
@@ -139,6 +154,7 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
         family.check_total_skips(report.0)?;
         let report = StepReport::new(report.0, report.1);
         self.checks.iter().try_for_each(|check| check(&report)).map_err(Failure::CheckFailed)?;
+        family.publish()?;
         let done = Checkpoint {
             done: true,
             progress: Some(1.0),
@@ -189,7 +205,10 @@ impl<'a> Family<'a> {
             parts,
             with_part: Box::new(move |part, work| {
                 let mut step = build(stored::from_text(part)?);
-                step.runnable().options().alias = Some(options.name.clone());
+                let own = step.runnable().options();
+                own.alias = Some(options.name.clone());
+                own.is_checked_with_siblings = options.is_checked_with_siblings;
+                own.reject_file = own.reject_file.take().or_else(|| options.reject_file.clone());
                 work(step.runnable())
             }),
         })

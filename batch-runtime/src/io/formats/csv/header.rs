@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::split::{Split, Syntax, is_empty_row};
-use crate::error::{Result, fail};
+use crate::error::{Result, fail, fail_quoting};
 use crate::record::Fields;
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
@@ -107,7 +107,8 @@ pub(super) fn find(mut samples: Vec<Sample>, fields: Fields, titles_allowed: boo
     };
     let width = sample.rows[index].filled();
     if let Some(row) = sample.rows[..index].iter().find(|row| width > 1 && row.filled() >= width) {
-        fail!(
+        fail_quoting!(
+            "a full row above the header",
             "a full row stands above the header, and may be data: {}; if the lines above the header are not data, say how many with .title_lines(..)",
             row.cells.join(", ")
         );

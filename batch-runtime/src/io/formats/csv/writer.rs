@@ -161,20 +161,31 @@ fn is_number(text: &str) -> bool {
 }
 
 impl Framing for CsvOut {
-    fn check(&self) -> Result<()> {
+    fn options(&self) -> String {
+        let flags = [
+            (!self.names_header, ", no row of names"),
+            (self.spreadsheet, ", for a spreadsheet"),
+            (self.line_end != "\n", ", CRLF"),
+        ];
+        let flags: String = flags.iter().filter(|(is_set, _)| *is_set).map(|(_, text)| *text).collect();
+        let columns = if self.chosen { format!(", the columns {}", self.columns.join(" ")) } else { String::new() };
+        format!("CSV with `{}`{flags}{columns}", self.separator)
+    }
+
+    fn opening(&mut self, header: &str, _: bool) -> Result<String> {
         if !self.separator.is_ascii() || self.separator.is_ascii_alphanumeric() || "\"\r\n.-".contains(self.separator) {
             fail!("{:?} cannot be the separator", self.separator);
         }
-        Ok(())
-    }
-    fn prelude(&self) -> &str {
-        if self.spreadsheet { "\u{feff}" } else { "" }
+        Ok(format!("{}{header}", if self.spreadsheet { "\u{feff}" } else { "" }))
     }
 
-    fn close(&mut self, is_empty: bool, out: &mut Vec<u8>) {
+    fn closing(&self, is_empty: bool, _: &str, footer: &str) -> Result<Vec<u8>> {
+        let mut out = Vec::new();
         if is_empty {
-            self.write_header(out);
+            self.write_header(&mut out);
         }
+        out.extend_from_slice(footer.as_bytes());
+        Ok(out)
     }
 
     fn line_end(&self) -> &str {

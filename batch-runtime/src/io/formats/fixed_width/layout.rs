@@ -65,6 +65,17 @@ impl Layout {
         Self { variant: Some(name.to_owned()), ..self }
     }
 
+    /// All that decides where a value stands in a line, and how it is spelled.
+    pub(super) fn shape(&self) -> String {
+        let field = |Field { name, width, kind }: &Field| match kind {
+            Kind::Text => format!("{name}:{width};"),
+            Kind::Number(places) => format!("{name}:{width}.{places};"),
+            Kind::Date(pattern) => format!("{name}:{width} {pattern};"),
+            Kind::Filler => format!("{width};"),
+        };
+        format!("{}({})", self.tag, self.fields.iter().map(field).collect::<String>())
+    }
+
     /// Such lines are not read, and not counted.
     pub fn ignore(self) -> Self {
         Self { ignored: true, ..self }

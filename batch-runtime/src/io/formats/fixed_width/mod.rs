@@ -157,6 +157,12 @@ impl<T: DeserializeOwned> Format<T> for FixedWidth {
 }
 
 impl Framing for FixedWidth {
+    fn options(&self) -> String {
+        let layouts: String = self.layouts.iter().map(Layout::shape).collect();
+        let line_end = if self.line_end == "\n" { "" } else { ", CRLF" };
+        format!("fixed width in the layout {:08x}{line_end}", xxhash_rust::xxh3::xxh3_64(layouts.as_bytes()) as u32)
+    }
+
     fn line_end(&self) -> &str {
         self.line_end
     }

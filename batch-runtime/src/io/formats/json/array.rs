@@ -180,9 +180,29 @@ impl<T: DeserializeOwned> Format<T> for JsonArray {
 }
 
 impl Framing for JsonArray {
-    fn close(&mut self, is_empty: bool, out: &mut Vec<u8>) {
-        out.extend_from_slice(if is_empty { b"[]\n" } else { b"\n]\n" });
+    fn options(&self) -> String {
+        "a JSON array".to_owned()
     }
+
+    fn opening(&mut self, header: &str, has_footer: bool) -> Result<String> {
+        match serde_json::from_str::<serde::de::IgnoredAny>(&format!("{header}[]")) {
+            Err(error) if !(has_footer && error.is_eof()) => Err(not_json(&error)),
+            _ => Ok(header.to_owned()),
+        }
+    }
+
+    fn closing(&self, is_empty: bool, header: &str, footer: &str) -> Result<Vec<u8>> {
+        serde_json::from_str::<serde::de::IgnoredAny>(&format!("{header}[]{footer}"))
+            .map_err(|error| not_json(&error))?;
+        Ok(format!("{}]\n{footer}", if is_empty { '[' } else { '\n' }).into())
+    }
+}
+
+fn not_json(error: &serde_json::Error) -> crate::Error {
+    crate::Error::msg(format_args!(
+        "with its header and footer the file would not be JSON ({error}); \
+         let them make an object around the array, as `{{\"items\":` and `}}` do"
+    ))
 }
 
 impl<T: Serialize> Encode<T> for JsonArray {

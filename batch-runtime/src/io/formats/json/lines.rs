@@ -71,7 +71,11 @@ impl<T: DeserializeOwned> Format<T> for JsonLines {
     }
 }
 
-impl Framing for JsonLines {}
+impl Framing for JsonLines {
+    fn options(&self) -> String {
+        "JSON Lines".to_owned()
+    }
+}
 
 impl<T: Serialize> Encode<T> for JsonLines {
     #[inline]

@@ -2,8 +2,7 @@
 //! tag and its bytes, and each row has its length in front.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::io::{BufRead, BufReader, Read, Seek};
 
 use crate::error::{Context, Result};
 use crate::record::Value;
@@ -33,8 +32,11 @@ pub(super) fn append<'v>(values: impl Iterator<Item = Value<'v>>, out: &mut Vec<
 }
 
 /// Gives `visit` each value with its column, and `None` at the end of each row.
-pub(super) fn scan(path: &Path, mut visit: impl FnMut(Option<(usize, Value<'_>)>) -> Result<()>) -> Result<()> {
-    let (mut file, mut row, mut length) = (BufReader::with_capacity(256 << 10, File::open(path)?), Vec::new(), [0; 4]);
+pub(super) fn scan(mut file: &File, mut visit: impl FnMut(Option<(usize, Value<'_>)>) -> Result<()>) -> Result<()> {
+    file.rewind()?;
+    let mut file = BufReader::with_capacity(256 << 10, file);
+    let mut row = Vec::new();
+    let mut length = [0; 4];
     while !file.fill_buf()?.is_empty() {
         file.read_exact(&mut length)?;
         row.resize(u32::from_le_bytes(length) as usize, 0);

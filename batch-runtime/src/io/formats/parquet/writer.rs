@@ -15,7 +15,7 @@ use parquet::schema::types::Type;
 use serde::Serialize;
 
 use super::spool;
-use crate::error::{Context, Result, fail};
+use crate::error::{Context, Result, fail, fail_quoting};
 use crate::io::file::{Converter, Encode, FileWriter, Framing};
 use crate::io::formats::unfit;
 use crate::record::{Mismatch, Rows, Value, bare_type};
@@ -46,7 +46,7 @@ impl ParquetOut {
         self.columns.iter().filter_map(|column| column.split_once(' '))
     }
 
-    fn convert(&self, spooled: &Path, out: &mut BufWriter<File>) -> Result<()> {
+    fn convert(&self, spooled: &File, out: &mut BufWriter<&File>) -> Result<()> {
         let mut columns: Vec<Column> = self.types_and_names().map(|(rust_type, _)| Column::new(rust_type)).collect();
         if columns
             .iter()
@@ -86,6 +86,10 @@ impl ParquetOut {
 }
 
 impl Framing for ParquetOut {
+    fn options(&self) -> String {
+        "Parquet".to_owned()
+    }
+
     fn columns(&mut self) -> Option<&mut Vec<String>> {
         Some(&mut self.columns)
     }
@@ -282,7 +286,7 @@ impl Column {
                     })?
                     .to_be_bytes());
             }
-            (_, other) => fail!("the value {other} is not of its column's type"),
+            (_, other) => fail_quoting!("a column's type", "the value {other} is not of its column's type"),
         }
         Ok(10)
     }

@@ -1,5 +1,7 @@
 //! Where the loop gets its chunks: straight from the reader, or from a thread that reads ahead.
 
+mod read_errors;
+
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
@@ -7,12 +9,12 @@ use std::time::{Duration, Instant};
 
 use super::Records;
 use super::sizing::Sizer;
-use super::skipping::ReadErrors;
 use super::stages::{Feed, Fill};
 use crate::db::Db;
-use crate::error::{Context, Failure, Result};
+use crate::error::{Context, Error, Failure, Result};
 use crate::item::Access;
 use crate::step::Options;
+pub(in crate::step) use read_errors::{Interrupted, Moved, ReadErrors};
 
 /// Small chunks go back to the reading thread in groups of about this much memory, because waking
 /// it for each would cost the committing thread a system call per chunk.
@@ -28,6 +30,8 @@ pub(super) struct Supply<'a> {
     spent: Vec<Records>,
     /// The next chunk, if it was made ready during a wait.
     ready: Option<Records>,
+    /// What ended the last chunk early. It is reported once that chunk has committed.
+    interruption: Option<Error>,
     wait_began: Option<Instant>,
     /// The least time for each record that the loop has taken to decode a chunk.
     quickest_decoding: Option<Duration>,
@@ -63,6 +67,7 @@ impl Supply<'_> {
             way,
             spent: Vec::new(),
             ready: None,
+            interruption: None,
             wait_began: None,
             quickest_decoding: None,
             options,
@@ -89,6 +94,18 @@ impl Supply<'_> {
     }
 
     pub fn next(&mut self) -> Result<Records> {
+        if self.interruption.is_none() {
+            let mut chunk = self.take_chunk()?;
+            self.interruption = chunk.interruption.take();
+            if chunk.len() > 0 || self.interruption.is_none() {
+                return Ok(chunk);
+            }
+        }
+        let cause = self.interruption.take().context("the reader was interrupted")?;
+        Err(Interrupted(cause.into_std()).into())
+    }
+
+    fn take_chunk(&mut self) -> Result<Records> {
         if let Some(ready) = self.ready.take() {
             return Ok(ready);
         }
@@ -200,7 +217,7 @@ impl Filler<'_> {
             // A loop that has time to spare, or is about to run out of work, decodes the records itself.
             let chunk = self.fill(chunk, load.backlog.load(Relaxed) > 1 && !load.has_spare_time.load(Relaxed));
             load.backlog.fetch_add(1, Relaxed);
-            let is_last = chunk.is_last || chunk.failure.is_some();
+            let is_last = chunk.is_last || chunk.failure.is_some() || chunk.interruption.is_some();
             size = chunk.size;
             if full.send(chunk).is_err() || is_last {
                 return;

@@ -1,0 +1,91 @@
+//! Which step writes which file, so that two never replace each other's.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use super::{JobRepository, Owner, Status};
+use crate::error::{Result, fail};
+use crate::item::OutputRegistry;
+
+/// The outputs of one step in one execution.
+#[derive(Debug)]
+pub(crate) struct StepOutputs {
+    repository: JobRepository,
+    instance: i64,
+    execution: i64,
+    step: i64,
+    /// A writer opens again after each failed transaction, when the repository may be away.
+    granted: Mutex<HashSet<(PathBuf, bool)>>,
+}
+
+impl StepOutputs {
+    pub fn new(repository: &JobRepository, owner: &Owner, step: i64) -> Self {
+        Self {
+            repository: repository.clone(),
+            instance: owner.instance,
+            execution: owner.execution,
+            step,
+            granted: Mutex::default(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.granted.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
+    }
+
+    fn insert(&self, path: &Path, shared: bool) -> Result<()> {
+        // A partition counts through its parent, which this execution reaches first.
+        let rivals = self.repository.sql(&format!(
+            "SELECT s.name, x.status FROM @output o JOIN @step s ON s.step_key = o.step_key
+             JOIN @step_execution x ON x.step_key = coalesce(s.parent_key, s.step_key)
+             WHERE o.instance_id = ? AND o.path = ? {} AND o.step_key <> ? AND x.execution_id = ? AND NOT x.tolerated",
+            if shared { "AND o.shared = FALSE" } else { "" }
+        ));
+        let name = path.to_string_lossy();
+        if self.repository.database.to_string() == name {
+            fail!("{name} is the job's own database; name another file");
+        }
+        let db = self.repository.connect()?;
+        db.transaction(|| {
+            db.take_turn(&self.repository.sql(&format!("@output {name}")))?;
+            let rivals: Vec<(String, Status)> = db.query(&rivals, (self.instance, &name, self.step, self.execution))?;
+            // A file that was published and has since been moved away is not replaced.
+            let is_at_risk = |status: Status| status != Status::Completed || shared || path.exists();
+            if let Some((rival, _)) = rivals.iter().find(|(_, status)| is_at_risk(*status)) {
+                fail!(
+                    "step `{rival}` writes {name} too, and one would replace the other's output; \
+                     give each its own path, and each partition one made from its part"
+                );
+            }
+            let sql =
+                "INSERT INTO @output (instance_id, path, shared, step_key) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
+            db.execute(&self.repository.sql(sql), (self.instance, &name, shared, self.step)).map(drop)
+        })
+    }
+}
+
+const OWN_ROW: &str = "instance_id = ? AND path = ? AND shared = FALSE AND step_key = ?";
+
+impl OutputRegistry for StepOutputs {
+    fn claim(&self, path: &Path, shared: bool) -> Result<()> {
+        let mut granted = self.granted.lock().unwrap_or_else(PoisonError::into_inner);
+        let claim = (path.to_owned(), shared);
+        if !granted.contains(&claim) {
+            self.insert(path, shared)?;
+            granted.insert(claim);
+        }
+        Ok(())
+    }
+
+    fn is_published(&self, path: &Path) -> Result<bool> {
+        let sql = self.repository.sql(&format!("SELECT count(*) FROM @output WHERE {OWN_ROW} AND published"));
+        self.repository.connect()?.query_one(&sql, (self.instance, path.to_string_lossy(), self.step))
+    }
+
+    fn record_published(&self, path: &Path) -> Result<()> {
+        let sql = self.repository.sql(&format!("UPDATE @output SET published = TRUE WHERE {OWN_ROW}"));
+        let db = self.repository.connect()?;
+        db.transaction(|| db.execute(&sql, (self.instance, path.to_string_lossy(), self.step))).map(drop)
+    }
+}
