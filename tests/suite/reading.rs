@@ -247,3 +247,49 @@ fn large_records_end_a_chunk_early_and_a_large_group_is_refused() {
     assert_eq!((&step["read"], &step["commits"]), (&100.into(), &25.into()));
     capped("run lengths --input in.zst --grouped").exits(1).says(&["more than 134217728 bytes", ".max_group_size("]);
 }
+
+#[test]
+fn an_iterator_that_cannot_be_the_same_is_refused_at_a_restart() {
+    fn run(test: &TestJob, items: impl Iterator<Item = u32> + Send, fails: bool) -> Result<StepReport> {
+        let check = by_ref(
+            |_: &u32, context| if fails && context.record_number() == 25 { Err("no".into()) } else { Ok(Some(())) },
+        );
+        test.run_step(ChunkStep::new("send", check).chunk(10).read(IterReader::new(items)).write(Discard))
+    }
+    let test = TestJob::new().unwrap();
+    run(&test, 0..100, true).unwrap_err();
+    assert_has(run(&test, 20..100, false).unwrap_err(), &["had 100 items", "earlier step"]);
+    let unordered: std::collections::HashSet<u32> = (0..100).collect();
+    assert_has(run(&test, unordered.into_iter(), false).unwrap_err(), &["another order"]);
+    assert_eq!(run(&test, 0..100, false).unwrap().written, 100);
+}
+
+#[test]
+fn a_file_that_one_step_has_checked_is_the_file_that_the_next_reads() {
+    for is_changed_by_a_step in [false, true] {
+        let place = Place::sqlite();
+        let job = JobDefinition::new("post", move |job| {
+            let input: std::path::PathBuf = job.parameter("input")?;
+            let read = |name| ChunkStep::new(name, pass_through()).read(LineReader::new(&input)).write(Discard);
+            job.run(read("check"))?;
+            job.run(Tasklet::new("prepare", |_, _| {
+                Ok(is_changed_by_a_step.then(|| fs::write(&input, "a\nb\n")).transpose()?)
+            }))?;
+            job.pause("approval")?;
+            job.run(read("post")).map(drop)
+        });
+        let job = job.param(batch_runtime::Param::new::<std::path::PathBuf>("input"));
+        let request = JobRequest::of(job).path("input", place.write("in.txt", "a\n"));
+        let test = place.test();
+        test.launch(request.clone()).unwrap_err();
+        if is_changed_by_a_step {
+            assert_eq!(test.launch(request).unwrap().step("post").unwrap().read, 2);
+            continue;
+        }
+        place.write("in.txt", "a\nunchecked\n");
+        for _ in 0..2 {
+            assert_has(test.launch(request.clone()).unwrap_err(), &["has changed since step `check` read it"]);
+        }
+        assert_eq!(test.launch(request.set("post.resume=record")).unwrap().step("post").unwrap().read, 2);
+    }
+}

@@ -45,7 +45,10 @@ fn a_secret_is_hidden_however_it_is_spelled() {
             }
             text += &all_that_is_stored(&place);
             assert_has(&text, &["refused \"[secret]", "length('[secret]"]);
-            assert!(["swordf", "sword ", "fish", "hunt", ":hun", "ter 2", "ter@"].iter().all(|part| !text.contains(part)), "{text}");
+            assert!(
+                ["swordf", "sword ", "fish", "hunt", ":hun", "ter 2", "ter@"].iter().all(|part| !text.contains(part)),
+                "{text}"
+            );
         }
     }
 }

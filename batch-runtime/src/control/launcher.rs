@@ -157,6 +157,7 @@ impl JobLauncher {
             settings,
             dry_run,
             placement: self.placement.clone(),
+            files: Vec::new(),
             earlier_work: EarlierWork::default(),
             not_run: Mutex::default(),
         }

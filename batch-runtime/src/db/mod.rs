@@ -16,7 +16,6 @@ mod sql;
 mod sqlite;
 mod table;
 
-pub(crate) use crate::secrets::without_passwords;
 pub use connection::Db;
 pub(crate) use database::Access;
 pub use database::Database;

@@ -157,6 +157,15 @@ impl ReadSetup<'_> {
         stored::from_text(&values[name])
     }
 
+    /// The least of the lengths that the step's iterators had at its first start.
+    pub(crate) fn remember_length(&mut self, length: usize) -> Result<usize> {
+        let stored = self.remembered.values.entry("length".to_owned()).or_insert_with(|| length.to_string());
+        if self.already_read == 0 {
+            *stored = length.min(stored.parse()?).to_string();
+        }
+        Ok(stored.parse()?)
+    }
+
     /// The last checkpoint of this step in the job's latest completed instance that asked for the same `series`.
     pub fn previous_checkpoint<T: Storable>(&self, series: &str) -> Result<Option<T>> {
         (self.previous)(series)?.map(|text| stored::from_text(&text)).transpose()

@@ -6,6 +6,7 @@ mod parameter;
 mod request;
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, thread};
 
@@ -40,7 +41,9 @@ struct Course {
 }
 
 impl Job {
-    pub(crate) fn new(environment: Environment, arguments: Arguments) -> Self {
+    pub(crate) fn new(mut environment: Environment, arguments: Arguments) -> Self {
+        let values = arguments.stored.values().flatten();
+        environment.files = values.filter(|value| Path::new(value).is_absolute()).cloned().collect();
         Self { environment, arguments, course: Mutex::default() }
     }
 

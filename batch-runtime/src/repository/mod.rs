@@ -3,6 +3,7 @@
 
 mod history;
 mod identity;
+mod inputs;
 mod ledger;
 mod model;
 mod outputs;

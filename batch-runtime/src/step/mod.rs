@@ -11,6 +11,7 @@ mod partition;
 mod renamed;
 mod run;
 mod settings;
+mod shared_input;
 mod tasklet;
 mod telemetry;
 

@@ -28,6 +28,8 @@ pub struct Environment {
     pub(crate) settings: Settings,
     pub(crate) dry_run: bool,
     pub(crate) placement: Placement,
+    /// The values of the parameters that are absolute paths.
+    pub(crate) files: Vec<String>,
     pub(crate) earlier_work: EarlierWork,
     /// The tasklets that a dry run has left out.
     pub(crate) not_run: Mutex<Vec<String>>,

@@ -80,6 +80,7 @@ impl Settings {
                 }
                 // A partitioned step leaves the other settings to its partitions, and they leave this one to it.
                 Change::PartitionWorkers(_) => {}
+                Change::ResumeByRecord if options.partition_workers.is_some() => options.resume_by_record = true,
                 _ if options.partition_workers.is_some() => {}
                 Change::Chunk(size) if options.chunk.is_some() => options.chunk = Some(size),
                 Change::ResumeByRecord if options.chunk.is_some() => options.resume_by_record = true,

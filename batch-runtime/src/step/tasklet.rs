@@ -149,7 +149,7 @@ impl<T> Runnable for Tasklet<'_, T> {
             run.environment.not_run.lock().unwrap_or_else(PoisonError::into_inner).push(self.options.full_name());
             self.round = Box::new(|_, _, _| Ok((stored::to_text(&())?, Repeat::Finished)));
         }
-        execute(&mut *self.round, &self.options, run)
+        run.environment.allowing_changes(|| execute(&mut *self.round, &self.options, run))
     }
 }
 

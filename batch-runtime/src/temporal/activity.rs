@@ -38,7 +38,7 @@ impl Partitions {
             match tokio::time::timeout(Duration::from_millis(200), &mut end).await {
                 Ok(settled) => {
                     return settled?.map_err(|error| {
-                        anyhow::anyhow!("{}", crate::db::without_passwords(&error.to_string())).into()
+                        anyhow::anyhow!("{}", crate::secrets::without_passwords(&error.to_string())).into()
                     });
                 }
                 Err(_) if context.is_cancelled() => stop.raise(),

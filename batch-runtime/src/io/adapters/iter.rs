@@ -1,10 +1,12 @@
+use std::any::type_name;
 use std::ops::Range;
 
 use crate::error::{Error, Result, fail};
 use crate::item::{ReadSetup, Reader};
 
 /// Reads from an iterator. A restart passes over the items that were committed, so the iterator
-/// must give the same items in the same order each time.
+/// must give the same items in the same order each time. It is refused one that has become shorter,
+/// and one over a `HashMap` or `HashSet`.
 #[derive(Debug)]
 pub struct IterReader<I> {
     items: I,
@@ -17,6 +19,24 @@ pub struct IterReader<I> {
 const MAX_EQUAL_ERRORS: u64 = 100_000;
 
 impl<I: Iterator> IterReader<I> {
+    /// The items themselves cannot be compared, but the two usual ways to get others show.
+    fn check_is_the_same(&self, committed: u64, setup: &mut ReadSetup<'_>) -> Result<()> {
+        let (least, most) = self.items.size_hint();
+        let least_at_first = setup.remember_length(least)?;
+        if committed > 0 && most.is_some_and(|most| most < least_at_first) {
+            fail!(
+                "the iterator had {least_at_first} items when the step began and has fewer now, so passing over the \
+                 {committed} that were committed would lose others; get the items from an earlier step, whose result is stored"
+            );
+        }
+        if committed > 0 && ["hash::map::", "hash::set::"].iter().any(|path| type_name::<I>().contains(path)) {
+            fail!(
+                "a HashMap or HashSet has another order in each run, so the step cannot go on; sort the items, and begin again with --new-instance"
+            );
+        }
+        Ok(())
+    }
+
     #[cold]
     fn unless_endless(&mut self, error: Error) -> Error {
         let message = error.to_string();
@@ -56,8 +76,11 @@ impl<T: Send + 'static, I: Iterator<Item = Result<T>> + Send> Reader for IterRea
     type Item = T;
     type Checkpoint = u64;
 
-    fn open(&mut self, checkpoint: Option<u64>, _: &mut ReadSetup<'_>) -> Result<()> {
+    fn open(&mut self, checkpoint: Option<u64>, setup: &mut ReadSetup<'_>) -> Result<()> {
         let committed = checkpoint.unwrap_or(0);
+        if self.taken == 0 {
+            self.check_is_the_same(committed, setup)?;
+        }
         while self.taken < committed && self.items.next().is_some() {
             self.taken += 1;
         }

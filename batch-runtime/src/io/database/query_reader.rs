@@ -149,7 +149,8 @@ impl<T> QueryReader<T> {
             .iter()
             .flat_map(|rows| rows.values(0..rows.len()).map(|value| value.to_string()))
             .collect::<Vec<_>>();
-        let database = self.database.as_ref().map(|location| crate::db::without_passwords(&location.to_string_lossy()));
+        let database =
+            self.database.as_ref().map(|location| crate::secrets::without_passwords(&location.to_string_lossy()));
         format!("{:08x}", xxhash_rust::xxh3::xxh3_64(format!("{values:?}{database:?}").as_bytes()) >> 16)
     }
 

@@ -5,6 +5,8 @@ ALTER TABLE @instance ADD COLUMN defaulted TEXT;
 CREATE INDEX @instance_by_resolved_identity ON @instance (resolved_identity);
 CREATE INDEX @instance_by_job_and_status ON @instance (job, status);
 ALTER TABLE @step ADD COLUMN remembered TEXT;
+ALTER TABLE @step ADD COLUMN input_file TEXT;
+ALTER TABLE @step ADD COLUMN input_version TEXT;
 ALTER TABLE @step ADD COLUMN unpublished BOOLEAN NOT NULL DEFAULT FALSE;
 ALTER TABLE @step_execution ADD COLUMN owner BIGINT;
 UPDATE @step_execution SET owner = id WHERE status = 'STARTED';

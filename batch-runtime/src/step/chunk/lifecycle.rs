@@ -28,8 +28,12 @@ pub(in crate::step) fn execute(
     run: &mut StepRun<'_>,
 ) -> Result<()> {
     validate(options, &stages)?;
-    if run.facts.output.is_none() && run.start.parent.is_none() {
-        run.refuse_if_renamed(options, Some((feed.describe(), stages.sink.describe())))?;
+    if run.start.parent.is_none() {
+        let is_first_start = run.facts.output.is_none();
+        if is_first_start {
+            run.refuse_if_renamed(options, Some((feed.describe(), stages.sink.describe())))?;
+        }
+        run.check_shared_input(options, &feed.describe(), is_first_start)?;
     }
     run.with_ledger(stages.database(options)?.as_deref(), |run, ledger| {
         let retry = run.retry.clone();
@@ -75,7 +79,7 @@ pub(in crate::step) fn execute(
         if run.start.parent.is_some() && (options.is_checked_with_siblings || !run.outputs.is_empty()) {
             return run.note(StepFacts { unpublished: true, ..run.facts.clone() });
         }
-        stages.sink.publish()
+        run.environment.allowing_changes(|| stages.sink.publish())
     })?;
     match &options.reject_file {
         Some(path) if run.start.parent.is_none() => {

@@ -134,7 +134,8 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
             let parts = parts.iter().map(stored::to_text).collect::<Result<Vec<_>>>()?;
             if let Some(first) = parts.first() {
                 let ends = (self.build)(stored::from_text(first)?).runnable().describe();
-                run.refuse_if_renamed(&self.options, ends)?;
+                run.refuse_if_renamed(&self.options, ends.clone())?;
+                ends.map(|(input, _)| run.check_shared_input(&self.options, &input, true)).transpose()?;
             }
             run.note(StepFacts {
                 input: Some(format!("{} partitions", parts.len())),
