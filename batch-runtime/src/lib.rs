@@ -47,8 +47,8 @@ pub use error::{BoxError, ConstraintViolation, Context, Error, Failure, ParseErr
 pub use fault::{Backoff, Errors, RetryPolicy, RetryTemplate, SkipLimit, SkipPolicy, StopSignal};
 pub use io::*;
 pub use item::{
-    Access, Chunk, Counts, Effects, Frame, Origin, OutputClaim, ReadSetup, Reader, Source, StepContext, Summary,
-    WriteSetup, Writer,
+    Access, Chunk, Counts, Effects, Frame, Origin, OutputClaim, ReadChunk, ReadSetup, Reader, Source, StepContext,
+    Summary, WriteSetup, Writer,
 };
 pub use job::{Job, JobDefinition, JobRequest, Param, ParamKind, ParamSpec, ParamValue};
 pub use record::Storable;

@@ -214,3 +214,111 @@ fn a_sensitive_step_stores_nothing_of_its_records() {
     let stored = serde_json::to_string(&(test.skips().unwrap(), test.execution().unwrap())).unwrap();
     assert!(stored.contains("column `cents`") && !stored.contains("4111") && !stored.contains("4222"), "{stored}");
 }
+
+/// Passes on each method of `Writer`, with the effects that it is given.
+struct Wrapped<W>(W, Option<Effects>);
+
+impl<T, W: Writer<T>> Writer<T> for Wrapped<W> {
+    type Checkpoint = W::Checkpoint;
+
+    fn effects(&self) -> Effects {
+        self.1.unwrap_or(self.0.effects())
+    }
+
+    fn write(&mut self, items: &[T], chunk: &mut Chunk) -> Result<()> {
+        self.0.write(items, chunk)
+    }
+
+    fn checkpoint(&mut self, flush: bool) -> Result<W::Checkpoint> {
+        self.0.checkpoint(flush)
+    }
+
+    fn open(&mut self, checkpoint: Option<W::Checkpoint>, setup: &batch_runtime::WriteSetup) -> Result<()> {
+        self.0.open(checkpoint, setup)
+    }
+
+    fn mark(&mut self) {
+        self.0.mark();
+    }
+
+    fn undo(&mut self) {
+        self.0.undo();
+    }
+
+    fn finish(&mut self, summary: &Summary) -> Result<()> {
+        self.0.finish(summary)
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        self.0.publish()
+    }
+
+    fn database(&self) -> Result<Option<&std::path::Path>> {
+        self.0.database()
+    }
+}
+
+#[step(chunk = 3, retry = Transient, skip = ParseError, skip_limit = 1)]
+fn three_lines(order: &u32, #[state] orders: &mut u32) -> Vec<Line> {
+    *orders += 1;
+    (1..=3).map(|cents| Line { order: *order, cents }).collect()
+}
+
+/// A service that is busy at the first call for each line, and with `refuses` never takes the last of order 2.
+fn service(sent: &RefCell<Vec<(u32, i64)>>, refuses: bool) -> impl Writer<Line> {
+    let mut seen = std::collections::HashSet::new();
+    FnWriter::new(move |line: &Line, _| match (line.order, line.cents) {
+        (2, 3) if refuses => Err(ParseError::new("refused").into()),
+        line if seen.insert(line) => Err(Transient::new("busy").into()),
+        line => {
+            sent.borrow_mut().push(line);
+            Ok(())
+        }
+    })
+}
+
+#[test]
+fn a_wrapped_tee_of_a_table_a_file_and_a_service_loses_and_repeats_nothing() {
+    for refuses in [false, true] {
+        let place = Place::sqlite();
+        place.execute(r#"CREATE TABLE t ("order" INT, cents INT)"#);
+        let sent = RefCell::default();
+        let undoable = Tee::new(TableWriter::new("t"), CsvWriter::new(place.path("out.csv")).no_header());
+        let writer = Wrapped(Tee::new(undoable, service(&sent, refuses)), None);
+        let report =
+            place.test().run_step(three_lines::step().flatten().read(IterReader::new(1..=4)).write(writer)).unwrap();
+
+        let all = (1..=4).flat_map(|order| (1..=3).map(move |cents| (order, cents)));
+        let kept: Vec<(u32, i64)> = all.clone().filter(|(order, _)| !refuses || *order != 2).collect();
+        assert_eq!(place.query::<(u32, i64)>("SELECT * FROM t"), kept);
+        assert_eq!(
+            place.read("out.csv"),
+            kept.iter().map(|(order, cents)| format!("{order},{cents}\n")).collect::<String>()
+        );
+        assert_eq!(sent.take(), all.filter(|line| !refuses || *line != (2, 3)).collect::<Vec<_>>());
+        assert_eq!(report.state, 4 - u32::from(refuses));
+    }
+}
+
+#[test]
+fn a_table_behind_a_writer_that_calls_itself_external_loses_no_row() {
+    let place = Place::sqlite();
+    place.execute(r#"CREATE TABLE t ("order" INT, cents INT)"#);
+    let sent = RefCell::default();
+    let writer = Wrapped(Tee::new(TableWriter::new("t"), service(&sent, false)), Some(Effects::External));
+    let step = three_lines::step().flatten();
+    place.test().run_step(step.read(IterReader::new(1..=4)).write(writer)).unwrap();
+    assert_eq!((place.one::<u32>("SELECT count(*) FROM t"), sent.take().len()), (12, 12));
+}
+
+#[test]
+fn a_wrapper_does_not_hide_that_two_writers_name_different_databases() {
+    let (place, other) = (Place::sqlite(), Place::sqlite());
+    other.execute(r#"CREATE TABLE a ("order" INT, cents INT); CREATE TABLE b ("order" INT, cents INT)"#);
+    let at_home = Wrapped(Tee::new(TableWriter::new("a"), CsvWriter::new(place.path("out.csv"))), None);
+    let writer = Tee::new(at_home, TableWriter::new("b").database(&other.url));
+    let error =
+        place.test().run_step(ChunkStep::new("tee", pass_through()).read(lines(&[1])).write(writer)).unwrap_err();
+    assert_has(error, &["different databases"]);
+    assert_eq!(other.one::<u32>("SELECT count(*) FROM a"), 0);
+}

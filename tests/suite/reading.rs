@@ -293,3 +293,72 @@ fn a_file_that_one_step_has_checked_is_the_file_that_the_next_reads() {
         assert_eq!(test.launch(request.set("post.resume=record")).unwrap().step("post").unwrap().read, 2);
     }
 }
+
+/// Gives the numbers below 70, in pages of seven or one by one. Then an outage moves it past a number.
+struct Pages<'a> {
+    next: u32,
+    outages: Vec<u32>,
+    calls: &'a Mutex<Vec<&'static str>>,
+    by_chunk: bool,
+}
+
+impl Reader for Pages<'_> {
+    type Item = u32;
+    type Checkpoint = u32;
+
+    fn open(&mut self, checkpoint: Option<u32>, _: &mut ReadSetup) -> Result<()> {
+        self.calls.lock().unwrap().push("open");
+        self.next = checkpoint.unwrap_or(0);
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<Option<u32>> {
+        self.next += 1;
+        match self.outages.pop_if(|at| *at < self.next) {
+            Some(_) => Err(Transient::outage("the connection is gone").into()),
+            None => Ok((self.next <= 70).then(|| self.next - 1)),
+        }
+    }
+
+    fn read_chunk(&mut self, chunk: &mut batch_runtime::ReadChunk<u32>) -> Result<()> {
+        if !self.by_chunk {
+            return chunk.read_each(self);
+        }
+        while !chunk.is_full() {
+            if self.outages.pop_if(|at| *at <= self.next).is_some() {
+                return Err(Transient::outage("the connection is gone").into());
+            }
+            (self.next..self.next + 7).for_each(|n| chunk.push(Ok(n), Default::default()));
+            self.next += 7;
+            if self.next == 70 {
+                chunk.end_input();
+            }
+        }
+        Ok(())
+    }
+
+    fn checkpoint(&mut self) -> u32 {
+        self.next
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.calls.lock().unwrap().push("close");
+        if self.outages.is_empty() { Ok(()) } else { Err("a page was never asked for".into()) }
+    }
+}
+
+#[test]
+fn a_reader_is_opened_again_after_an_outage_and_closed_at_the_end() {
+    for by_chunk in [false, true] {
+        let run = |outages| {
+            let calls = Mutex::default();
+            let numbers = Collector::new();
+            let step = ChunkStep::new("read", pass_through()).chunk(10).retry(Errors::of::<Transient>());
+            TestJob::new()?
+                .run_step(step.read(Pages { next: 0, outages, calls: &calls, by_chunk }).write(numbers.clone()))?;
+            Ok::<_, Error>((numbers.items(), calls.into_inner().unwrap()))
+        };
+        assert_eq!(run(vec![49, 7]).unwrap(), (Vec::from_iter(0..70), vec!["open", "open", "open", "close"]));
+        assert_has(run(vec![999]).unwrap_err(), &["cannot close the reader"]);
+    }
+}

@@ -73,8 +73,8 @@ pub(crate) enum Reply {
     /// By a later request of the transaction, as that request's own failure. It is for the
     /// repository's rows, in which a character that the database lacks is escaped.
     Later,
-    /// By a later request, and told from its own failure by [`Error::into_late`].
-    LaterMarked,
+    /// By the commit, of which it may become a part.
+    WithCommit,
 }
 
 /// One connection.

@@ -1,7 +1,7 @@
 use std::any::Any;
 
 use super::{TableName, quote};
-use crate::error::{Error, Result, fail};
+use crate::error::{Result, fail};
 
 /// What to do with a row whose key exists.
 #[derive(Debug, Clone, Default)]
@@ -79,13 +79,4 @@ impl Insert {
 fn place_of(name: &str, columns: &[String]) -> Option<usize> {
     let exact = columns.iter().position(|column| column == name);
     exact.or_else(|| columns.iter().position(|column| column.eq_ignore_ascii_case(name)))
-}
-
-/// Whether an upsert failed for having one key twice. With [`Reply::Now`](super::Reply::Now) it deals with that itself.
-#[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
-pub(crate) fn is_repeated_key(error: &Error) -> bool {
-    #[cfg(feature = "postgres")]
-    return super::postgres::is_repeated_key(error);
-    #[cfg(not(feature = "postgres"))]
-    false
 }

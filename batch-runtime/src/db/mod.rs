@@ -21,7 +21,7 @@ pub(crate) use database::Access;
 pub use database::Database;
 pub(crate) use deferred::DeferredChecks;
 pub(crate) use driver::{Backend, Dialect, Driver, Lease, Meanwhile, Op, Reply};
-pub(crate) use insert::{Insert, OnConflict, is_repeated_key};
+pub(crate) use insert::{Insert, OnConflict};
 pub(crate) use load::Load;
 pub use loaded::Loaded;
 pub(crate) use sql::{Change, Statement, Verb, quote, tokens};

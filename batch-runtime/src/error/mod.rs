@@ -105,20 +105,6 @@ impl Error {
         Self { inner: Box::new(Judged(self.inner)), ..self }
     }
 
-    /// Marks the failure of a write that had returned already.
-    #[cfg(feature = "postgres")]
-    pub(crate) fn late(self) -> Self {
-        Self { inner: Box::new(Late(self.inner)), ..self }
-    }
-
-    /// The write's own error, if this is marked as late.
-    pub(crate) fn into_late(self) -> Result<Self> {
-        match self.inner.downcast::<Late>() {
-            Ok(late) => Ok(Self { inner: late.0, ..self }),
-            Err(inner) => Err(Self { inner, ..self }),
-        }
-    }
-
     pub(crate) fn is_judged(&self) -> bool {
         self.is::<Judged>() || self.failure().is_some()
     }
@@ -246,10 +232,6 @@ struct Fatal(#[source] BoxError);
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Judged(#[source] BoxError);
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Late(#[source] BoxError);
 
 /// An [`Error`] as a standard error, with every cause still in the source chain.
 #[derive(Debug, thiserror::Error)]

@@ -22,11 +22,11 @@ impl<T, W: Writer<T>> Writer<T> for Guarded<W> {
     type Checkpoint = Option<W::Checkpoint>;
 
     fn effects(&self) -> Effects {
-        if self.muted { Effects::Database } else { self.inner.effects() }
+        if self.muted { Effects::None } else { self.inner.effects() }
     }
 
     fn open(&mut self, checkpoint: Option<Self::Checkpoint>, setup: &WriteSetup<'_>) -> Result<()> {
-        self.muted = setup.context().is_dry_run() && !self.inner.effects().can_undo() && !self.inner.is_composite();
+        self.muted = setup.context().is_dry_run() && self.inner.effects().is_irreversible();
         self.unless_muted(|inner| inner.open(checkpoint.flatten(), setup))
     }
 
@@ -58,16 +58,10 @@ impl<T, W: Writer<T>> Writer<T> for Guarded<W> {
         self.unless_muted(W::publish)
     }
 
-    fn uses_database(&self) -> bool {
-        self.inner.uses_database()
-    }
-
-    fn is_composite(&self) -> bool {
-        self.inner.is_composite()
-    }
-
-    fn may_fail_late(&self) -> bool {
-        self.inner.may_fail_late()
+    fn abort(&mut self) {
+        if !self.muted {
+            self.inner.abort();
+        }
     }
 
     fn preview(&self, item: &T) -> Option<String> {

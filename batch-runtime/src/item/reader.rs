@@ -3,12 +3,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::{Databases, Origin, StepContext};
+use super::{Databases, Origin, ReadChunk, StepContext};
 use crate::db::{self, Database, Db};
 use crate::error::Result;
-use crate::record::{Decode, Storable, Undecoded, stored};
+use crate::record::{Storable, stored};
 
 /// A source of items that can go on from a checkpoint.
+///
+/// A step calls `open`; for each chunk `read` and `origin` for each record, and then `checkpoint`;
+/// and at the end `close`. After an outage it calls `open` again, with the last checkpoint that committed.
 ///
 /// ```
 /// use batch_runtime::{ReadSetup, prelude::*};
@@ -50,7 +53,7 @@ pub trait Reader: Send {
     /// The next item, or `None` at the end. After an error that is one record's fault, the next
     /// call must go on with the record after it; mark any other error [`fatal`](crate::Error::fatal).
     ///
-    /// A transient error that leaves the checkpoint where it was is no record. If the step retries
+    /// An [outage](crate::Transient::outage), or a transient error that leaves the checkpoint where it was, is no record. If the step retries
     /// such errors, it opens the reader again at that checkpoint.
     fn read(&mut self) -> Result<Option<Self::Item>>;
 
@@ -83,16 +86,20 @@ pub trait Reader: Send {
         Ok(())
     }
 
-    /// The second half of `read`, for a reader that has `find` as its first.
-    #[doc(hidden)]
-    fn decoding(&self) -> Option<Decode<Self::Item>> {
-        None
+    /// Fills one chunk. The default calls [`read`](Self::read) for each record; a reader that gets
+    /// many at once, or can leave their decoding to another thread, may do better.
+    ///
+    /// # Errors
+    ///
+    /// An error that it returns is no record. The step commits what the chunk holds, with the
+    /// checkpoint of that moment, and then retries by opening the reader there, or fails.
+    fn read_chunk(&mut self, chunk: &mut ReadChunk<'_, Self::Item>) -> Result<()> {
+        chunk.read_each(self)
     }
 
-    /// Adds the next record, or at the end says that there is none.
-    #[doc(hidden)]
-    fn find(&mut self, _found: &mut Undecoded) -> Result<bool> {
-        Ok(false)
+    /// Called when the step has read all that it will, or has failed or stopped.
+    fn close(&mut self) -> Result<()> {
+        Ok(())
     }
 }
 

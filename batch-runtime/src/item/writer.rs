@@ -1,17 +1,22 @@
 use std::any::{Any, TypeId, type_name};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{OutputClaim, OutputRegistry, StepContext};
+use super::{Effects, OutputClaim, OutputRegistry, StepContext};
 use crate::db::{Db, Reply};
 use crate::disk;
 use crate::error::{Context, Error, Result, fail};
 use crate::record::Storable;
 
 /// A target for items.
+///
+/// A step calls `open`; for each chunk `mark` and `write`, once or in pieces, with `undo` after a
+/// piece that must not stay, and then `checkpoint`; and at the end `finish`, `checkpoint` and
+/// `publish`. If it does not get that far, it calls `abort`.
 ///
 /// ```
 /// use batch_runtime::{Chunk, Effects, prelude::*};
@@ -45,7 +50,8 @@ pub trait Writer<T> {
     /// What it needs to go on after a restart, which commits with each chunk. Often `()`.
     type Checkpoint: Storable;
 
-    /// Whether a write can be taken back. It decides how failures are isolated.
+    /// Whether a write can be taken back. It decides how failures are isolated, so a writer around
+    /// another passes it on, and one around several combines theirs with [`Effects::and`].
     fn effects(&self) -> Effects;
 
     /// Writes some or all of a chunk's items.
@@ -77,6 +83,10 @@ pub trait Writer<T> {
         Ok(())
     }
 
+    /// Called when the step fails or stops, to let go of what the writer holds. What its checkpoints
+    /// describe must stay, since a restart goes on from there.
+    fn abort(&mut self) {}
+
     /// Names the target. A restart of a half-done step is refused if this has changed.
     fn describe(&self) -> String {
         String::new()
@@ -91,45 +101,6 @@ pub trait Writer<T> {
     fn database(&self) -> Result<Option<&Path>> {
         Ok(None)
     }
-
-    /// Whether any part of it writes through the chunk's transaction.
-    #[doc(hidden)]
-    fn uses_database(&self) -> bool {
-        self.effects() == Effects::Database
-    }
-
-    /// Whether `write` would only pass on the failure of its last statement, so that the commit may report it instead.
-    #[doc(hidden)]
-    fn may_fail_late(&self) -> bool {
-        false
-    }
-
-    /// Whether this is made of other writers, and itself keeps a dry run from the wrong ones.
-    #[doc(hidden)]
-    fn is_composite(&self) -> bool {
-        false
-    }
-}
-
-/// What becomes of a write when the chunk fails, from the easiest to take back to the hardest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effects {
-    /// All goes through [`Chunk::db`], and rolls back. Exactly once.
-    Database,
-    /// The writer takes it back itself, in `undo` and `open`, as the file writers do. Exactly once.
-    Staged,
-    /// It cannot be taken back, but a call that fails has accepted nothing, as with a bulk
-    /// endpoint. At least once.
-    AllOrNothing,
-    /// It cannot be taken back. A step that retries or skips sends one item per call, so that it
-    /// knows what was accepted. At least once.
-    External,
-}
-
-impl Effects {
-    pub(crate) fn can_undo(self) -> bool {
-        self <= Self::Staged
-    }
 }
 
 /// The chunk that a writer is writing.
@@ -142,15 +113,29 @@ pub struct Chunk<'a> {
     pub(crate) omitted: Vec<(usize, Error)>,
     /// When the write's last statement may fail.
     pub(crate) reply: Reply,
+    /// Whether the writer has left a statement unanswered, as `reply` allows.
+    pub(crate) is_unanswered: bool,
+    /// Whether the writer has asked for the transaction, whatever its `Effects` say.
+    pub(crate) has_used_db: Cell<bool>,
 }
 
 impl<'a> Chunk<'a> {
     pub(crate) fn new(db: &'a Db, context: &'a StepContext, origin_of: &'a dyn Fn(usize) -> (u64, usize)) -> Self {
-        Self { db, context, origin_of, blamed: None, omitted: Vec::new(), reply: Reply::Now }
+        Self {
+            db,
+            context,
+            origin_of,
+            blamed: None,
+            omitted: Vec::new(),
+            reply: Reply::Now,
+            is_unanswered: false,
+            has_used_db: Cell::new(false),
+        }
     }
 
     /// The chunk's transaction, for a writer with [`Effects::Database`].
     pub fn db(&self) -> &'a Db {
+        self.has_used_db.set(true);
         self.db
     }
 
@@ -165,6 +150,23 @@ impl<'a> Chunk<'a> {
             (record, 0) => self.context.key_of(record),
             (record, place) => format!("{}-{place}", self.context.key_of(record)),
         }
+    }
+
+    /// Lends the chunk to an inner writer that is given `items[part]`. Its blame is passed on, and an item
+    /// that it leaves out fails the call, so that the writers beside it drop that item too.
+    pub fn for_part(&mut self, part: Range<usize>, write: impl FnOnce(&mut Chunk<'_>) -> Result<()>) -> Result<()> {
+        let origin_of = self.origin_of;
+        let origin_of = &|index| origin_of(part.start + index);
+        let mut inner = Chunk::new(self.db, self.context, origin_of);
+        let written = write(&mut inner);
+        self.has_used_db.set(self.has_used_db.get() || inner.has_used_db.get());
+        let (blamed, error) = match (written, inner.omitted.into_iter().min_by_key(|(index, _)| *index)) {
+            (Err(error), _) => (inner.blamed, error),
+            (Ok(()), Some((index, error))) => (Some(index), error),
+            (Ok(()), None) => return Ok(()),
+        };
+        self.blamed = blamed.map(|index| part.start + index);
+        Err(error)
     }
 
     /// Names `items[index]` as the cause of the error that `write` is about to return, which

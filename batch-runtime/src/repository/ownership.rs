@@ -111,7 +111,7 @@ impl Owner {
         const KEPT: usize = 2000;
         let text = self.secrets.mask(&error.to_string()).replace('\0', "\\0");
         match (text.char_indices().nth(KEPT), text.char_indices().nth_back(KEPT)) {
-            (Some((head, _)), Some((tail, _))) if head < tail => format!("{} […] {}", &text[..head], &text[tail..]),
+            (Some((head, _)), Some((tail, _))) if head < tail => format!("{} [...] {}", &text[..head], &text[tail..]),
             _ => text,
         }
     }
@@ -264,10 +264,7 @@ impl JobRepository {
     /// Records how the owner's execution ended.
     pub(crate) fn finish(&self, owner: &Owner, outcome: &Outcome) -> Result<()> {
         let db = self.connect()?;
-        match db.transaction(|| self.close(&db, owner.execution, outcome))? {
-            true => Ok(()),
-            false => Err(Failure::OwnershipLost.into()),
-        }
+        outcome.save(|outcome| db.transaction(|| self.close(&db, owner.execution, outcome)))
     }
 
     fn close(&self, db: &Db, execution: i64, outcome: &Outcome) -> Result<bool> {

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Checkpoint, FailureKind, JobRepository, Owner, Status, now};
 use crate::db::Db;
-use crate::error::{Error, Failure, Result};
+use crate::error::{ConstraintViolation, Error, Failure, Result};
 
 /// How a step or an execution ended.
 #[derive(Debug, Clone)]
@@ -27,6 +27,18 @@ impl Outcome {
             Some(error) if error.is_stop() => plain(Status::Stopped),
             Some(error) => Self { failure: Some(FailureKind::of(error)), ..Self::failed(&owner.describe(error)) },
         }
+    }
+
+    /// Stores it with `save`. A database whose encoding lacks a character of the error gets that escaped.
+    pub(super) fn save(&self, save: impl Fn(&Self) -> Result<bool>) -> Result<()> {
+        let escaped = |c: char| if c.is_ascii() { c.to_string() } else { c.escape_unicode().to_string() };
+        let saved = match (save(self), &self.error) {
+            (Err(refused), Some(text)) if refused.is::<ConstraintViolation>() => {
+                save(&Self { error: Some(text.chars().map(escaped).collect()), ..self.clone() })
+            }
+            (saved, _) => saved,
+        };
+        if saved? { Ok(()) } else { Err(Failure::OwnershipLost.into()) }
     }
 
     pub fn failed(error: &str) -> Self {
@@ -174,10 +186,7 @@ impl JobRepository {
 
     pub(crate) fn end_step(&self, start: &StepStart, outcome: &Outcome) -> Result<()> {
         let db = self.connect()?;
-        match db.transaction(|| self.close_step(&db, start.id, outcome))? {
-            true => Ok(()),
-            false => Err(Failure::OwnershipLost.into()),
-        }
+        outcome.save(|outcome| db.transaction(|| self.close_step(&db, start.id, outcome)))
     }
 
     /// Records the end with the counts of that moment, and takes the checkpoint from its owner.

@@ -5,8 +5,10 @@ use std::path::Path;
 use ron::value::RawValue;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 
-use crate::record::{Decode, Undecoded, stored};
-use crate::{Access, Chunk, Db, Effects, Origin, ReadSetup, Reader, Result, Storable, Summary, WriteSetup, Writer};
+use crate::record::stored;
+use crate::{
+    Access, Chunk, Db, Effects, Origin, ReadChunk, ReadSetup, Reader, Result, Storable, Summary, WriteSetup, Writer,
+};
 
 pub type AnyReader<T> = Erased<dyn Reader<Item = T, Checkpoint = AnyCheckpoint>>;
 pub type AnyWriter<T> = Erased<dyn Writer<T, Checkpoint = AnyCheckpoint>>;
@@ -83,12 +85,12 @@ impl<R: Reader + ?Sized> Reader for Erased<R> {
         self.0.fetch(db, count)
     }
 
-    fn decoding(&self) -> Option<Decode<R::Item>> {
-        self.0.decoding()
+    fn read_chunk(&mut self, chunk: &mut ReadChunk<'_, R::Item>) -> Result<()> {
+        self.0.read_chunk(chunk)
     }
 
-    fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
-        self.0.find(found)
+    fn close(&mut self) -> Result<()> {
+        self.0.close()
     }
 }
 
@@ -139,15 +141,7 @@ impl<T, W: Writer<T> + ?Sized> Writer<T> for Erased<W> {
         self.0.database()
     }
 
-    fn is_composite(&self) -> bool {
-        self.0.is_composite()
-    }
-
-    fn may_fail_late(&self) -> bool {
-        self.0.may_fail_late()
-    }
-
-    fn uses_database(&self) -> bool {
-        self.0.uses_database()
+    fn abort(&mut self) {
+        self.0.abort();
     }
 }

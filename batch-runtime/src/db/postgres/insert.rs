@@ -201,15 +201,13 @@ impl Plan {
     pub async fn insert(&self, session: &mut Session, rows: &Rows, run: &[usize], reply: Reply) -> Result<()> {
         let request = match &self.copy {
             _ if run.is_empty() => return Ok(()),
-            Some(sql) if run.len() >= LEAST_ROWS_TO_COPY => {
-                Held::EndOfCopy(self.copy(session, sql, rows, run).await?, reply)
-            }
+            Some(sql) if run.len() >= LEAST_ROWS_TO_COPY => Held::EndOfCopy(self.copy(session, sql, rows, run).await?),
             _ => {
                 let statement = session.prepared(&self.statement).await?;
-                let may_be_part = self.is_simple && reply == Reply::LaterMarked;
+                let may_be_part = self.is_simple && reply == Reply::WithCommit;
                 let (arrays, as_part) =
                     (self.arrays(0..self.columns.len(), rows, run)?, may_be_part.then(|| Arc::clone(&self.statement)));
-                Held::Insert(HeldInsert { statement, arrays, reply, as_part })
+                Held::Insert(HeldInsert { statement, arrays, as_part })
             }
         };
         session.hold(request);

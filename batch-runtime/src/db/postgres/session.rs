@@ -15,8 +15,7 @@ use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use super::encode::{Encoded, Parameter};
 use super::state::State;
-use super::{classify, code_of, decode, ends_session};
-use crate::db::Reply;
+use super::{classify, code_of, decode};
 use crate::error::{Error, Result};
 use crate::record::{Rows, Value};
 
@@ -43,7 +42,7 @@ pub(super) enum Held {
     Control(String),
     Insert(HeldInsert),
     /// The end of a `COPY` whose rows are on their way. Dropping it fails the `COPY`.
-    EndOfCopy(OpenCopy, Reply),
+    EndOfCopy(OpenCopy),
 }
 
 pub(super) type OpenCopy = Pin<Box<CopyInSink<Bytes>>>;
@@ -51,14 +50,8 @@ pub(super) type OpenCopy = Pin<Box<CopyInSink<Bytes>>>;
 pub(super) struct HeldInsert {
     pub statement: Statement,
     pub arrays: Vec<Encoded>,
-    pub reply: Reply,
     /// Its text, if it may be a part of the statement that commits.
     pub as_part: Option<Arc<str>>,
-}
-
-fn failure_of_insert(error: Error, reply: Reply) -> Error {
-    // After a lost connection, the commit may have gone through.
-    if reply == Reply::LaterMarked && !ends_session(&error) { error.late() } else { error }
 }
 
 /// A guard that changes no row divides by zero, which rolls the transaction back.
@@ -123,11 +116,9 @@ impl Session {
             Held::Control(sql) => self.client.batch_execute(&sql).await.map_err(classify),
             Held::Insert(insert) => {
                 let inserted = self.client.execute_raw(&insert.statement, &insert.arrays).await;
-                inserted.map(drop).map_err(|error| failure_of_insert(classify(error), insert.reply))
+                inserted.map(drop).map_err(classify)
             }
-            Held::EndOfCopy(mut sink, reply) => {
-                sink.as_mut().finish().await.map(drop).map_err(|error| failure_of_insert(classify(error), reply))
-            }
+            Held::EndOfCopy(mut sink) => sink.as_mut().finish().await.map(drop).map_err(classify),
         }
     }
 
@@ -245,7 +236,7 @@ impl Session {
                 (self.held, self.in_transaction) = (transaction, true);
                 Ok(false)
             }
-            Err(error) => Err(failure_of_insert(error, insert.reply)),
+            Err(error) => Err(error),
         }
     }
 

@@ -10,11 +10,7 @@ impl<T> Writer<T> for Discard {
     type Checkpoint = ();
 
     fn effects(&self) -> Effects {
-        Effects::Database
-    }
-
-    fn uses_database(&self) -> bool {
-        false
+        Effects::None
     }
 
     fn write(&mut self, _: &[T], _: &mut Chunk<'_>) -> Result<()> {

@@ -141,7 +141,10 @@ where
                     self.unread_from = Some(start);
                     return Ok(None);
                 }
-                Err(outage) if outage.is::<Transient>() && stored::is_same(&before, &self.inner.checkpoint()) => {
+                Err(outage)
+                    if outage.is_outage()
+                        || (outage.is::<Transient>() && stored::is_same(&before, &self.inner.checkpoint())) =>
+                {
                     self.unread_from = Some(start);
                     return Err(outage);
                 }
@@ -192,5 +195,9 @@ where
 
     fn access(&self) -> Access {
         self.inner.access()
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.inner.close()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
-use crate::error::{Error, Result, fail};
+use crate::error::{Error, Result};
 use crate::item::{Chunk, Effects, Guarded, Summary, WriteSetup, Writer};
 
 /// Gives every item to two writers. An item that either refuses is in neither, as far as they can undo.
@@ -43,48 +43,46 @@ struct Side<W> {
     writer: Guarded<W>,
     /// The items of this chunk that a writer which cannot undo has accepted.
     accepted: HashSet<String>,
+    /// Set if the step's transaction is on a database that only the other side names.
+    is_barred_from_db: bool,
 }
 
 impl<A, B> Pair<A, B> {
     fn new(first: A, second: B) -> Self {
-        Self {
-            first: Side { writer: Guarded::new(first), accepted: HashSet::new() },
-            second: Side { writer: Guarded::new(second), accepted: HashSet::new() },
-        }
+        Self { first: Side::new(first), second: Side::new(second) }
     }
 }
 
 impl<W> Side<W> {
-    /// Writes some of the items. One that is left out fails the call, so that the other side drops it too.
+    fn new(writer: W) -> Self {
+        Self { writer: Guarded::new(writer), accepted: HashSet::new(), is_barred_from_db: false }
+    }
+
     fn write<T>(&mut self, items: &[T], part: Range<usize>, chunk: &mut Chunk<'_>) -> Result<()>
     where
         W: Writer<T>,
     {
-        let key =
-            (!self.writer.effects().can_undo() && !self.writer.is_composite()).then(|| chunk.item_key(part.start));
+        let key = self.writer.effects().is_irreversible().then(|| chunk.item_key(part.start));
         if key.as_ref().is_some_and(|key| self.accepted.contains(key)) {
             return Ok(());
         }
-        let origin_of = &|index| (chunk.origin_of)(part.start + index);
-        let mut own = Chunk::new(chunk.db, chunk.context, origin_of);
-        let written = self.writer.write(&items[part.clone()], &mut own);
-        let failure: Option<(Option<usize>, Error)> = match written {
-            Ok(()) => {
-                own.omitted.into_iter().min_by_key(|(index, _)| *index).map(|(index, error)| (Some(index), error))
-            }
-            Err(error) => Some((own.blamed, error)),
-        };
-        match failure {
-            None => {
-                self.accepted.extend(key);
-                Ok(())
-            }
-            Some((blamed, error)) => {
-                chunk.blamed = blamed.map(|index| part.start + index);
-                Err(error)
-            }
+        let mut has_used_db = false;
+        let written = chunk.for_part(part.clone(), |own| {
+            let written = self.writer.write(&items[part], own);
+            has_used_db = own.has_used_db.get();
+            written
+        });
+        if has_used_db && self.is_barred_from_db {
+            return Err(two_databases());
         }
+        // What it did in the transaction may yet be undone, and must then be done again.
+        written.map(|()| self.accepted.extend(key.filter(|_| !has_used_db)))
     }
+}
+
+fn two_databases() -> Error {
+    let message = "its two writers name different databases, which cannot share a transaction; give both the same, or use two steps";
+    Error::without_values(message.to_owned()).fatal()
 }
 
 /// All of `Writer` but `write`, which is the same for both kinds of pair.
@@ -93,11 +91,13 @@ macro_rules! both {
         type Checkpoint = (Option<A::Checkpoint>, Option<B::Checkpoint>);
 
         fn effects(&self) -> Effects {
-            let hardest = self.0.first.writer.effects().max(self.0.second.writer.effects());
-            if hardest.can_undo() { hardest } else { Effects::External }
+            self.0.first.writer.effects().and(self.0.second.writer.effects())
         }
 
         fn open(&mut self, checkpoint: Option<Self::Checkpoint>, setup: &WriteSetup<'_>) -> Result<()> {
+            let is_elsewhere = self.database()?.is_some();
+            self.0.first.is_barred_from_db = is_elsewhere && self.0.first.writer.database()?.is_none();
+            self.0.second.is_barred_from_db = is_elsewhere && self.0.second.writer.database()?.is_none();
             let (first, second) = checkpoint.unzip();
             self.0.first.writer.open(first, setup)?;
             self.0.second.writer.open(second, setup)
@@ -141,22 +141,19 @@ macro_rules! both {
             let (first, second) = (&self.0.first.writer, &self.0.second.writer);
             let clash = match (first.database()?, second.database()?) {
                 (Some(a), Some(b)) => a != b,
-                (Some(_), None) => second.uses_database(),
-                (None, Some(_)) => first.uses_database(),
+                (Some(_), None) => second.effects() == Effects::Database,
+                (None, Some(_)) => first.effects() == Effects::Database,
                 (None, None) => false,
             };
             if clash {
-                fail!("its two writers name different databases, which cannot share a transaction; give both the same, or use two steps");
+                return Err(two_databases());
             }
             Ok(first.database()?.or(second.database()?))
         }
 
-        fn uses_database(&self) -> bool {
-            self.0.first.writer.uses_database() || self.0.second.writer.uses_database()
-        }
-
-        fn is_composite(&self) -> bool {
-            true
+        fn abort(&mut self) {
+            self.0.first.writer.abort();
+            self.0.second.writer.abort();
         }
     };
 }

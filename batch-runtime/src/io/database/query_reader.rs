@@ -12,8 +12,8 @@ use super::key::{Bounds, KeyPart};
 use super::pages::Pages;
 use crate::db::Db;
 use crate::error::{Context, Error, Result, fail};
-use crate::item::{Access, Origin, ReadSetup, Reader};
-use crate::record::{Decode, Decoder, Fields, Rows, Spelling, Undecoded};
+use crate::item::{Access, Origin, ReadChunk, ReadSetup, Reader};
+use crate::record::{Decoder, Fields, Rows, Spelling, Undecoded};
 
 /// Reads the rows of any `SELECT` in the order of a unique key, and resumes after the last key committed.
 ///
@@ -217,6 +217,23 @@ impl Drop for Open {
     }
 }
 
+impl<T> QueryReader<T> {
+    fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
+        let Some(open) = &mut self.open else { return Ok(false) };
+        if open.left.is_empty() && open.has_more && !self.locking {
+            open.load(None, open.page_size()).map_err(Error::fatal)?;
+        }
+        let Some(row) = open.left.next() else { return Ok(false) };
+        (open.current, open.read) = (Some(row), open.read + 1);
+        if let Some(text) = &mut open.text {
+            text.clear();
+            open.rows.write_json(row, open.pages.columns.len(), text);
+        }
+        found.push_row(&open.decoder, |column| open.rows.get(row, column));
+        Ok(true)
+    }
+}
+
 impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
     type Item = T;
     type Checkpoint = Bounds;
@@ -299,23 +316,13 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
         item
     }
 
-    fn decoding(&self) -> Option<Decode<T>> {
-        Some(|row| row.decode_row())
+    fn read_chunk(&mut self, chunk: &mut ReadChunk<'_, T>) -> Result<()> {
+        chunk.find_each(self, Self::find, |row| row.decode_row())
     }
 
-    fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
-        let Some(open) = &mut self.open else { return Ok(false) };
-        if open.left.is_empty() && open.has_more && !self.locking {
-            open.load(None, open.page_size()).map_err(Error::fatal)?;
-        }
-        let Some(row) = open.left.next() else { return Ok(false) };
-        (open.current, open.read) = (Some(row), open.read + 1);
-        if let Some(text) = &mut open.text {
-            text.clear();
-            open.rows.write_json(row, open.pages.columns.len(), text);
-        }
-        found.push_row(&open.decoder, |column| open.rows.get(row, column));
-        Ok(true)
+    fn close(&mut self) -> Result<()> {
+        self.open = None;
+        Ok(())
     }
 
     fn checkpoint(&mut self) -> Bounds {

@@ -168,6 +168,7 @@ impl<T: Serialize> Writer<T> for TableWriter {
         let mut rows = std::mem::take(&mut self.rows);
         let written = for_each_run(items, &mut rows, max_bytes, chunk, |rows, run, chunk| {
             let reply = if run.end == items.len() && !may_count { chunk.reply } else { Reply::Now };
+            chunk.is_unanswered |= reply != Reply::Now && chunk.db().dialect() == Dialect::Postgres;
             for (row, error) in self.insert_run(rows, chunk, reply).map_err(|error| self.judge(error, rows, items))? {
                 match self.judge(error, rows, items) {
                     error if error.is_of_one_item() => chunk.omit(run.start + row, error),
@@ -212,10 +213,6 @@ impl<T: Serialize> Writer<T> for TableWriter {
 
     fn database(&self) -> Result<Option<&Path>> {
         Ok(self.database.as_deref())
-    }
-
-    fn may_fail_late(&self) -> bool {
-        true
     }
 }
 

@@ -14,8 +14,8 @@ use super::{Input, Slice};
 use crate::disk;
 use crate::error::{Context, Error, ParseError, Result, fail};
 use crate::fault::StopSignal;
-use crate::item::{Access, Frame, Origin, ReadSetup, Reader, SliceOverlap, Source};
-use crate::record::{Decode, Found, Spelling, Undecoded};
+use crate::item::{Access, Frame, Origin, ReadChunk, ReadSetup, Reader, SliceOverlap, Source};
+use crate::record::{Found, Spelling, Undecoded};
 
 /// The text that a container such as a workbook holds.
 pub type Unpacked = Box<dyn Read + Send>;
@@ -212,6 +212,23 @@ impl<T, F: Format<T>> FileReader<F, T> {
         Ok(OpenFile { index, input, source: Arc::new(Source { name: name.to_owned(), frame }), taken })
     }
 
+    #[inline]
+    fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
+        if let Some(slice) = self.slice {
+            return self.find_in_slice(slice, found);
+        }
+        while let Some(open) = &mut self.open {
+            match self.format.find(&mut open.input, found) {
+                Ok(false) if open.index + 1 < self.files.len() => {
+                    self.open = self.open.take().map(|done| self.next_file(done)).transpose()?
+                }
+                Err(error) if !error.is::<ParseError>() => return Err(error.fatal()),
+                read => return read,
+            }
+        }
+        Ok(false)
+    }
+
     /// Folds the rest of the open file into the hash, and opens the next.
     fn next_file(&mut self, mut done: OpenFile) -> Result<OpenFile> {
         done.input.advance_to(u64::MAX, 0)?;
@@ -284,25 +301,14 @@ impl<T: Send + 'static, F: Format<T>> Reader for FileReader<F, T> {
         item
     }
 
-    fn decoding(&self) -> Option<Decode<T>> {
-        Some(F::decode)
+    fn read_chunk(&mut self, chunk: &mut ReadChunk<'_, T>) -> Result<()> {
+        chunk.find_each(self, Self::find, F::decode)
     }
 
-    #[inline]
-    fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
-        if let Some(slice) = self.slice {
-            return self.find_in_slice(slice, found);
-        }
-        while let Some(open) = &mut self.open {
-            match self.format.find(&mut open.input, found) {
-                Ok(false) if open.index + 1 < self.files.len() => {
-                    self.open = self.open.take().map(|done| self.next_file(done)).transpose()?
-                }
-                Err(error) if !error.is::<ParseError>() => return Err(error.fatal()),
-                read => return read,
-            }
-        }
-        Ok(false)
+    fn close(&mut self) -> Result<()> {
+        // A pipe stays, so that `open` can tell that it cannot be read again.
+        self.open.take_if(|open| open.taken.is_some());
+        Ok(())
     }
 
     fn checkpoint(&mut self) -> Position {

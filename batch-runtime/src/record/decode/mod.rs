@@ -154,7 +154,7 @@ fn locate(error: DecodeError, column: &str, value: Value<'_>) -> DecodeError {
     let text = value.to_string();
     let shown = match (value, text.char_indices().nth(SHOWN)) {
         (Value::Null, _) => "NULL".to_owned(),
-        (_, Some((cut, _))) => format!("{:?}…", &text[..cut]),
+        (_, Some((cut, _))) => format!("{:?}...", &text[..cut]),
         (_, None) => format!("{text:?}"),
     };
     let message = match (column, value) {

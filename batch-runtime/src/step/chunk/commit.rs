@@ -1,14 +1,13 @@
-//! Committing a chunk, when to wait for the disk, and what to do when the transaction fails.
+//! Committing a chunk, and when to wait for the disk.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{ChunkLoop, Records, Supply};
 use crate::db::{DeferredChecks, Meanwhile};
-use crate::error::{ConstraintViolation, Error, Phase, Result};
-use crate::fault::Attempts;
+use crate::error::Result;
 use crate::item::{Access, Counts, Effects, Source};
-use crate::repository::{Checkpoint, Recovered, Skip, Timings};
+use crate::repository::{Checkpoint, Skip, Timings};
 use crate::step::Progress;
 
 /// How much work a power loss may cost.
@@ -16,12 +15,6 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 
 /// How many items of a dry run are shown.
 const PREVIEWS: usize = 3;
-
-pub(super) enum Next {
-    Continue,
-    WriteAgain,
-    Rewind,
-}
 
 /// What the loop carries from one commit to the next.
 pub(super) struct Pace {
@@ -33,7 +26,11 @@ pub(super) struct Pace {
     flush: bool,
     quickest_commit: Duration,
     /// Set once the chunk is written: whether its transaction holds more than the checkpoint.
-    holds_work: Option<bool>,
+    pub holds_work: Option<bool>,
+    /// Whether the chunk's write may leave its last statement for the commit to answer, which saves a
+    /// round trip, and whether it has. If such a chunk fails, it is written again to see why.
+    pub may_leave_unanswered: bool,
+    pub is_unanswered: bool,
     /// The source whose frame a committed skip has stored.
     pub framed: Option<Arc<Source>>,
     pub deferred: DeferredChecks,
@@ -52,6 +49,8 @@ impl Pace {
             flush: true,
             quickest_commit: Duration::MAX,
             holds_work: None,
+            may_leave_unanswered: true,
+            is_unanswered: false,
             framed: None,
             deferred: DeferredChecks::default(),
             previews: 0,
@@ -63,6 +62,7 @@ impl Pace {
         (self.timings, self.before) = (last.timings, last.counts);
         self.chunk_started = Instant::now();
         self.deferred = DeferredChecks::default();
+        self.may_leave_unanswered = true;
     }
 }
 
@@ -77,11 +77,13 @@ impl ChunkLoop<'_, '_> {
             matches!(self.access, Access::Replayable | Access::InTransaction) && self.stages.sink.effects().can_undo();
         self.pace.flush = !can_redo || self.pace.flushed.elapsed() >= FLUSH_INTERVAL;
         self.pace.holds_work = None;
+        self.pace.is_unanswered = false;
         self.ledger.db().begin(self.pace.flush);
     }
 
     /// Commits the chunk's rows, skips, counts, state and position together.
-    pub(super) fn commit(&mut self, chunk: &Records, meanwhile: Option<&mut Meanwhile<'_>>) -> Result<()> {
+    /// While a server does so, `supply` can make the next chunk ready.
+    pub(super) fn commit(&mut self, chunk: &Records, supply: Option<&mut Supply<'_>>) -> Result<()> {
         if chunk.len() == 0 {
             self.ledger.db().rollback();
             return Ok(());
@@ -116,7 +118,8 @@ impl ChunkLoop<'_, '_> {
                 .limit_exceeded(chunk.place(*index..index + 1), "counting the skips of all partitions".into()));
         }
         let skips = self.new_skips(chunk);
-        self.ledger.commit(&next, &skips, meanwhile)?;
+        let mut meanwhile = supply.map(|supply| || supply.use_wait());
+        self.ledger.commit(&next, &skips, meanwhile.as_mut().map(|work| work as &mut Meanwhile<'_>))?;
         if self.pace.flush {
             self.pace.flushed = Instant::now();
         }
@@ -139,100 +142,6 @@ impl ChunkLoop<'_, '_> {
         let filtered = (0..chunk.len()).map(without_outputs).sum::<u64>()
             - self.skipped.list.iter().map(|skip| without_outputs(skip.0)).sum::<u64>();
         Counts { read, written: read - filtered - skipped, filtered, skipped }
-    }
-
-    /// After a failure of the whole transaction: retries if the error allows, but first finds out
-    /// whether the commit went through after all.
-    pub(super) fn recover(&mut self, chunk: &mut Records, attempts: &mut Attempts<'_>, error: Error) -> Result<Next> {
-        let mut error = match error.into_late() {
-            Ok(of_the_write) => {
-                self.stages.sink.undo();
-                self.skipped.forget_from(Phase::Write, chunk);
-                self.late_failure = Some(of_the_write);
-                return Ok(Next::WriteAgain);
-            }
-            Err(error) => error,
-        };
-        if self.may_isolate_deferred(&error) {
-            self.ledger.db().rollback();
-            // If the tables cannot be read, the commit's own error is the one to report.
-            if self.pace.deferred.watch(self.ledger.db(), &error).unwrap_or(false) {
-                return self.forget_writes(chunk).map(|()| Next::WriteAgain);
-            }
-        }
-        let options = self.options;
-        let place = chunk.place(0..chunk.len());
-        let explain = |error| options.discreet(error).context(format_args!("cannot commit {place}"));
-        loop {
-            let only_the_commit_failed = self.pace.holds_work == Some(false);
-            if error.failure().is_some() {
-                return Err(error);
-            }
-            if !only_the_commit_failed && !self.stages.sink.effects().can_undo() {
-                return Err(explain(error));
-            }
-            match self.run.recover(self.ledger, attempts, error).map_err(explain)? {
-                Recovered::Committed => return self.go_on(attempts),
-                Recovered::Behind => return Ok(Next::Rewind),
-                Recovered::NotCommitted if self.access == Access::InTransaction => return Ok(Next::Rewind),
-                Recovered::NotCommitted if only_the_commit_failed => {
-                    self.begin();
-                    match self.commit(chunk, None) {
-                        Ok(()) => return self.go_on(attempts),
-                        Err(another) => error = another,
-                    }
-                }
-                Recovered::NotCommitted => {
-                    let is_current = self.with_retries(attempts, |chunks| chunks.forget_writes(chunk))?;
-                    return Ok(if is_current { Next::WriteAgain } else { Next::Rewind });
-                }
-            }
-        }
-    }
-
-    /// Whether a failed commit may be the fault of items that can be skipped. A locking read would lose its locks.
-    fn may_isolate_deferred(&self, error: &Error) -> bool {
-        error.failure().is_none()
-            && error.is::<ConstraintViolation>()
-            && self.options.skip.as_ref().is_some_and(|policy| policy.should_skip(error, Phase::Write))
-            && self.stages.sink.effects().can_undo()
-            && self.access != Access::InTransaction
-    }
-
-    /// After a rollback: goes back to before the chunk was written.
-    pub(super) fn forget_writes(&mut self, chunk: &mut Records) -> Result<()> {
-        self.reopen_writer()?;
-        let stateful = self.stages.transform.nature().stateful;
-        self.skipped.forget_from(if stateful { Phase::Process } else { Phase::Write }, chunk);
-        chunk.forget_outputs_from(if stateful { 0 } else { chunk.len() });
-        Ok(())
-    }
-
-    /// The chunk has committed after all, but the connection may be new, and the server may have crashed.
-    fn go_on(&mut self, attempts: &mut Attempts<'_>) -> Result<Next> {
-        let needs_connection = self.stages.sink.effects() == Effects::Database || self.ledger.db().is_set_up();
-        let is_current = !needs_connection || self.with_retries(attempts, Self::reopen_writer)?;
-        Ok(if is_current { Next::Continue } else { Next::Rewind })
-    }
-
-    /// Does work between two transactions. False if the database has meanwhile lost commits.
-    pub(super) fn with_retries(
-        &mut self,
-        attempts: &mut Attempts<'_>,
-        mut work: impl FnMut(&mut Self) -> Result<()>,
-    ) -> Result<bool> {
-        while let Err(error) = work(self) {
-            if self.run.recover(self.ledger, attempts, error)? == Recovered::Behind {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    fn reopen_writer(&mut self) -> Result<()> {
-        self.ledger.db().forget_setup();
-        self.stages.restore(self.ledger, &self.context)?;
-        self.verify_tables()
     }
 
     /// Tells the listeners and the sizer of a chunk that has committed.

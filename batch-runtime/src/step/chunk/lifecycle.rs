@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::sizing::Sizer;
-use super::stages::{Feed, Fill};
-use super::supply::{Interrupted, ReadErrors};
+use super::stages::Feed;
+use super::supply::ReadErrors;
 use super::{ChunkLoop, ChunkSize, Exit, Pace, Records, Skipped, Stages, Supply};
 use crate::db::{Access, Db};
 use crate::disk;
-use crate::error::{Context, Failure, Phase, Result, fail};
+use crate::error::{Context, Failure, Result, fail};
 use crate::fault::Errors;
-use crate::item::{Effects, ReadSetup, Remembered, StepContext, Summary, TailLost, WriteSetup};
+use crate::item::{Effects, Fill, ReadSetup, Remembered, StepContext, Summary, TailLost, WriteSetup};
 use crate::repository::{Checkpoint, Ledger, Recovered, StepFacts};
 use crate::step::Options;
 use crate::step::builder::Check;
@@ -35,11 +35,13 @@ pub(in crate::step) fn execute(
         }
         run.check_shared_input(options, &feed.describe(), is_first_start)?;
     }
-    run.with_ledger(stages.database(options)?.as_deref(), |run, ledger| {
+    let mut is_reader_open = false;
+    let outcome = run.with_ledger(stages.database(options)?.as_deref(), |run, ledger| {
         let retry = run.retry.clone();
         let started = Instant::now();
         let mut attempts = retry.attempts();
         let sizer = Sizer::new(options.chunk.unwrap_or(ChunkSize::Auto), options.workers);
+        is_reader_open = !ledger.last().done;
         open(feed, &mut stages, options, run, ledger)?;
         while !ledger.last().done {
             let mut chunks = ChunkLoop {
@@ -50,25 +52,20 @@ pub(in crate::step) fn execute(
                 access: feed.access(),
                 context: run.context.clone(),
                 skipped: Skipped::default(),
-                late_failure: None,
                 pace: Pace::new(),
                 started,
             };
             let exit = Supply::with(feed, options, &sizer, |supply| {
                 // The reading thread is waited for next, and may itself be waiting for the transaction's lock.
-                Failure::catch(|| chunks.run(supply, &mut attempts)).inspect_err(|_| chunks.ledger.db().rollback())
+                Failure::catch(|| chunks.run_verified(supply, &mut attempts))
+                    .inspect_err(|_| chunks.ledger.db().rollback())
             });
-            match exit.inspect_err(|_| chunks.flush_output()) {
-                Ok(Exit::Finished) => chunks.seal(checks)?,
-                Ok(Exit::Rewind) => {}
-                Err(error) if error.is::<Interrupted>() => {
-                    let place = format!("after record {}", ledger.last().counts.read);
-                    run.recover(ledger, &mut attempts, error).map_err(|error| {
-                        options.discreet(error).context(format_args!("cannot {} {place}", Phase::Read))
-                    })?;
-                }
-                Err(error) => return Err(error),
+            if let Exit::Finished = exit.inspect_err(|_| chunks.flush_output())? {
+                feed.close().context("cannot close the reader").inspect_err(|_| chunks.flush_output())?;
+                is_reader_open = false;
+                chunks.seal(checks)?;
             }
+            is_reader_open |= !ledger.last().done;
             while !ledger.last().done
                 && let Err(error) = open(feed, &mut stages, options, run, ledger)
             {
@@ -80,7 +77,13 @@ pub(in crate::step) fn execute(
             return run.note(StepFacts { unpublished: true, ..run.facts.clone() });
         }
         run.environment.allowing_changes(|| stages.sink.publish())
-    })?;
+    });
+    if outcome.is_err() {
+        stages.sink.abort();
+        // The step's own error is the one to report.
+        let _ = is_reader_open.then(|| feed.close());
+    }
+    outcome?;
     match &options.reject_file {
         Some(path) if run.start.parent.is_none() => {
             run.environment.write_rejects(&[run.context.step_name().to_owned()], path)
@@ -255,7 +258,6 @@ fn pass_over(feed: &mut dyn Feed, options: &Options, records: u64) -> Result<()>
             &Fill { records: (records - passed).min(1000) as usize, bytes: 1 << 20, keep_text: false, decode: true },
             &mut errors,
         )?;
-        errors.end_chunk(chunk.len());
         chunk.interruption.take().map_or(Ok(()), Err)?;
         chunk
             .unreadable

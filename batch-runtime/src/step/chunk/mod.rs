@@ -4,7 +4,7 @@ mod commit;
 mod isolation;
 mod lifecycle;
 mod records;
-mod search;
+mod recovery;
 mod sizing;
 mod skipping;
 mod stages;
@@ -15,13 +15,14 @@ use std::time::Instant;
 
 use super::Options;
 use super::run::StepRun;
-use crate::error::{Error, Phase, Result};
+use crate::error::{Phase, Result};
 use crate::fault::Attempts;
 use crate::item::{Access, StepContext};
 use crate::repository::Ledger;
 use commit::{Pace, micros_since};
 pub(super) use lifecycle::execute;
 use records::Records;
+use recovery::Next;
 pub use sizing::ChunkSize;
 use skipping::Skipped;
 pub(super) use stages::{Stages, Transformer, WriterSink};
@@ -44,55 +45,47 @@ struct ChunkLoop<'a, 'l> {
     context: StepContext,
     /// The skips of the chunk in hand.
     skipped: Skipped,
-    /// The failure of the chunk's first write, if only its commit brought that to light.
-    late_failure: Option<Error>,
     pace: Pace,
     started: Instant,
 }
 
 impl ChunkLoop<'_, '_> {
     fn run(&mut self, supply: &mut Supply<'_>, attempts: &mut Attempts<'_>) -> Result<Exit> {
-        if !self.with_retries(attempts, |chunks| chunks.verify_tables())? {
-            return Ok(Exit::Rewind);
-        }
         loop {
             self.context.stop_signal().check()?;
             let Some(mut chunk) = self.read(supply, attempts)? else { return Ok(Exit::Rewind) };
             self.process(&mut chunk)?;
-            while let Err(error) =
-                self.write(&mut chunk).and_then(|()| self.commit(&chunk, Some(&mut || supply.use_wait())))
-            {
+            while let Err(error) = self.write(&mut chunk).and_then(|()| self.commit(&chunk, Some(supply))) {
                 match self.recover(&mut chunk, attempts, error)? {
-                    commit::Next::Continue => break,
-                    commit::Next::WriteAgain => {}
-                    commit::Next::Rewind => return Ok(Exit::Rewind),
+                    Next::Continue => break,
+                    Next::WriteAgain => {}
+                    Next::Rewind => return Ok(Exit::Rewind),
                 }
             }
-            attempts.reset();
+            if chunk.len() > 0 {
+                attempts.reset();
+            }
             self.announce(&chunk, supply);
             if chunk.is_last {
-                let is_current = self.with_retries(attempts, |chunks| chunks.verify_tables())?;
-                return Ok(if is_current { Exit::Finished } else { Exit::Rewind });
+                return Ok(Exit::Finished);
             }
             supply.recycle(chunk);
         }
     }
 
     /// Takes the next chunk, and skips what could not be read. A record is never read twice for a
-    /// retry; only when the reader's database fails does the step go back to its checkpoint.
+    /// retry. Only after an outage, for which this gives `None`, does the reader go back to its checkpoint.
     fn read(&mut self, supply: &mut Supply<'_>, attempts: &mut Attempts<'_>) -> Result<Option<Records>> {
         let started = Instant::now();
         self.pace.start_chunk(self.ledger.last());
-        if self.access == Access::InTransaction {
+        if self.access == Access::InTransaction && supply.interruption.is_none() {
             self.begin();
-            if let Err(error) = supply.fetch(self.ledger.db()) {
-                return self.run.recover(self.ledger, attempts, error).map(|_| None);
-            }
+            supply.interruption = supply.fetch(self.ledger.db()).err();
+        }
+        if let Some(outage) = supply.interruption.take() {
+            return self.recover_reader(attempts, outage).map(|()| None);
         }
         let mut chunk = supply.next()?;
-        if let Some((_, outage)) = chunk.unreadable.pop_if(|(_, error)| error.is_of_the_run()) {
-            return self.run.recover(self.ledger, attempts, outage).map(|_| None);
-        }
         chunk.first_record = self.ledger.last().counts.read + 1;
         self.skipped.clear();
         for (index, error) in std::mem::take(&mut chunk.unreadable) {

@@ -1,10 +1,8 @@
 use std::any::Any;
-use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use crate::error::Error;
-use crate::item::{Origin, Source};
+use crate::item::Origins;
 use crate::record::Undecoded;
 use crate::step::Options;
 
@@ -41,94 +39,6 @@ impl Items {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Entry {
-    /// 0 where the reader has no lines.
-    line: u64,
-    text_end: usize,
-    records_end: u64,
-}
-
-impl Entry {
-    #[inline]
-    fn plain(index: usize) -> Self {
-        Self { line: 0, text_end: 0, records_end: index as u64 + 1 }
-    }
-}
-
-/// Where each item of a chunk came from.
-#[derive(Default)]
-pub(in crate::step) struct Origins {
-    pub len: usize,
-    /// Empty as long as each item is one record with no line and no text.
-    entries: Vec<Entry>,
-    text: Vec<u8>,
-    /// Each source, with the index of its first item.
-    sources: Vec<(usize, Arc<Source>)>,
-    pub records: u64,
-    /// Whether an item is not exactly one record. If none is, counting need not touch the entries.
-    has_groups: bool,
-}
-
-impl Origins {
-    // Inlined, this shrinks to two additions for a reader that has no origins.
-    #[inline(always)]
-    pub fn push(&mut self, origin: Origin<'_>, keep_text: bool) {
-        if let Some(source) = origin.source
-            && !self.sources.last().is_some_and(|(_, last)| Arc::ptr_eq(last, source))
-        {
-            self.sources.push((self.len, Arc::clone(source)));
-        }
-        self.records += u64::from(origin.records);
-        self.has_groups |= origin.records != 1;
-        if origin.line.is_some() || !origin.text.is_empty() || origin.records != 1 || !self.entries.is_empty() {
-            self.push_entry(origin.line.unwrap_or(0), if keep_text { origin.text } else { &[] });
-        }
-        self.len += 1;
-    }
-
-    #[inline]
-    fn push_entry(&mut self, line: u64, text: &[u8]) {
-        if self.entries.is_empty() {
-            self.entries.extend((0..self.len).map(Entry::plain));
-        }
-        self.text.extend_from_slice(text);
-        self.entries.push(Entry { line, text_end: self.text.len(), records_end: self.records });
-    }
-
-    #[inline]
-    fn entry(&self, index: usize) -> Entry {
-        self.entries.get(index).copied().unwrap_or(Entry::plain(index))
-    }
-
-    /// The input records before this item in the chunk.
-    #[inline]
-    pub fn records_before(&self, index: usize) -> u64 {
-        if !self.has_groups {
-            return index as u64;
-        }
-        index.checked_sub(1).map_or(0, |before| self.entry(before).records_end)
-    }
-
-    #[inline]
-    pub fn records_of(&self, index: usize) -> u64 {
-        self.records_before(index + 1) - self.records_before(index)
-    }
-
-    pub fn line(&self, index: usize) -> Option<u64> {
-        Some(self.entry(index).line).filter(|line| *line > 0)
-    }
-
-    pub fn text(&self, index: usize) -> &[u8] {
-        let start = index.checked_sub(1).map_or(0, |before| self.entry(before).text_end);
-        &self.text[start..self.entry(index).text_end]
-    }
-
-    pub fn source(&self, index: usize) -> Option<&Arc<Source>> {
-        self.sources.iter().rfind(|(first, _)| *first <= index).map(|(_, source)| source)
-    }
-}
-
 /// Turns a chunk's undecoded records into its items, and adds to its errors.
 pub(in crate::step) type DecodeAll = dyn Fn(&mut Items, &Undecoded, &mut Vec<(usize, Error)>, &Options) + Send;
 
@@ -144,7 +54,7 @@ pub(in crate::step) struct Records {
     pub decode: Option<Box<DecodeAll>>,
     /// The error that ended reading.
     pub failure: Option<Error>,
-    /// A transient error that came after the last item, and is no record.
+    /// An error that came after the last item, and is no record.
     pub interruption: Option<Error>,
     /// The reader's checkpoint after the last item.
     pub position: String,
@@ -158,10 +68,6 @@ pub(in crate::step) struct Records {
     pub outputs: Items,
     /// For each item processed so far, where its outputs end.
     pub output_ends: Vec<usize>,
-    /// Which outputs a writer that cannot undo has accepted.
-    pub accepted: Vec<bool>,
-    /// The errors of outputs that it left out, until each has had its turn to be retried or skipped.
-    pub omitted: HashMap<usize, Error>,
 }
 
 impl Records {
@@ -189,13 +95,7 @@ impl Records {
             // Where the reading thread keeps ahead, this memory would lie idle.
             None => self.undecoded = Undecoded::default(),
         }
-        let Origins { len, entries, text, sources, records, has_groups } = &mut self.origins;
-        (*len, *records, *has_groups) = (0, 0, false);
-        entries.clear();
-        text.clear();
-        sources.clear();
-        self.accepted.clear();
-        self.omitted.clear();
+        self.origins.clear();
         self.size = 0;
     }
 
@@ -216,10 +116,7 @@ impl Records {
 
     /// Counts the next item as processed, with no outputs.
     pub fn pass_over(&mut self) {
-        let end = self.output_ends.last().copied().unwrap_or(0);
-        self.output_ends.push(end);
-        self.accepted.truncate(end);
-        self.omitted.retain(|output, _| *output < end);
+        self.output_ends.push(self.output_ends.last().copied().unwrap_or(0));
     }
 
     pub fn forget_outputs_from(&mut self, index: usize) {

@@ -69,6 +69,11 @@ impl Skipped {
         self.records = 0;
     }
 
+    /// Keeps only the first `len`.
+    pub fn truncate(&mut self, len: usize, chunk: &Records) {
+        self.records -= self.list.drain(len..).map(|(index, ..)| chunk.origins.records_of(index)).sum::<u64>();
+    }
+
     /// Forgets the skips of this phase and later ones, whose work is to be done again.
     pub fn forget_from(&mut self, phase: Phase, chunk: &Records) {
         self.list.retain(|(_, own, _)| (*own as u8) < phase as u8);

@@ -7,11 +7,13 @@ use std::path::Path;
 
 use super::Records;
 use super::records::DecodeAll;
-use super::supply::{Moved, ReadErrors};
+use super::supply::ReadErrors;
 use crate::db::Db;
 use crate::error::{Error, Phase, Result};
 use crate::fault::RetryTemplate;
-use crate::item::{Access, Chunk, Effects, ReadSetup, Reader, StepContext, Summary, WriteSetup, Writer};
+use crate::item::{
+    Access, Chunk, Effects, Fill, ReadChunk, ReadSetup, Reader, StepContext, Summary, WriteSetup, Writer,
+};
 use crate::record::{Decode, stored};
 use crate::step::function::{Ahead, Call, Nature};
 use crate::step::{Options, Processor};
@@ -21,19 +23,11 @@ pub(in crate::step) struct Stages<'a> {
     pub sink: &'a mut dyn Sink,
 }
 
-/// When to end a chunk, and what to keep of it.
-pub(in crate::step) struct Fill {
-    pub(super) records: usize,
-    pub(super) bytes: usize,
-    pub(super) keep_text: bool,
-    /// Whether to make the items even if the reader could leave that to the loop.
-    pub(super) decode: bool,
-}
-
 pub(in crate::step) trait Feed: Send {
     fn open(&mut self, checkpoint: Option<&str>, setup: &mut ReadSetup<'_>) -> Result<()>;
     fn fill(&mut self, chunk: &mut Records, fill: &Fill, errors: &mut ReadErrors<'_>) -> Result<()>;
     fn fetch(&mut self, db: &Db, count: usize) -> Result<()>;
+    fn close(&mut self) -> Result<()>;
     fn describe(&self) -> String;
     fn access(&self) -> Access;
 }
@@ -44,47 +38,29 @@ impl<R: Reader> Feed for R {
     }
 
     fn fill(&mut self, chunk: &mut Records, fill: &Fill, errors: &mut ReadErrors<'_>) -> Result<()> {
-        // A guess at the heap of an item whose reader cannot say.
-        let least_size = size_of::<Option<R::Item>>() + if std::mem::needs_drop::<R::Item>() { 96 } else { 8 };
-        let (items, later) = (chunk.items.of::<Option<R::Item>>(), self.decoding().filter(|_| !fill.decode));
-        chunk.decode = later.map(decode_all);
-        // A reader that finds records before it decodes them has always passed the one that fails.
-        let watches_position = errors.are_tolerated() && self.decoding().is_none();
-        while chunk.origins.records < fill.records as u64 && chunk.size < fill.bytes {
-            let before = watches_position.then(|| self.checkpoint());
-            let read = match later {
-                Some(_) => self.find(&mut chunk.undecoded),
-                None => self.read().map(|item| item.map(|item| items.push(Some(item))).is_some()),
-            };
-            let error = match read {
-                Ok(true) => None,
-                Ok(false) => {
-                    chunk.is_last = true;
-                    break;
-                }
-                Err(error) => {
-                    let moved = Moved::between(before, || self.checkpoint())?;
-                    if errors.is_no_record(&error, moved) {
-                        chunk.interruption = Some(error);
-                        break;
-                    }
-                    Some((error, moved))
-                }
-            };
-            let origin = self.origin();
-            chunk.size += least_size + origin.size.max(origin.text.len());
-            chunk.origins.push(origin, fill.keep_text);
-            if let Some((error, moved)) = error {
-                items.extend(later.is_none().then_some(None));
-                if errors.is_last(error, moved, &chunk.origins, &mut chunk.unreadable) {
-                    chunk.is_last = true;
-                    break;
-                }
-            }
-        }
-        chunk.position = stored::to_text(&self.checkpoint())?;
+        let mut filling = ReadChunk {
+            items: chunk.items.of(),
+            origins: &mut chunk.origins,
+            undecoded: &mut chunk.undecoded,
+            errors,
+            fill: *fill,
+            size: 0,
+            is_last: false,
+            decode: None,
+            position: None,
+        };
+        chunk.interruption = self.read_chunk(&mut filling).err();
+        chunk.size = filling.size;
+        chunk.is_last = filling.is_last && chunk.interruption.is_none();
+        chunk.decode = filling.decode.map(decode_all);
+        chunk.position = filling.position.map_or_else(|| stored::to_text(&self.checkpoint()), Ok)?;
         chunk.progress = self.progress();
+        chunk.unreadable = errors.end_chunk(chunk.origins.len);
         Ok(())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        Reader::close(self)
     }
 
     fn fetch(&mut self, db: &Db, count: usize) -> Result<()> {
@@ -240,13 +216,13 @@ impl<P: Processor> Transform for Transformer<'_, P> {
 pub(in crate::step) trait Sink {
     fn open(&mut self, checkpoint: Option<&str>, setup: &WriteSetup<'_>) -> Result<()>;
     fn write(&mut self, records: &Records, outputs: Range<usize>, chunk: &mut Chunk<'_>) -> Result<()>;
+    fn mark(&mut self);
     fn undo(&mut self);
     fn checkpoint(&mut self, flush: bool) -> Result<String>;
     fn finish(&mut self, summary: &Summary<'_>) -> Result<()>;
     fn publish(&mut self) -> Result<()>;
     fn effects(&self) -> Effects;
-    fn is_composite(&self) -> bool;
-    fn may_fail_late(&self) -> bool;
+    fn abort(&mut self);
     fn describe(&self) -> String;
     fn database(&self) -> Result<Option<&Path>>;
     fn preview(&self, records: &Records, output: usize) -> Option<String>;
@@ -266,8 +242,11 @@ impl<T: 'static, W: Writer<T>> Sink for WriterSink<'_, W, T> {
     }
 
     fn write(&mut self, records: &Records, outputs: Range<usize>, chunk: &mut Chunk<'_>) -> Result<()> {
-        self.0.mark();
         self.0.write(&records.outputs.as_slice()[outputs], chunk)
+    }
+
+    fn mark(&mut self) {
+        self.0.mark();
     }
 
     fn undo(&mut self) {
@@ -290,12 +269,8 @@ impl<T: 'static, W: Writer<T>> Sink for WriterSink<'_, W, T> {
         self.0.effects()
     }
 
-    fn is_composite(&self) -> bool {
-        self.0.is_composite()
-    }
-
-    fn may_fail_late(&self) -> bool {
-        self.0.may_fail_late()
+    fn abort(&mut self) {
+        self.0.abort();
     }
 
     fn describe(&self) -> String {

@@ -1,15 +1,24 @@
 //! Whether the step's tables still hold its rows. One that lost a partition's rows can look whole to
 //! the next, so partitions vouch for each other.
 
-use super::ChunkLoop;
+use super::{ChunkLoop, Exit, Supply};
 use crate::db::Loaded;
 use crate::error::Result;
+use crate::fault::Attempts;
 use crate::repository::Status;
 
 /// The partitions that start first show any loss. Asking all of them each time would take quadratic time.
 const MAX_WITNESSES: usize = 8;
 
 impl ChunkLoop<'_, '_> {
+    /// Runs the loop between two looks at the tables.
+    pub(super) fn run_verified(&mut self, supply: &mut Supply<'_>, attempts: &mut Attempts<'_>) -> Result<Exit> {
+        let is_finished = self.with_retries(attempts, |chunks| chunks.verify_tables())?
+            && matches!(self.run(supply, attempts)?, Exit::Finished)
+            && self.with_retries(attempts, |chunks| chunks.verify_tables())?;
+        Ok(if is_finished { Exit::Finished } else { Exit::Rewind })
+    }
+
     /// Fails if a table has lost rows of this step, or of any of its partitions.
     pub(super) fn verify_tables(&self) -> Result<()> {
         let db = self.ledger.db();

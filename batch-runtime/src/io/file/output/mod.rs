@@ -283,6 +283,10 @@ impl<T, F: Encode<T>> Writer<T> for FileWriter<F> {
         self.explain(self.staging.as_ref().map_or(Ok(()), |staging| staging.publish(self.published, self.form())))
     }
 
+    fn abort(&mut self) {
+        self.staging = None;
+    }
+
     fn describe(&self) -> String {
         format!("{}{}", self.path.display(), if self.items_per_file.is_some() { " with rollover" } else { "" })
     }

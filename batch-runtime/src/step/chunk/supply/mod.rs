@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 
 use super::Records;
 use super::sizing::Sizer;
-use super::stages::{Feed, Fill};
+use super::stages::Feed;
 use crate::db::Db;
 use crate::error::{Context, Error, Failure, Result};
-use crate::item::Access;
+use crate::item::{Access, Fill};
 use crate::step::Options;
-pub(in crate::step) use read_errors::{Interrupted, Moved, ReadErrors};
+pub(in crate::step) use read_errors::ReadErrors;
 
 /// Small chunks go back to the reading thread in groups of about this much memory, because waking
 /// it for each would cost the committing thread a system call per chunk.
@@ -31,7 +31,7 @@ pub(super) struct Supply<'a> {
     /// The next chunk, if it was made ready during a wait.
     ready: Option<Records>,
     /// What ended the last chunk early. It is reported once that chunk has committed.
-    interruption: Option<Error>,
+    pub interruption: Option<Error>,
     wait_began: Option<Instant>,
     /// The least time for each record that the loop has taken to decode a chunk.
     quickest_decoding: Option<Duration>,
@@ -94,15 +94,9 @@ impl Supply<'_> {
     }
 
     pub fn next(&mut self) -> Result<Records> {
-        if self.interruption.is_none() {
-            let mut chunk = self.take_chunk()?;
-            self.interruption = chunk.interruption.take();
-            if chunk.len() > 0 || self.interruption.is_none() {
-                return Ok(chunk);
-            }
-        }
-        let cause = self.interruption.take().context("the reader was interrupted")?;
-        Err(Interrupted(cause.into_std()).into())
+        let mut chunk = self.take_chunk()?;
+        self.interruption = chunk.interruption.take();
+        Ok(chunk)
     }
 
     fn take_chunk(&mut self) -> Result<Records> {
@@ -194,7 +188,6 @@ impl Filler<'_> {
             self.feed.fill(&mut chunk, &fill, &mut self.errors)
         })
         .err();
-        self.errors.end_chunk(chunk.len());
         chunk
     }
 
