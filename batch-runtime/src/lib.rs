@@ -25,6 +25,8 @@ mod control;
 
 mod io;
 
+pub mod connector;
+
 #[cfg(feature = "dashboard")]
 pub mod dashboard;
 #[cfg(feature = "temporal")]
@@ -51,7 +53,7 @@ pub use item::{
     Summary, WriteSetup, Writer,
 };
 pub use job::{Job, JobDefinition, JobRequest, Param, ParamKind, ParamSpec, ParamValue};
-pub use record::Storable;
+pub use record::{Row, Storable};
 pub use repository::{
     ExecutionFilter, FailureKind, JobExecution, JobInstance, JobRepository, LaunchError, Parameters, Pruned, Skip,
     SkipFilter, SkipGroup, Status, StepExecution, Timings,

@@ -29,6 +29,7 @@ mod publishing;
 mod queries;
 mod reading;
 mod redeploys;
+mod rows;
 mod scenarios;
 mod secrets;
 mod sweeps;

@@ -1,11 +1,10 @@
 //! Takes a `Serialize` item apart into named values.
 
-use std::any::type_name;
 use std::fmt::Display;
 
 use serde::ser::{self, Impossible, Serialize, Serializer};
 
-use super::{Rows, Value};
+use super::{Row, Rows, RustType, Value, row};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum EncodeError {
@@ -25,7 +24,7 @@ impl ser::Error for EncodeError {
 type Encoded<T = ()> = Result<T, EncodeError>;
 
 pub(super) fn item<T: Serialize + ?Sized>(item: &T, rows: &mut Rows) -> Encoded {
-    if type_name::<T>() == "()" {
+    if RustType::of::<T>().is_unit() {
         return Ok(());
     }
     item.serialize(Encoder { rows, name: "", whole: true })
@@ -33,7 +32,7 @@ pub(super) fn item<T: Serialize + ?Sized>(item: &T, rows: &mut Rows) -> Encoded 
 
 #[inline]
 fn field<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) -> Encoded {
-    rows.note_type(type_name::<T>());
+    rows.note_rust_type(RustType::of::<T>());
     match value.serialize(Encoder { rows, name, whole: false }) {
         Err(EncodeError::Compound) => compound(rows, name, value),
         Err(error) => Err(EncodeError::Other(format!("field `{name}`: {error}"))),
@@ -44,11 +43,11 @@ fn field<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) -> Encod
 /// A field whose type is JSON is JSON even when it holds a plain string. In a map, such a value is just a column's.
 #[inline]
 fn typed_field<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) -> Encoded {
-    if super::is_json_type::<T>()
+    if RustType::of::<T>().is_json()
         && let Ok(json) = serde_json::to_string(value)
         && json != "null"
     {
-        rows.note_type(type_name::<T>());
+        rows.note_rust_type(RustType::of::<T>());
         rows.set(name, Value::Json(&json));
         return Ok(());
     }
@@ -61,15 +60,21 @@ fn compound<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) -> En
     if !super::is_finite(value) {
         return Err(EncodeError::Other(format!("field `{name}` is stored as JSON, which cannot hold NaN or infinity")));
     }
-    // Serde presents bytes as a list of numbers; only the type tells the two apart.
-    let bare = type_name::<T>().replace("core::option::Option<", "");
-    if matches!(bare.trim_start_matches('&').trim_end_matches('>'), "alloc::vec::Vec<u8" | "[u8]") {
+    if RustType::of::<T>().is_bytes() {
         let bytes: Vec<u8> = serde_json::from_str(&json).map_err(ser::Error::custom)?;
         rows.set(name, Value::Bytes(&bytes));
     } else {
         rows.set(name, Value::Json(&json));
     }
     Ok(())
+}
+
+fn columns_of(row: &Row, rows: &mut Rows) {
+    rows.of_maps = true;
+    for ((name, value), data_type) in row.iter().zip(row.schema().types()) {
+        rows.note_data_type(*data_type);
+        rows.set(name, value);
+    }
 }
 
 /// Encodes a `whole` item, whose parts become columns, or one field of it.
@@ -105,7 +110,7 @@ macro_rules! integers {
         fn $method(self, value: $type) -> Encoded {
             match i64::try_from(value) {
                 Ok(value) => self.put(Value::Int(value)),
-                Err(_) => self.put(Value::Digits(itoa::Buffer::new().format(value))),
+                Err(_) => self.put(Value::BigInt(itoa::Buffer::new().format(value))),
             }
         }
     )*};
@@ -174,7 +179,14 @@ impl<'a> Serializer for Encoder<'a> {
         self.put(Value::Text(variant))
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Encoded {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &'static str, value: &T) -> Encoded {
+        if name == row::NAME
+            && self.whole
+            && let Some(row) = row::take_over()
+        {
+            columns_of(&row, self.rows);
+            return Ok(());
+        }
         value.serialize(self)
     }
 

@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, IntoDeserializer, Visitor};
 
-use super::decode::{DecodeError, Kind, ValueDecoder};
-use super::{Column, Spelling, Value};
+use super::decode::{DecodeError, ValueDecoder};
+use super::{Column, ParseOptions, RustType, Value};
 use crate::error::{Result, fail, fail_quoting};
 
 /// Whether two names differ only in case, spacing or word separators.
@@ -109,12 +109,12 @@ impl Fields {
         for field in self.names.iter().filter(|field| !present.contains(field)) {
             let excused = present.iter().copied().chain(optional.into_iter().flatten().map(String::as_str));
             if self.examine(field).optional.get() && !excused.into_iter().any(|other| self.are_aliases(field, other)) {
-                let mend = optional.map(|_| format!(". If it may be absent, say .optional_columns([{field:?}])"));
+                let fix = optional.map(|_| format!(". If it may be absent, say .optional_columns([{field:?}])"));
                 fail_quoting!(
                     format!("the missing column `{field}`"),
                     "there is no column `{field}`; the columns are {}{}",
                     found(),
-                    mend.unwrap_or_default()
+                    fix.unwrap_or_default()
                 );
             }
         }
@@ -183,8 +183,8 @@ struct MadeUp<'a>(&'a Findings);
 
 impl MadeUp<'_> {
     fn text(text: &'static str) -> ValueDecoder<'static, 'static> {
-        static EXACT: Spelling = Spelling::EXACT;
-        ValueDecoder { value: Value::Text(text), spelling: &EXACT, depth: 0 }
+        static EXACT: ParseOptions = ParseOptions::EXACT;
+        ValueDecoder { value: Value::Text(text), options: &EXACT, depth: 0 }
     }
 }
 
@@ -206,9 +206,9 @@ impl<'de> de::Deserializer<'de> for MadeUp<'_> {
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
-        let kind = Kind::of::<V::Value>();
-        self.0.numeric.set(kind == Kind::Decimal);
-        Self::text(if kind == Kind::Date { "2000-01-01T00:00:00+00:00" } else { "1" }).deserialize_str(visitor)
+        let wanted = RustType::of::<V::Value>();
+        self.0.numeric.set(wanted.is_decimal());
+        Self::text(if wanted.is_date() { "2000-01-01T00:00:00+00:00" } else { "1" }).deserialize_str(visitor)
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
@@ -217,8 +217,7 @@ impl<'de> de::Deserializer<'de> for MadeUp<'_> {
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         self.0.optional.set(true);
-        let inner = std::any::type_name::<V::Value>();
-        self.0.numeric.set(["f32>", "f64>", "Decimal>"].iter().any(|number| inner.ends_with(number)));
+        self.0.numeric.set(RustType::of::<V::Value>().is_optional_fraction());
         visitor.visit_none()
     }
 

@@ -1,31 +1,30 @@
-//! Between a user's type and a row of named values, for every table and flat file format.
+//! Typed values and rows, and the way between them and a user's type, for every table and file format.
 
 mod decode;
 mod encode;
 mod fields;
 mod finite;
+mod json;
+mod parse;
+mod row;
 mod rows;
-mod spelling;
+mod rust_type;
+mod schema;
 pub(crate) mod stored;
 mod undecoded;
+mod value;
+mod values;
 
 pub(crate) use decode::{Column, Decoder, decode_json};
 pub(crate) use fields::{Fields, same_name};
 pub(crate) use finite::is_finite;
-pub(crate) use rows::{Mismatch, Rows, Value};
-pub use spelling::Spelling;
+pub use parse::ParseOptions;
+pub use row::Row;
+pub(crate) use rows::Mismatch;
+pub use rows::Rows;
+pub(crate) use rust_type::RustType;
+pub use schema::{DataType, Schema};
 pub use stored::Storable;
 pub use undecoded::{Decode, Found, Undecoded};
-
-/// The name of a type without a reference or an `Option` around it.
-#[cfg(any(feature = "postgres", feature = "parquet"))]
-pub(crate) fn bare_type(name: &str) -> &str {
-    name.trim_start_matches('&').trim_start_matches("core::option::Option<").trim_end_matches('>')
-}
-
-/// Whether `T` is `serde_json::Value`, perhaps in an `Option`.
-#[inline]
-fn is_json_type<T: ?Sized>() -> bool {
-    let name = std::any::type_name::<T>();
-    name.ends_with("serde_json::value::Value") || name.ends_with("Option<serde_json::value::Value>")
-}
+pub use value::Value;
+pub use values::{List, Map, Values};

@@ -1,66 +1,12 @@
+//! Many rows of one schema.
+
 use std::collections::HashMap;
-use std::fmt;
+use std::ops::Range;
 
 use serde::Serialize;
 
-use super::encode;
-use crate::error::{Error, Result};
-
-/// One value of a row.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
-pub(crate) enum Value<'a> {
-    Null,
-    Bool(bool),
-    Int(i64),
-    Float(f64),
-    /// An integer past 64 bits or an exact decimal, in digits.
-    Digits(&'a str),
-    Text(&'a str),
-    Bytes(&'a [u8]),
-    /// A list, map or struct.
-    Json(&'a str),
-}
-
-impl fmt::Display for Value<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Null => Ok(()),
-            Self::Bool(value) => value.fmt(f),
-            Self::Int(value) => f.write_str(itoa::Buffer::new().format(value)),
-            Self::Float(value) => f.write_str(zmij::Buffer::new().format(value)),
-            Self::Digits(text) | Self::Text(text) | Self::Json(text) => f.write_str(text),
-            Self::Bytes(bytes) => {
-                f.write_str("\\x")?;
-                bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
-            }
-        }
-    }
-}
-
-impl Serialize for Value<'_> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match *self {
-            Self::Null => serializer.serialize_none(),
-            Self::Bool(value) => serializer.serialize_bool(value),
-            Self::Int(value) => serializer.serialize_i64(value),
-            Self::Float(value) => serializer.serialize_f64(value),
-            Self::Digits(text) | Self::Text(text) | Self::Json(text) => serializer.serialize_str(text),
-            Self::Bytes(bytes) => serializer.serialize_bytes(bytes),
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
-enum Cell {
-    Null,
-    Bool(bool),
-    Int(i64),
-    Float(f64),
-    Digits(usize, usize),
-    Text(usize, usize),
-    Bytes(usize, usize),
-    Json(usize, usize),
-}
+use super::{DataType, RustType, Schema, Value, Values, encode, json};
+use crate::error::{Error, Result, fail};
 
 /// What to do with an item whose fields are not those of the rows before it.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -74,99 +20,120 @@ pub(crate) enum Mismatch {
     Select,
 }
 
-/// Rows with the same columns, in three flat buffers that are reused from chunk to chunk.
+/// Rows with the same columns, in flat buffers that are reused from chunk to chunk.
+///
+/// A writer takes its items apart with [`push`](Self::push), and a source fills rows with
+/// [`push_row`](Self::push_row).
+///
+/// ```
+/// use batch_runtime::connector::{DataType, Rows, Value};
+///
+/// #[derive(serde::Serialize)]
+/// struct Sale { id: i32, note: Option<String> }
+///
+/// let rows = Rows::of(&Sale { id: 7, note: None })?;
+/// assert_eq!(rows.schema().types(), [DataType::Int, DataType::Text]);
+/// assert!(rows.row(0).eq([Value::Int(7), Value::Null]));
+/// # batch_runtime::Result::Ok(())
+/// ```
 #[derive(Debug, Default)]
-pub(crate) struct Rows {
-    names: Vec<String>,
+pub struct Rows {
+    schema: Schema,
     places: HashMap<String, usize>,
-    cells: Vec<Cell>,
-    text: String,
-    bytes: Vec<u8>,
+    values: Values,
     len: usize,
     /// Whether the columns are settled.
     named: bool,
-    /// The fields seen of the item being added, and whether one had no column.
+    /// The fields seen of the item being added.
     seen: usize,
-    stranger: bool,
+    /// Whether one of them had no column.
+    has_extra_field: bool,
+    /// The type of the field that is being added, while the columns are not settled.
+    field_type: (DataType, RustType),
     mismatch: Mismatch,
-    /// The Rust type of each field of the first item.
-    types: Vec<&'static str>,
     omitted: Vec<&'static str>,
     pub(super) variant: Option<&'static str>,
     pub(super) of_maps: bool,
 }
 
 impl Rows {
-    pub fn new(mismatch: Mismatch) -> Self {
+    pub(crate) fn new(mismatch: Mismatch) -> Self {
         Self { mismatch, ..Self::default() }
     }
 
     /// The one row of an item, such as a statement's parameters.
+    ///
+    /// # Errors
+    ///
+    /// As for [`push`](Self::push).
     pub fn of<T: Serialize + ?Sized>(item: &T) -> Result<Self> {
         let mut rows = Self::default();
         rows.push(item)?;
         Ok(rows)
     }
 
-    /// The column names; they are empty strings for a tuple.
+    /// The columns: those that were set, or else the fields of the first item.
+    #[inline]
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The columns' names.
+    #[inline]
     pub fn names(&self) -> &[String] {
-        &self.names
+        self.schema.names()
     }
 
-    /// The name of the Rust type that a column was first given, if its items said.
-    pub fn type_of(&self, column: usize) -> &'static str {
-        self.types.get(column).filter(|_| self.types.len() == self.names.len()).unwrap_or(&"")
-    }
-
-    /// Whether a column's Rust type is an exact decimal, which presents itself as text.
-    pub fn holds_decimals(&self, column: usize) -> bool {
-        self.type_of(column).trim_end_matches('>').ends_with("Decimal")
+    /// Whether a column holds exact decimals, which a struct's field presents as text.
+    pub(crate) fn holds_decimals(&self, column: usize) -> bool {
+        self.schema.types().get(column) == Some(&DataType::Decimal) || self.schema.rust_type(column).is_any_decimal()
     }
 
     /// The fields that `skip_serializing_if` has left out of any item so far.
-    pub fn omitted(&self) -> &[&'static str] {
+    pub(crate) fn omitted(&self) -> &[&'static str] {
         &self.omitted
     }
 
     /// The enum variant that the last item was.
-    pub fn variant(&self) -> Option<&'static str> {
+    pub(crate) fn variant(&self) -> Option<&'static str> {
         self.variant
     }
 
     /// Whether the items are structs, which all have the same fields.
-    pub fn has_fixed_fields(&self) -> bool {
+    pub(crate) fn has_fixed_fields(&self) -> bool {
         !self.of_maps && self.variant.is_none()
     }
 
+    /// The number of rows.
     pub fn len(&self) -> usize {
         self.len
     }
 
+    /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
-    /// Roughly the memory in use.
+    /// Roughly the memory in use, in bytes.
     pub fn size(&self) -> usize {
-        self.text.len() + self.bytes.len() + self.cells.len() * size_of::<Cell>()
+        self.values.size()
     }
 
+    /// One value. Rows and columns count from 0.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such row.
     #[inline]
     pub fn get(&self, row: usize, column: usize) -> Value<'_> {
-        self.nth_value(row * self.names.len() + column)
+        self.values.get(row * self.names().len() + column)
     }
 
-    /// The values of all rows together.
-    #[inline]
-    pub fn count_values(&self) -> usize {
-        self.cells.len()
-    }
-
-    #[inline]
-    pub fn nth_value(&self, index: usize) -> Value<'_> {
-        self.value(self.cells[index])
-    }
-
+    /// The values of one row.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such row.
     #[inline]
     pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = Value<'_>> {
         self.values(row..row + 1)
@@ -174,94 +141,107 @@ impl Rows {
 
     /// The values of several rows, one row after another.
     #[inline]
-    pub fn values(&self, rows: std::ops::Range<usize>) -> impl ExactSizeIterator<Item = Value<'_>> {
-        let width = self.names.len();
-        self.cells[rows.start * width..rows.end * width].iter().map(|cell| self.value(*cell))
+    pub(crate) fn values(&self, rows: Range<usize>) -> impl ExactSizeIterator<Item = Value<'_>> {
+        let width = self.names().len();
+        self.values.range(rows.start * width..rows.end * width)
     }
 
     /// Drops the rows and keeps the columns.
     #[inline]
     pub fn clear(&mut self) {
-        self.cells.clear();
-        self.text.clear();
-        self.bytes.clear();
+        self.values.clear();
         self.len = 0;
     }
 
     /// Drops the rows and takes these columns. With none, the next item decides them.
-    pub fn reset(&mut self, names: Vec<String>) {
+    pub fn set_schema(&mut self, schema: Schema) {
         self.clear();
-        self.places = names.iter().cloned().zip(0..).collect();
-        self.named = !names.is_empty();
-        self.types.clear();
-        self.names = names;
+        self.places = schema.names().iter().cloned().zip(0..).collect();
+        self.named = !schema.names().is_empty();
+        self.field_type = Default::default();
+        self.schema = schema;
     }
 
-    /// Adds an item as a row. Returns false, adding nothing, if its fields do not fit the columns.
+    /// As `set_schema`, for columns of unknown types.
+    pub(crate) fn reset(&mut self, names: Vec<String>) {
+        self.set_schema(Schema::untyped(names));
+    }
+
+    /// Adds an item as a row. Returns false, adding nothing, if its fields are not the columns.
+    ///
+    /// # Errors
+    ///
+    /// If the item is not a struct, a map, a tuple or a single value, or does not serialize.
     pub fn push<T: Serialize + ?Sized>(&mut self, item: &T) -> Result<bool> {
-        let start = self.cells.len();
-        self.cells.resize(start + self.names.len(), Cell::Null);
-        (self.seen, self.stranger) = (0, false);
+        let start = self.values.len();
+        self.values.resize(start + self.names().len());
+        self.seen = 0;
+        self.has_extra_field = false;
         let encoded = encode::item(item, self);
-        let complete = self.seen == self.names.len() || self.mismatch != Mismatch::Refuse;
-        if encoded.is_ok() && complete && (!self.stranger || self.mismatch == Mismatch::Select) {
+        let complete = self.seen == self.names().len() || self.mismatch != Mismatch::Refuse;
+        if encoded.is_ok() && complete && (!self.has_extra_field || self.mismatch == Mismatch::Select) {
             self.len += 1;
             self.named = true;
             return Ok(true);
         }
-        self.cells.truncate(start);
+        self.values.resize(start);
         if !self.named {
             self.reset(Vec::new());
         }
         encoded.map(|()| false).map_err(Error::from)
     }
 
-    /// Adds the next value of a row that is built by position; [`end_row`](Self::end_row) closes it.
+    /// Adds a row of the values that `fill` pushes.
+    ///
+    /// # Errors
+    ///
+    /// If `fill` fails, or does not push one value for each column. Nothing is added then.
     #[inline]
-    pub fn push_value(&mut self, value: Value<'_>) {
-        let cell = self.cell(value);
-        self.cells.push(cell);
-    }
-
-    /// Adds several parts of a text as the next values, with one copy for all.
-    #[inline]
-    pub fn push_parts(&mut self, text: &str, parts: impl Iterator<Item = std::ops::Range<usize>>) {
-        let start = self.text.len();
-        self.text.push_str(text);
-        self.cells.extend(parts.map(|part| Cell::Text(start + part.start, start + part.end)));
-    }
-
-    pub fn end_row(&mut self) {
-        self.len += 1;
+    pub fn push_row(&mut self, fill: impl FnOnce(&mut Values) -> Result<()>) -> Result<()> {
+        let start = self.values.len();
+        let filled = fill(&mut self.values);
+        let count = self.values.len().saturating_sub(start);
+        if filled.is_ok() && count == self.names().len() {
+            self.len += 1;
+            return Ok(());
+        }
+        self.values.resize(start);
+        filled?;
+        fail!("a row has {count} values for {} columns", self.names().len())
     }
 
     /// Takes one field of the item being added.
     #[inline(always)]
     pub(super) fn set(&mut self, name: &str, value: Value<'_>) {
-        let cell = self.cell(value);
         // Inlined for a struct's field, this compares with a constant.
-        let place = match self.names.get(self.seen) {
+        let place = match self.names().get(self.seen) {
             Some(expected) if name == expected => Some(self.seen),
             _ => self.place_of(name),
         };
         self.seen += 1;
         match place {
-            Some(place) => self.cells[self.len * self.names.len() + place] = cell,
-            None => self.stranger = true,
+            Some(place) => self.values.set(self.len * self.names().len() + place, value),
+            None => self.has_extra_field = true,
         }
     }
 
+    /// Says what the next field's Rust type is.
     #[inline]
-    pub(super) fn note_type(&mut self, name: &'static str) {
+    pub(super) fn note_rust_type(&mut self, rust_type: RustType) {
         if !self.named {
-            self.types.push(name);
+            self.field_type = (rust_type.data_type(), rust_type);
         }
+    }
+
+    /// Says what the next field's type is, where it is a column of a `Row`.
+    #[inline]
+    pub(super) fn note_data_type(&mut self, data_type: DataType) {
+        self.field_type = (data_type, RustType::default());
     }
 
     /// Takes a field that `skip_serializing_if` left out.
     pub(super) fn omit(&mut self, name: &'static str) {
         if self.mismatch != Mismatch::Refuse {
-            self.note_type("");
             self.set(name, Value::Null);
         } else if !self.omitted.contains(&name) {
             self.omitted.push(name);
@@ -274,61 +254,43 @@ impl Rows {
             // The values of a tuple or list have only their positions.
             return self.places.get(name).copied().filter(|_| !name.is_empty());
         }
-        self.places.insert(name.to_owned(), self.names.len());
-        self.names.push(name.to_owned());
-        self.cells.push(Cell::Null);
-        Some(self.names.len() - 1)
+        let place = self.names().len();
+        let (data_type, rust_type) = std::mem::take(&mut self.field_type);
+        self.places.insert(name.to_owned(), place);
+        self.schema.push_field(name, data_type, rust_type);
+        self.values.push(Value::Null);
+        Some(place)
     }
 
     /// Appends the first columns of a row as a line of JSON, the form in which a skipped row is kept.
-    pub fn write_json(&self, row: usize, columns: usize, out: &mut Vec<u8>) {
-        for (index, (name, value)) in self.names[..columns].iter().zip(self.row(row)).enumerate() {
-            out.push(if index == 0 { b'{' } else { b',' });
-            // Neither a string nor a plain value can fail to serialize.
-            let _ = serde_json::to_writer(&mut *out, name);
-            out.push(b':');
-            match value {
-                Value::Json(json) => {
-                    out.extend(json.bytes().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }))
-                }
-                value => drop(serde_json::to_writer(&mut *out, &value)),
-            }
-        }
-        out.extend_from_slice(b"}\n");
+    pub(crate) fn write_json(&self, row: usize, columns: usize, out: &mut Vec<u8>) {
+        let values = self.row(row).map(|value| match value {
+            // Most programs would round it if it were a number.
+            Value::Decimal(digits) => Value::Text(digits),
+            Value::Float(number) if !number.is_finite() => Value::Null,
+            other => other,
+        });
+        json::write_object(self.names()[..columns].iter().map(Value::from).zip(values), out);
+        out.push(b'\n');
     }
+}
 
-    #[inline(always)]
-    fn cell(&mut self, value: Value<'_>) -> Cell {
-        let mut keep = |text: &str, cell: fn(usize, usize) -> Cell| {
-            self.text.push_str(text);
-            cell(self.text.len() - text.len(), self.text.len())
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_of_the_wrong_width_is_not_added() {
+        let mut rows = Rows::default();
+        rows.set_schema(Schema::from_iter([("id", DataType::Int)]));
+        let mut push = |values: &[i64]| {
+            rows.push_row(|row| {
+                values.iter().for_each(|value| row.push(Value::Int(*value)));
+                Ok(())
+            })
         };
-        match value {
-            Value::Null => Cell::Null,
-            Value::Bool(value) => Cell::Bool(value),
-            Value::Int(value) => Cell::Int(value),
-            Value::Float(value) => Cell::Float(value),
-            Value::Digits(text) => keep(text, Cell::Digits),
-            Value::Text(text) => keep(text, Cell::Text),
-            Value::Json(text) => keep(text, Cell::Json),
-            Value::Bytes(bytes) => {
-                self.bytes.extend_from_slice(bytes);
-                Cell::Bytes(self.bytes.len() - bytes.len(), self.bytes.len())
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn value(&self, cell: Cell) -> Value<'_> {
-        match cell {
-            Cell::Null => Value::Null,
-            Cell::Bool(value) => Value::Bool(value),
-            Cell::Int(value) => Value::Int(value),
-            Cell::Float(value) => Value::Float(value),
-            Cell::Digits(start, end) => Value::Digits(&self.text[start..end]),
-            Cell::Text(start, end) => Value::Text(&self.text[start..end]),
-            Cell::Json(start, end) => Value::Json(&self.text[start..end]),
-            Cell::Bytes(start, end) => Value::Bytes(&self.bytes[start..end]),
-        }
+        assert!(push(&[1, 2]).is_err());
+        assert!(push(&[3]).is_ok());
+        assert!(rows.values(0..rows.len()).eq([Value::Int(3)]));
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::{Decoder, Rows, Spelling, Value, decode_json};
+use super::{Decoder, ParseOptions, Value, Values, decode_json};
 use crate::error::Result;
 
 /// Makes an item of a record.
@@ -16,7 +16,7 @@ pub type Decode<T> = fn(Found<'_>) -> Result<T>;
 
 #[derive(Default)]
 pub struct Undecoded {
-    values: Rows,
+    values: Values,
     /// For each record, the places of its decoder and of its first value.
     records: Vec<(usize, usize)>,
     decoders: Vec<Arc<Decoder>>,
@@ -27,7 +27,7 @@ impl Undecoded {
     #[inline]
     pub(crate) fn push_row<'v>(&mut self, decoder: &Arc<Decoder>, value_at: impl Fn(usize) -> Value<'v>) {
         self.start_record(decoder);
-        decoder.columns.iter().for_each(|column| self.values.push_value(value_at(column.index)));
+        decoder.columns.iter().for_each(|column| self.values.push(value_at(column.index)));
     }
 
     /// As `push_row`, for values that are all parts of one text.
@@ -41,7 +41,7 @@ impl Undecoded {
     #[inline]
     pub(crate) fn push_text(&mut self, decoder: &Arc<Decoder>, text: &str) {
         self.start_record(decoder);
-        self.values.push_value(Value::Text(text));
+        self.values.push(Value::Text(text));
     }
 
     #[inline]
@@ -49,7 +49,7 @@ impl Undecoded {
         if !self.decoders.last().is_some_and(|last| Arc::ptr_eq(last, decoder)) {
             self.decoders.push(Arc::clone(decoder));
         }
-        self.records.push((self.decoders.len() - 1, self.values.count_values()));
+        self.records.push((self.decoders.len() - 1, self.values.len()));
     }
 
     /// Finds one record and decodes it at once.
@@ -88,28 +88,28 @@ impl Undecoded {
 #[derive(Clone, Copy)]
 pub struct Found<'a> {
     decoder: &'a Decoder,
-    values: &'a Rows,
+    values: &'a Values,
     first: usize,
 }
 
 impl<'a> Found<'a> {
     #[inline]
     pub(crate) fn decode_row<T: DeserializeOwned>(self) -> Result<T> {
-        self.decoder.decode_in_order(|place| self.values.nth_value(self.first + place))
+        self.decoder.decode_in_order(|place| self.values.get(self.first + place))
     }
 
     #[inline]
     pub(crate) fn decode_json<T: DeserializeOwned>(self) -> Result<T> {
-        decode_json(self.text(), self.spelling())
+        decode_json(self.text(), self.options())
     }
 
     #[inline]
     pub(crate) fn text(self) -> &'a str {
-        if let Value::Text(text) = self.values.nth_value(self.first) { text } else { "" }
+        if let Value::Text(text) = self.values.get(self.first) { text } else { "" }
     }
 
     #[inline]
-    pub(crate) fn spelling(self) -> &'a Spelling {
-        &self.decoder.spelling
+    pub(crate) fn options(self) -> &'a ParseOptions {
+        &self.decoder.options
     }
 }

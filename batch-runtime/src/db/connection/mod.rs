@@ -11,7 +11,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Database, Dialect, Driver, Op, Statement, sql};
 use crate::error::{Context, Error, Result, fail};
 use crate::fault::StopSignal;
-use crate::record::{Decoder, Rows, Spelling};
+use crate::record::{Decoder, ParseOptions, Rows};
 use session::Session;
 use transaction::Transaction;
 
@@ -87,7 +87,7 @@ impl Db {
     /// All rows of a query. To read a large table, give a step a `QueryReader`.
     pub fn query<T: DeserializeOwned>(&self, sql: &str, parameters: impl Serialize) -> Result<Vec<T>> {
         let rows = self.rows(sql, &Rows::of(&parameters)?)?;
-        Decoder::by_name(rows.names(), Spelling::EXACT).decode_all(&rows)
+        Decoder::by_name(rows.names(), ParseOptions::EXACT).decode_all(&rows)
     }
 
     /// The one row of a query, if it has one. More than one is an error.

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::encode::Target;
 use crate::error::{Result, fail};
-use crate::record::{Value, bare_type};
+use crate::record::{DataType, Schema, Value};
 
 #[derive(Clone, Deserialize)]
 pub(super) struct Column {
@@ -71,24 +71,27 @@ impl Column {
     }
 
     /// Refuses a field whose type can never go into this column, which would otherwise be skipped row after row.
-    pub fn check_fit(&self, field: &str, rust_type: &str, table: &str) -> Result<()> {
-        let inner = bare_type(rust_type);
-        let (target, category) = (self.target(), self.category);
-        let fits = match inner {
+    pub fn check_fit(&self, schema: &Schema, field: usize, table: &str) -> Result<()> {
+        let data_type = schema.types()[field];
+        let rust_type = schema.rust_type(field);
+        let target = self.target();
+        let category = self.category;
+        let fits = match data_type {
             _ if category == 'S' || target == Target::Json => true,
-            "bool" => category == 'B' || target == Target::Integer,
-            "f32" | "f64" | "rust_decimal::decimal::Decimal" => category == 'N',
-            _ if inner.strip_prefix(['i', 'u']).is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok()) => {
-                matches!(category, 'N' | 'B' | 'T')
-            }
-            _ if inner.starts_with("alloc::vec::Vec<") => category == 'A' || target == Target::Bytes,
-            _ if inner.starts_with("jiff") || inner.starts_with("chrono::") => matches!(category, 'D' | 'T'),
+            DataType::Bool => category == 'B' || target == Target::Integer,
+            DataType::Float | DataType::Decimal => category == 'N',
+            DataType::Int | DataType::BigInt => matches!(category, 'N' | 'B' | 'T'),
+            _ if rust_type.is_wide_integer() => matches!(category, 'N' | 'B' | 'T'),
+            DataType::List | DataType::Bytes => category == 'A' || target == Target::Bytes,
+            DataType::Date | DataType::Time | DataType::DateTime | DataType::Timestamp => matches!(category, 'D' | 'T'),
+            _ if rust_type.is_temporal() => matches!(category, 'D' | 'T'),
             _ => true,
         };
         if !fits {
             fail!(
-                "the field `{field}` is a `{}`, which cannot go into the {} column `{}` of table {table}",
-                rust_type,
+                "the field `{}` is a `{}`, which cannot go into the {} column `{}` of table {table}",
+                schema.names()[field],
+                if rust_type.is_known() { rust_type.to_string() } else { format!("{data_type:?}") },
                 self.cast,
                 self.name
             );

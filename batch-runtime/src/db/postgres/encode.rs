@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
 
 use crate::error::BoxError;
-use crate::record::{Rows, Value};
+use crate::record::{List, Rows, Value};
 
 /// The kinds of column whose text differs from a value's own.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -41,20 +41,34 @@ impl Target {
             (Value::Text(text), Self::Bytes) => keep(&Value::Bytes(text.as_bytes()).to_string()),
             (Value::Json(json), Self::Array | Self::JsonArray) => keep(&array_literal(json, self == Self::JsonArray)),
             (Value::Bytes(bytes), Self::Array) => keep(&array_literal(&format!("{bytes:?}"), false)),
-            (Value::Text(text) | Value::Digits(text) | Value::Json(text), _) => keep(text),
+            (Value::List(list), Self::Array | Self::JsonArray) => keep(&list_literal(list, self == Self::JsonArray)),
+            (Value::Text(text), _) => keep(text),
             (Value::Int(number), _) => keep(itoa::Buffer::new().format(number)),
             (Value::Bool(truth), Self::Integer) => keep(if truth { "1" } else { "0" }),
             (Value::Float(number), Self::Integer) => keep(&number.to_string()),
             (Value::Float(number), _) => keep(zmij::Buffer::new().format(number)),
-            (other, _) => keep(&other.to_string()),
+            (other, _) => other.with_text(keep),
         }
     }
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
+}
+
+fn list_literal(list: List<'_>, of_json: bool) -> String {
+    let element = |element| match element {
+        Value::Null => "NULL".to_owned(),
+        Value::List(inner) => list_literal(inner, of_json),
+        Value::Text(text) if of_json => quoted(&serde_json::Value::from(text).to_string()),
+        other => other.with_text(quoted),
+    };
+    format!("{{{}}}", list.iter().map(element).collect::<Vec<_>>().join(","))
 }
 
 /// A JSON list as an array literal. Anything else is left for the server to refuse.
 fn array_literal(json: &str, of_json: bool) -> Cow<'_, str> {
     let Ok(elements) = serde_json::from_str::<Vec<&RawValue>>(json) else { return json.into() };
-    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""));
     let element = |element: &RawValue| match element.get() {
         "null" => "NULL".to_owned(),
         json if of_json => quoted(json),
@@ -76,14 +90,15 @@ pub(super) fn escaped(rows: &Rows, max_char: char) -> Rows {
     let mut copy = Rows::default();
     copy.reset(rows.names().to_vec());
     for row in 0..rows.len() {
-        for value in rows.row(row) {
-            match value {
-                Value::Text(text) => copy.push_value(Value::Text(&escape(&text.replace('…', "...")))),
-                Value::Json(json) => copy.push_value(Value::Json(&escape(json))),
-                value => copy.push_value(value),
-            }
-        }
-        copy.end_row();
+        // It cannot fail: the row is as wide as the one that it copies.
+        let _ = copy.push_row(|values| {
+            rows.row(row).for_each(|value| match value {
+                Value::Text(text) => values.push(Value::Text(&escape(&text.replace('…', "...")))),
+                Value::Json(json) => values.push(Value::Json(&escape(json))),
+                value => values.push(value),
+            });
+            Ok(())
+        });
     }
     copy
 }

@@ -18,7 +18,7 @@ use super::suspects::{Screen, try_each};
 use super::upsert::UpsertKey;
 use crate::db::{Insert, OnConflict, Reply, quote};
 use crate::error::{ConstraintViolation, Error, Result};
-use crate::record::{Decoder, Rows, Spelling, Value};
+use crate::record::{DataType, Decoder, ParseOptions, Rows, Value};
 
 /// Below this, the extra round trip of `COPY` and its setup in the server cost more than it saves.
 const LEAST_ROWS_TO_COPY: usize = 1500;
@@ -87,7 +87,7 @@ pub(super) async fn catalog<T: serde::de::DeserializeOwned>(
 ) -> Result<Vec<T>> {
     let mut rows = Rows::default();
     session.query(sql, &[Value::Text(table)], &mut rows).await?;
-    Decoder::by_name(rows.names(), Spelling::EXACT).decode_all(&rows)
+    Decoder::by_name(rows.names(), ParseOptions::EXACT).decode_all(&rows)
 }
 
 impl Plan {
@@ -98,10 +98,7 @@ impl Plan {
         let places = insert.match_columns(rows.names(), &all_names)?;
         let columns: Vec<Column> = places.iter().map(|&place| all[place].clone()).collect();
         let leaves_out_domain = (0..all.len()).any(|place| all[place].is_domain && !places.contains(&place));
-        columns
-            .iter()
-            .enumerate()
-            .try_for_each(|(field, column)| column.check_fit(&rows.names()[field], rows.type_of(field), &table))?;
+        columns.iter().enumerate().try_for_each(|(field, column)| column.check_fit(rows.schema(), field, &table))?;
 
         let Table { is_plain, has_triggers, may_check_at_commit, has_trigger_before_statement } =
             catalog(session, TABLE, &table).await?.pop().unwrap_or_default();
@@ -279,7 +276,7 @@ impl Plan {
     ) -> Result<(), crate::error::BoxError> {
         match (value, self.targets[column]) {
             // A `String` is taken to hold JSON already, but a string in a `serde_json::Value` is just a string.
-            (Value::Text(text), Target::Json) if rows.type_of(column).contains("serde_json::") => {
+            (Value::Text(text), Target::Json) if rows.schema().types()[column] == DataType::Json => {
                 keep(&serde_json::to_string(text)?)
             }
             (value, target) => target.with_text(value, keep),

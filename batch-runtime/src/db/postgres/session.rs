@@ -284,7 +284,7 @@ impl Session {
 
     pub async fn query(&mut self, sql: &str, values: &[Value<'_>], out: &mut Rows) -> Result<()> {
         let (statement, held) = (self.prepared(sql).await?, self.take_held());
-        out.reset(statement.columns().iter().map(|column| column.name().to_owned()).collect());
+        out.set_schema(decode::schema(statement.columns()));
         let read = async {
             let rows = self.client.query_raw(&statement, values.iter().copied().map(Parameter)).await?;
             let mut rows = std::pin::pin!(rows);

@@ -161,7 +161,7 @@ fn is_beside_integer(before: &[&str], after: &[&str]) -> bool {
 fn has_fractions(rows: &Rows, column: usize) -> bool {
     let is_fraction = |row| match rows.get(row, column) {
         Value::Float(_) => true,
-        Value::Text(text) | Value::Digits(text) => text.contains('.') && text.parse::<f64>().is_ok(),
+        Value::Text(text) | Value::Decimal(text) => text.contains('.') && text.parse::<f64>().is_ok(),
         _ => false,
     };
     rows.holds_decimals(column) || (0..rows.len()).any(is_fraction)

@@ -50,7 +50,10 @@ impl Affinity {
             (Self::Real, Value::Int(number)) if number as f64 as i128 != i128::from(number) => {
                 Some("SQLite would round this integer in a floating-point column; declare the column INTEGER")
             }
-            (Self::Real | Self::Number | Self::Unknown, Value::Text(text) | Value::Json(text)) if !self.keeps(text) => {
+            (
+                Self::Real | Self::Number | Self::Unknown,
+                Value::Text(text) | Value::Decimal(text) | Value::Json(text),
+            ) if !self.keeps(text) => {
                 Some("SQLite would store this value as a number that reads back differently; declare the column TEXT")
             }
             _ => None,

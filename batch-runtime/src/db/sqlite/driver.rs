@@ -178,18 +178,23 @@ impl SqliteDriver {
     fn query(&self, sql: &str, values: &[Value<'_>], out: &mut Rows) -> Result<()> {
         let mut statement = bound(&self.connection, sql, values.iter().copied())?;
         out.reset(statement.column_names().map(str::to_owned).collect());
+        let width = out.names().len();
         let mut rows = statement.raw_query();
         while let Some(row) = rows.next().map_err(classify)? {
-            for column in 0..out.names().len() {
-                out.push_value(match row.get_ref(column).map_err(classify)? {
-                    ValueRef::Null => Value::Null,
-                    ValueRef::Integer(value) => Value::Int(value),
-                    ValueRef::Real(value) => Value::Float(value),
-                    ValueRef::Text(bytes) => simdutf8::basic::from_utf8(bytes).map_or(Value::Bytes(bytes), Value::Text),
-                    ValueRef::Blob(bytes) => Value::Bytes(bytes),
-                });
-            }
-            out.end_row();
+            out.push_row(|values| {
+                for column in 0..width {
+                    values.push(match row.get_ref(column).map_err(classify)? {
+                        ValueRef::Null => Value::Null,
+                        ValueRef::Integer(value) => Value::Int(value),
+                        ValueRef::Real(value) => Value::Float(value),
+                        ValueRef::Text(bytes) => {
+                            simdutf8::basic::from_utf8(bytes).map_or(Value::Bytes(bytes), Value::Text)
+                        }
+                        ValueRef::Blob(bytes) => Value::Bytes(bytes),
+                    });
+                }
+                Ok(())
+            })?;
         }
         Ok(())
     }
@@ -250,9 +255,10 @@ fn bound<'c, 'v>(
 ) -> Result<CachedStatement<'c>> {
     let mut statement = connection.prepare_cached(sql).map_err(classify)?;
     let mut count = 0;
+    let mut text = String::new();
     for value in values {
         count += 1;
-        statement.raw_bind_parameter(count, storable(value)?).map_err(classify)?;
+        statement.raw_bind_parameter(count, storable(value, &mut text)?).map_err(classify)?;
     }
     if count < statement.parameter_count() {
         fail!("{count} values were given for {} placeholders, in: {sql}", statement.parameter_count());
@@ -260,19 +266,23 @@ fn bound<'c, 'v>(
     Ok(statement)
 }
 
-/// Refuses the values that SQLite would change without a word.
+/// Refuses the values that SQLite would change without a word. What it has no type for becomes `text`.
 #[inline]
-pub(super) fn storable(value: Value<'_>) -> Result<ValueRef<'_>, ConstraintViolation> {
+pub(super) fn storable<'v>(value: Value<'v>, text: &'v mut String) -> Result<ValueRef<'v>, ConstraintViolation> {
     Ok(match value {
         Value::Null => ValueRef::Null,
         Value::Bool(value) => ValueRef::Integer(value.into()),
         Value::Int(value) => ValueRef::Integer(value),
         Value::Float(value) if value.is_nan() => return Err(ConstraintViolation::new("SQLite cannot store NaN")),
         Value::Float(value) => ValueRef::Real(value),
-        Value::Digits(digits) => {
+        Value::BigInt(digits) => {
             return Err(ConstraintViolation::new(format!("{digits} does not fit SQLite's 64-bit integers")));
         }
-        Value::Text(text) | Value::Json(text) => ValueRef::Text(text.as_bytes()),
+        Value::Text(text) | Value::Decimal(text) | Value::Json(text) => ValueRef::Text(text.as_bytes()),
         Value::Bytes(bytes) => ValueRef::Blob(bytes),
+        Value::Date(_) | Value::Time(_) | Value::DateTime(_) | Value::Timestamp(_) | Value::List(_) | Value::Map(_) => {
+            value.with_text(|shown| shown.clone_into(text));
+            ValueRef::Text(text.as_bytes())
+        }
     })
 }

@@ -134,11 +134,14 @@ impl Plan {
         }
         let mut statement = connection.prepare_cached(&self.statements[batch.len() - 1]).map_err(classify)?;
         let mut parameter = 0;
+        let mut text = String::new();
         for row in batch.clone() {
             for (value, (column, affinity)) in rows.row(row).zip(&self.columns) {
                 parameter += 1;
-                let checked =
-                    affinity.unfit(value).map_or_else(|| storable(value), |why| Err(ConstraintViolation::new(why)));
+                let checked = match affinity.unfit(value) {
+                    Some(why) => Err(ConstraintViolation::new(why)),
+                    None => storable(value, &mut text),
+                };
                 let bound = match (checked, affinity.exact_text(value)) {
                     (Ok(_), Some(text)) => statement.raw_bind_parameter(parameter, ValueRef::Text(text.as_bytes())),
                     (Ok(value), None) => statement.raw_bind_parameter(parameter, value),

@@ -25,8 +25,9 @@ impl KeyPart {
             Value::Bool(value) => Self::Bool(value),
             Value::Int(value) => Self::Int(value),
             Value::Float(value) => Self::Float(value),
-            Value::Digits(text) | Value::Text(text) | Value::Json(text) => Self::Text(text.to_owned()),
             Value::Bytes(bytes) => Self::Bytes(bytes.to_owned()),
+            // The database reads the text back as the type of the key's column.
+            other => Self::Text(other.to_string()),
         })
     }
 
@@ -51,6 +52,7 @@ impl KeyPart {
 pub(super) fn is_same(left: Value<'_>, right: Value<'_>) -> bool {
     match (left, right) {
         (Value::Float(left), Value::Float(right)) if left.is_nan() => right.is_nan(),
+        (Value::List(_), Value::List(_)) => left.to_string() == right.to_string(),
         _ => left == right,
     }
 }

@@ -4,7 +4,7 @@ use super::key::{Bounds, Key, KeyPart, is_same};
 use super::order_by;
 use crate::db::{Db, Dialect, Op, Statement, quote};
 use crate::error::{Context, Result, fail};
-use crate::record::{Rows, Value};
+use crate::record::{DataType, Rows, Value};
 
 pub(super) struct Pages {
     statement: Statement,
@@ -15,6 +15,7 @@ pub(super) struct Pages {
     names: Vec<String>,
     places: Vec<usize>,
     pub columns: Vec<String>,
+    pub column_types: Vec<DataType>,
     /// The name of a sorted copy of the result, and how many of its rows have been passed.
     copy: Option<(String, usize)>,
     /// Whether rows come with the SQLite type of each key column, which tells a blob from text that is not UTF-8.
@@ -34,11 +35,14 @@ impl Pages {
             names: Vec::new(),
             places: Vec::new(),
             columns: Vec::new(),
+            column_types: Vec::new(),
             copy: None,
             with_types: false,
             without_affinity: false,
         };
-        pages.columns = pages.ask(db, &Bounds::default(), |from| format!("SELECT * {from} LIMIT 0"))?.names().to_vec();
+        let empty = pages.ask(db, &Bounds::default(), |from| format!("SELECT * {from} LIMIT 0"))?;
+        pages.columns = empty.names().to_vec();
+        pages.column_types = empty.schema().types().to_vec();
         for name in key {
             let find = |same: fn(&str, &str) -> bool| pages.columns.iter().position(|column| same(column, name));
             let Some(place) = find(|a, b| a == b).or_else(|| find(str::eq_ignore_ascii_case)) else {

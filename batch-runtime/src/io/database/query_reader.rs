@@ -13,7 +13,7 @@ use super::pages::Pages;
 use crate::db::Db;
 use crate::error::{Context, Error, Result, fail};
 use crate::item::{Access, Origin, ReadChunk, ReadSetup, Reader};
-use crate::record::{Decoder, Fields, Rows, Spelling, Undecoded};
+use crate::record::{Decoder, Fields, ParseOptions, Rows, Undecoded};
 
 /// Reads the rows of any `SELECT` in the order of a unique key, and resumes after the last key committed.
 ///
@@ -258,10 +258,10 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
         }
         let fields = Fields::of::<T>();
         let decoder = match fields.names {
-            [] => Decoder::by_name(&pages.columns, Spelling::EXACT),
+            [] => Decoder::by_name(&pages.columns, ParseOptions::EXACT).typed(&pages.column_types),
             _ => Decoder::new(
                 fields.columns(&pages.columns, &[], None).context("the query does not fit the item")?,
-                Spelling::EXACT,
+                ParseOptions::EXACT,
             ),
         };
         let bounds = match checkpoint {

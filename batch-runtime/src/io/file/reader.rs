@@ -15,7 +15,7 @@ use crate::disk;
 use crate::error::{Context, Error, ParseError, Result, fail};
 use crate::fault::StopSignal;
 use crate::item::{Access, Frame, Origin, ReadChunk, ReadSetup, Reader, SliceOverlap, Source};
-use crate::record::{Found, Spelling, Undecoded};
+use crate::record::{Found, ParseOptions, Undecoded};
 
 /// The text that a container such as a workbook holds.
 pub type Unpacked = Box<dyn Read + Send>;
@@ -23,7 +23,7 @@ pub type Unpacked = Box<dyn Read + Send>;
 /// How one format finds and decodes records.
 pub trait Format<T>: Send {
     /// Reads up to the first record. It is called for each file, on a restart too.
-    fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame>;
+    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame>;
 
     /// Adds the next record, or at the end says that there is none. Any error but a
     /// [`ParseError`] is taken for a fault of the whole file.
@@ -53,7 +53,7 @@ pub trait Format<T>: Send {
 #[must_use]
 pub struct FileReader<F, T> {
     pub(in crate::io) format: F,
-    pub(in crate::io) spelling: Spelling,
+    pub(in crate::io) options: ParseOptions,
     path: PathBuf,
     is_glob: bool,
     pub(super) slice: Option<Slice>,
@@ -101,7 +101,7 @@ impl<F, T> FileReader<F, T> {
     pub(in crate::io) fn of(path: impl AsRef<Path>, format: F) -> Self {
         Self {
             format,
-            spelling: Spelling::default(),
+            options: ParseOptions::default(),
             path: path.as_ref().to_owned(),
             is_glob: false,
             slice: None,
@@ -140,25 +140,25 @@ impl<F, T> FileReader<F, T> {
 
     /// How deeply lists and objects may nest in a record. Default 64, at most 256.
     pub fn max_nesting(mut self, levels: u16) -> Self {
-        self.spelling.max_nesting = levels.min(256);
+        self.options.max_nesting = levels.min(256);
         self
     }
 
     /// The decimal mark, `'.'` or `','`. The other one then separates thousands.
     pub fn decimal_mark(mut self, mark: char) -> Self {
-        self.spelling.decimal_mark = Some(mark);
+        self.options.decimal_mark = Some(mark);
         self
     }
 
     /// How dates are written, as a `strftime` pattern such as `%d/%m/%Y`. ISO dates are read besides.
     pub fn date_format(mut self, pattern: &str) -> Self {
-        self.spelling.date_format = Some(pattern.to_owned());
+        self.options.date_format = Some(pattern.to_owned());
         self
     }
 
     /// Values that mean `None` in an `Option` field, such as `["NULL", "n/a"]`.
     pub fn nulls(mut self, spellings: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.spelling.nulls = spellings.into_iter().map(Into::into).collect();
+        self.options.nulls = spellings.into_iter().map(Into::into).collect();
         self
     }
 
@@ -205,8 +205,8 @@ impl<T, F: Format<T>> FileReader<F, T> {
         let bytes = if taken.is_some() { Box::new(Stoppable::new(bytes, self.stop.clone())) } else { bytes };
         let mut input =
             Input::new(bytes, |head| encoding.or_else(|| self.format.declared_encoding(head)), self.record_limit)?;
-        self.spelling.marks_met = Some(Arc::default());
-        let mut frame = self.format.start(&mut input, &self.spelling)?;
+        self.options.marks_met = Some(Arc::default());
+        let mut frame = self.format.start(&mut input, &self.options)?;
         frame.encoding = input.encoding.map(|encoding| encoding.name().to_owned());
         frame.header.insert_str(0, if input.has_bom { "\u{feff}" } else { "" });
         Ok(OpenFile { index, input, source: Arc::new(Source { name: name.to_owned(), frame }), taken })

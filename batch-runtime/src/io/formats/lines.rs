@@ -7,7 +7,7 @@ use super::unfit;
 use crate::error::Result;
 use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input};
 use crate::item::Frame;
-use crate::record::{Decoder, Found, Spelling, Undecoded};
+use crate::record::{Decoder, Found, ParseOptions, Undecoded};
 
 /// Reads each line as a `String`, without its line end. Empty lines are items too.
 pub type LineReader = FileReader<Lines, String>;
@@ -33,7 +33,7 @@ impl LineWriter {
 }
 
 impl Format<String> for Lines {
-    fn start(&mut self, _: &mut Input, _: &Spelling) -> Result<Frame> {
+    fn start(&mut self, _: &mut Input, _: &ParseOptions) -> Result<Frame> {
         Ok(Frame::default())
     }
 

@@ -1,16 +1,17 @@
 //! Builds a `Deserialize` item from named values.
 
-mod nested;
+mod json;
+mod typed;
 mod value;
 
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
-use super::{Spelling, Value};
+use super::{DataType, ParseOptions, Row, Rows, RustType, Schema, Value, Values, row};
 use crate::error::{Error, ParseError, Result};
-pub(super) use value::{Kind, ValueDecoder};
+pub(super) use value::ValueDecoder;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum DecodeError {
@@ -70,15 +71,19 @@ pub(crate) struct Column {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Decoder {
     pub columns: Vec<Column>,
-    pub spelling: Spelling,
+    pub options: ParseOptions,
     /// The variant that these rows are, if the item is an enum.
     pub variant: Option<String>,
+    /// The types of the source's columns, if it has any.
+    types: Vec<DataType>,
+    /// Shared by all items that are a [`Row`].
+    schema: OnceLock<Arc<Schema>>,
 }
 
 /// Decodes a record that is JSON. Each record has its own keys, so a missing one is that record's fault.
 #[inline]
-pub(crate) fn decode_json<T: DeserializeOwned>(json: &str, spelling: &Spelling) -> Result<T> {
-    ValueDecoder { value: Value::Null, spelling, depth: 0 }.record(json).map_err(|error| {
+pub(crate) fn decode_json<T: DeserializeOwned>(json: &str, options: &ParseOptions) -> Result<T> {
+    ValueDecoder { value: Value::Null, options, depth: 0 }.record(json).map_err(|error| {
         error.into_error(|error| match error {
             DecodeError::Missing(field) => {
                 Error::from(ParseError::new(format!("the record has no `{field}`"))).in_column(field)
@@ -89,42 +94,54 @@ pub(crate) fn decode_json<T: DeserializeOwned>(json: &str, spelling: &Spelling) 
 }
 
 impl Decoder {
-    pub fn new(columns: Vec<Column>, spelling: Spelling) -> Self {
-        Self { columns, spelling, variant: None }
+    pub fn new(columns: Vec<Column>, options: ParseOptions) -> Self {
+        Self { columns, options, ..Self::default() }
+    }
+
+    /// Takes the types of the source's columns.
+    pub fn typed(self, types: &[DataType]) -> Self {
+        Self { types: types.to_vec(), ..self }
+    }
+
+    fn schema(&self) -> Arc<Schema> {
+        let typed = |column: &Column| (column.field.clone(), self.types.get(column.index).copied().unwrap_or_default());
+        Arc::clone(self.schema.get_or_init(|| Arc::new(self.columns.iter().map(typed).collect())))
     }
 
     /// For records that name their own fields.
-    pub fn of_text(spelling: Spelling) -> Arc<Self> {
-        Arc::new(Self::new(Vec::new(), spelling))
+    pub fn of_text(options: ParseOptions) -> Arc<Self> {
+        Arc::new(Self::new(Vec::new(), options))
     }
 
     /// Gives each column to the field of the same name.
-    pub fn by_name(names: &[String], spelling: Spelling) -> Self {
+    pub fn by_name(names: &[String], options: ParseOptions) -> Self {
         let columns = names.iter().cloned().zip(0..).map(|(field, index)| Column { field, index }).collect();
-        Self::new(columns, spelling)
+        Self::new(columns, options)
     }
 
-    pub fn decode_all<T: DeserializeOwned>(&self, rows: &super::Rows) -> Result<Vec<T>> {
-        (0..rows.len()).map(|row| self.decode_in_order(|place| rows.get(row, self.columns[place].index))).collect()
+    pub fn decode_all<T: DeserializeOwned>(self, rows: &Rows) -> Result<Vec<T>> {
+        let decoder = self.typed(rows.schema().types());
+        let decode = |row| decoder.decode_in_order(|place| rows.get(row, decoder.columns[place].index));
+        (0..rows.len()).map(decode).collect()
     }
 
     /// Decodes one row, given the value for each of `columns`. A bad value is a [`ParseError`]; a
     /// missing column or a doubtful spelling is fatal.
     #[inline]
     pub fn decode_in_order<'v, T: DeserializeOwned>(&self, value_at: impl Fn(usize) -> Value<'v>) -> Result<T> {
-        T::deserialize(Row { decoder: self, value_at, next: 0, is_map: false })
+        T::deserialize(RowDecoder { decoder: self, value_at, next: 0, is_map: false })
             .map_err(|error| error.into_error(|error| Error::without_values(error.to_string()).fatal()))
     }
 }
 
-struct Row<'d, F> {
+struct RowDecoder<'d, F> {
     decoder: &'d Decoder,
     value_at: F,
     next: usize,
     is_map: bool,
 }
 
-impl<'d, 'v, F: Fn(usize) -> Value<'v>> Row<'d, F> {
+impl<'d, 'v, F: Fn(usize) -> Value<'v>> RowDecoder<'d, F> {
     #[inline]
     fn next_with<T>(&mut self, decode: impl FnOnce(ValueDecoder<'v, 'd>) -> Decoded<T>) -> Decoded<T> {
         let Some(column) = self.decoder.columns.get(self.next) else {
@@ -134,7 +151,7 @@ impl<'d, 'v, F: Fn(usize) -> Value<'v>> Row<'d, F> {
         let value = match (self.value_at)(self.next - 1) {
             // SQLite and CSV keep JSON as text.
             Value::Text(json)
-                if super::is_json_type::<T>()
+                if RustType::of::<T>().is_json()
                     && !self.is_map
                     && serde_json::from_str::<de::IgnoredAny>(json).is_ok() =>
             {
@@ -142,8 +159,17 @@ impl<'d, 'v, F: Fn(usize) -> Value<'v>> Row<'d, F> {
             }
             value => value,
         };
-        decode(ValueDecoder { value, spelling: &self.decoder.spelling, depth: 0 })
+        decode(ValueDecoder { value, options: &self.decoder.options, depth: 0 })
             .map_err(|error| locate(error, &column.field, value))
+    }
+
+    fn into_row(self) -> Row {
+        let all = || (0..self.decoder.columns.len()).map(&self.value_at);
+        let text_size = all().map(|value| if let Value::Text(text) = value { text.len() } else { 0 }).sum();
+        let mut values = Values::default();
+        values.reserve(all().len(), text_size);
+        all().for_each(|value| values.push(self.decoder.options.or_null(value)));
+        Row::from_parts(self.decoder.schema(), values)
     }
 }
 
@@ -157,15 +183,18 @@ fn locate(error: DecodeError, column: &str, value: Value<'_>) -> DecodeError {
         (_, Some((cut, _))) => format!("{:?}...", &text[..cut]),
         (_, None) => format!("{text:?}"),
     };
-    let message = match (column, value) {
+    let is_nested = match value {
+        Value::Json(json) => json.starts_with(['{', '[']),
+        other => matches!(other, Value::List(_) | Value::Map(_)),
+    };
+    let message = match column {
         _ if matches!(error, DecodeError::TooDeep(_)) => return error,
         // The message names the value that is further in.
-        (_, Value::Json(json)) if json.starts_with(['{', '[']) && error.to_string().contains(" holds ") => match column
-        {
+        _ if is_nested && error.to_string().contains(" holds ") => match column {
             "" => return error,
             _ => format!("in `{column}`, {error}"),
         },
-        ("", _) => format!("an element holds {shown}: {error}"),
+        "" => format!("an element holds {shown}: {error}"),
         _ => format!("column `{column}` holds {shown}: {error}"),
     };
     let error = match error {
@@ -184,7 +213,7 @@ macro_rules! first_column {
     )*};
 }
 
-impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::Deserializer<'de> for Row<'_, F> {
+impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::Deserializer<'de> for RowDecoder<'_, F> {
     type Error = DecodeError;
 
     first_column! {
@@ -196,10 +225,10 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::Deserializer<'de> for Row<'_, F> {
     serde::forward_to_deserialize_any!(identifier ignored_any unit_struct);
 
     fn deserialize_any<V: Visitor<'de>>(mut self, visitor: V) -> Decoded<V::Value> {
-        match Kind::of::<V::Value>() {
-            Kind::Decimal => self.next_with(|value| value.deserialize_any(visitor)),
-            _ => self.deserialize_map(visitor),
+        if RustType::of::<V::Value>().is_decimal() {
+            return self.next_with(|value| value.deserialize_any(visitor));
         }
+        self.deserialize_map(visitor)
     }
 
     fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
@@ -232,8 +261,8 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::Deserializer<'de> for Row<'_, F> {
         visitor.visit_seq(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_newtype_struct(self)
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Decoded<V::Value> {
+        if name == row::NAME { row::hand_over(self.into_row(), visitor) } else { visitor.visit_newtype_struct(self) }
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -252,7 +281,7 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::Deserializer<'de> for Row<'_, F> {
     }
 }
 
-impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::EnumAccess<'de> for Row<'_, F> {
+impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::EnumAccess<'de> for RowDecoder<'_, F> {
     type Error = DecodeError;
     type Variant = Self;
 
@@ -262,7 +291,7 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::EnumAccess<'de> for Row<'_, F> {
     }
 }
 
-impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::VariantAccess<'de> for Row<'_, F> {
+impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::VariantAccess<'de> for RowDecoder<'_, F> {
     type Error = DecodeError;
 
     fn unit_variant(self) -> Decoded<()> {
@@ -282,7 +311,7 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::VariantAccess<'de> for Row<'_, F> {
     }
 }
 
-impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::MapAccess<'de> for Row<'_, F> {
+impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::MapAccess<'de> for RowDecoder<'_, F> {
     type Error = DecodeError;
 
     #[inline]
@@ -297,7 +326,7 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::MapAccess<'de> for Row<'_, F> {
     }
 }
 
-impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::SeqAccess<'de> for Row<'_, F> {
+impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::SeqAccess<'de> for RowDecoder<'_, F> {
     type Error = DecodeError;
 
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Decoded<Option<T::Value>> {

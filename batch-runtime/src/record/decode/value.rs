@@ -1,41 +1,16 @@
-use std::any::type_name;
 use std::str::FromStr;
 
 use serde::de::{self, Error as _, IntoDeserializer, Visitor};
 
 use super::{DecodeError, Decoded};
-use crate::record::{Spelling, Value, same_name};
-
-/// The types that serde reads as plain strings, though people spell them in many ways.
-#[derive(PartialEq)]
-pub(in crate::record) enum Kind {
-    Date,
-    Decimal,
-    Other,
-}
-
-impl Kind {
-    /// Serde gives no hint for these, so the name of the wanted type is the only way to know.
-    #[inline]
-    pub fn of<T>() -> Self {
-        let name = type_name::<T>();
-        let dated = name.ends_with("Date") || name.ends_with("DateTime") || name.ends_with("Timestamp");
-        if dated && (name.starts_with("jiff") || name.starts_with("chrono::")) {
-            Self::Date
-        } else if name.starts_with("rust_decimal::") {
-            Self::Decimal
-        } else {
-            Self::Other
-        }
-    }
-}
+use crate::record::{ParseOptions, RustType, Value, row, same_name};
 
 /// Decodes one value into the type of its field.
 #[derive(Clone, Copy)]
 pub(in crate::record) struct ValueDecoder<'v, 's> {
     pub value: Value<'v>,
-    pub spelling: &'s Spelling,
-    /// 0 for a column; more inside JSON, whose values have types of their own.
+    pub options: &'s ParseOptions,
+    /// 0 for a column; more inside a list, a map or JSON, whose values have types of their own.
     pub depth: u16,
 }
 
@@ -43,30 +18,9 @@ impl<'s> ValueDecoder<'_, 's> {
     #[inline]
     fn scalar<T>(self, decode: impl FnOnce(ValueDecoder<'_, 's>) -> Decoded<T>) -> Decoded<T> {
         match self.value {
-            Value::Json(json) if self.spelling.markup => self.text_of_element(json, decode),
+            Value::Json(json) if self.options.markup => self.text_of_element(json, decode),
             _ => decode(self),
         }
-    }
-    /// Whether blank text can be a value of this `Option`, as it cannot of a number, a boolean or a date.
-    #[inline]
-    fn may_be_blank<T>() -> bool {
-        const NEVER: [&str; 13] = [
-            "8>",
-            "16>",
-            "32>",
-            "64>",
-            "size>",
-            "<bool>",
-            "Decimal>",
-            "Date>",
-            "Time>",
-            "Timestamp>",
-            "<char>",
-            "Uuid>",
-            "Zoned>",
-        ];
-        let name = type_name::<T>();
-        name.ends_with("String>") || !NEVER.iter().any(|end| name.ends_with(end))
     }
 
     #[inline]
@@ -82,11 +36,11 @@ impl<'s> ValueDecoder<'_, 's> {
     #[cold]
     fn spelled_integer<T: FromStr>(&self) -> Decoded<T> {
         let digits = match self.value {
-            Value::Text(text) => self.spelling.integer(text)?,
+            Value::Text(text) => self.options.integer(text)?,
             Value::Bool(value) if self.depth == 0 => u8::from(value).to_string(),
-            other => Spelling::EXACT.integer(&other.to_string())?,
+            other => ParseOptions::EXACT.integer(&other.to_string())?,
         };
-        digits.parse().map_err(|_| DecodeError::custom(format!("out of range for {}", type_name::<T>())))
+        digits.parse().map_err(|_| DecodeError::custom(format!("out of range for {}", RustType::of::<T>())))
     }
 
     #[inline]
@@ -94,8 +48,8 @@ impl<'s> ValueDecoder<'_, 's> {
         match self.value {
             Value::Float(value) => Ok(value),
             Value::Int(value) => Ok(value as f64),
-            Value::Text(text) => self.spelling.float(text),
-            Value::Digits(text) | Value::Json(text) => Spelling::EXACT.float(text),
+            Value::Text(text) => self.options.float(text),
+            Value::BigInt(text) | Value::Decimal(text) | Value::Json(text) => ParseOptions::EXACT.float(text),
             _ => Err(DecodeError::custom("not a number")),
         }
     }
@@ -104,13 +58,16 @@ impl<'s> ValueDecoder<'_, 's> {
         self.nested_with(&[], visitor)
     }
 
-    /// A list, map or struct, which a single column holds as JSON.
+    /// A list, map or struct, which a column of text holds as JSON.
     #[inline]
     fn nested_with<'de, V: Visitor<'de>>(self, fields: &'static [&'static str], visitor: V) -> Decoded<V::Value> {
         match self.value {
             Value::Json(json) => self.visit_json(json, fields, visitor),
+            Value::Map(map) => visitor.visit_map(self.entries(map, fields)?),
+            Value::List(list) if fields.is_empty() => self.visit_elements(list.iter(), visitor),
+            Value::List(_) => Err(DecodeError::custom("not an object")),
             Value::Text(json) if self.depth == 0 => self.visit_json(json, fields, visitor),
-            Value::Text(text) if self.spelling.markup => {
+            Value::Text(text) if self.options.markup => {
                 let members = if text.trim_ascii().is_empty() {
                     serde_json::json!({})
                 } else {
@@ -155,7 +112,7 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         match self.value {
             Value::Json(json) if json.starts_with('[') => self.nested(visitor),
-            _ if self.spelling.markup => self.visit_as_list(visitor),
+            _ if self.options.markup => self.visit_as_list(visitor),
             _ => self.nested(visitor),
         }
     }
@@ -171,43 +128,57 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
+        // A visitor that takes anything gets a nested value as it would from JSON.
+        let is_nested = self.depth > 0;
         match self.value {
-            _ if Kind::of::<V::Value>() == Kind::Decimal => self.deserialize_str(visitor),
+            _ if RustType::of::<V::Value>().is_decimal() => self.deserialize_str(visitor),
             Value::Null => visitor.visit_unit(),
             Value::Bool(value) => visitor.visit_bool(value),
             Value::Int(value) => visitor.visit_i64(value),
+            Value::Float(value) if is_nested && !value.is_finite() => visitor.visit_string(value.to_string()),
             Value::Float(value) => visitor.visit_f64(value),
-            Value::Digits(text) | Value::Text(text) => visitor.visit_str(text),
-            Value::Bytes(bytes) => visitor.visit_bytes(bytes),
-            Value::Json(_) => self.nested(visitor),
+            Value::BigInt(digits) | Value::Decimal(digits) if is_nested => self.visit_json(digits, &[], visitor),
+            Value::BigInt(text) | Value::Decimal(text) | Value::Text(text) => visitor.visit_str(text),
+            Value::Date(_) | Value::Time(_) | Value::DateTime(_) | Value::Timestamp(_) => {
+                self.value.with_text(|text| visitor.visit_str(text))
+            }
+            Value::Bytes(bytes) if !is_nested => visitor.visit_bytes(bytes),
+            Value::Bytes(_) | Value::List(_) | Value::Map(_) | Value::Json(_) => self.nested(visitor),
         }
     }
 
     #[inline]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        match (self.value, Kind::of::<V::Value>()) {
-            (Value::Text(text), Kind::Other) => visitor.visit_str(text),
-            (Value::Json(json), _) if self.spelling.markup => {
+        let wanted = RustType::of::<V::Value>();
+        match self.value {
+            Value::Text(text) if wanted.is_date() => visitor.visit_str(&self.options.date(text)?),
+            Value::Text(text) if wanted.is_decimal() => visitor.visit_str(&self.options.decimal(text)?),
+            Value::Text(text) => visitor.visit_str(text),
+            Value::Json(json) if self.options.markup => {
                 self.text_of_element(json, |text| text.deserialize_str(visitor))
             }
-            (Value::Text(text), Kind::Date) => visitor.visit_str(&self.spelling.date(text)?),
-            (Value::Text(text), Kind::Decimal) => visitor.visit_str(&self.spelling.decimal(text)?),
-            (Value::Digits(text) | Value::Json(text), Kind::Decimal) => {
-                visitor.visit_str(&Spelling::EXACT.decimal(text)?)
+            Value::BigInt(text) | Value::Decimal(text) | Value::Json(text) if wanted.is_decimal() => {
+                visitor.visit_str(&ParseOptions::EXACT.decimal(text)?)
             }
-            (Value::Null, _) => Err(DecodeError::custom("the field needs a value; make it an Option to allow none")),
-            (_, Kind::Other) if self.depth > 0 => Err(DecodeError::custom("not a string")),
-            (Value::Bytes(bytes), _) => visitor.visit_bytes(bytes),
-            (Value::Float(value), _) => visitor.visit_string(value.to_string()),
-            (other, _) => visitor.visit_string(other.to_string()),
+            Value::Float(_) if wanted.is_decimal() && self.depth > 0 => {
+                self.value.with_text(|text| visitor.visit_str(&ParseOptions::EXACT.decimal(text)?))
+            }
+            Value::Null => Err(DecodeError::custom("the field needs a value; make it an Option to allow none")),
+            value if value.is_temporal() => value.with_text(|text| visitor.visit_str(text)),
+            Value::Float(value) if self.depth == 0 || !value.is_finite() => visitor.visit_string(value.to_string()),
+            _ if self.depth > 0 && !wanted.is_date() && !wanted.is_decimal() => {
+                Err(DecodeError::custom("not a string"))
+            }
+            Value::Bytes(bytes) => visitor.visit_bytes(bytes),
+            other => visitor.visit_string(other.to_string()),
         }
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         visitor.visit_bool(self.scalar(|scalar| match scalar.value {
             Value::Bool(value) => Ok(value),
-            Value::Text(text) => Spelling::boolean(text),
-            other => Spelling::boolean(&other.to_string()),
+            Value::Text(text) => ParseOptions::boolean(text),
+            other => ParseOptions::boolean(&other.to_string()),
         })?)
     }
 
@@ -222,11 +193,8 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        match self.value {
-            Value::Null => visitor.visit_none(),
-            Value::Text(text) if self.spelling.is_null(text, Self::may_be_blank::<V::Value>()) => visitor.visit_none(),
-            _ => visitor.visit_some(self),
-        }
+        let is_null = self.options.stands_for_null(self.value, RustType::of::<V::Value>().may_be_blank());
+        if is_null { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
     #[inline]
@@ -234,8 +202,15 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
         visitor.visit_unit()
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_newtype_struct(self)
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Decoded<V::Value> {
+        match self.value {
+            Value::Json(json) if name == row::NAME => row::hand_over(self.row_of_json(json)?, visitor),
+            Value::Map(map) if name == row::NAME => {
+                let column = |(name, value): (Value<'_>, _)| (name.to_string(), self.options.or_null(value));
+                row::hand_over(map.iter().map(column).collect(), visitor)
+            }
+            _ => visitor.visit_newtype_struct(self),
+        }
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -244,6 +219,9 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Decoded<V::Value> {
+        if let Value::Map(map) = self.value {
+            return visitor.visit_enum(de::value::MapAccessDeserializer::new(self.entries(map, &[])?));
+        }
         let text = self.value.to_string();
         if text.starts_with('{') {
             return self.visit_json_variant(&text, visitor);

@@ -10,7 +10,7 @@ use crate::error::{Context, Error, ParseError, Result};
 use crate::io::database::Columns;
 use crate::io::file::{FileReader, Format, Input};
 use crate::item::Frame;
-use crate::record::{Column, Decoder, Fields, Found, Spelling, Undecoded, Value};
+use crate::record::{Column, Decoder, Fields, Found, ParseOptions, Undecoded, Value};
 
 /// Reads CSV into structs or maps, by the names in its header.
 ///
@@ -141,7 +141,7 @@ impl Csv {
     pub(in crate::io::formats) fn of_a_sheet() -> Self {
         Self { separator: Some(','), quote: Some('"'), is_sheet: true, ..Self::default() }
     }
-    fn open(&mut self, input: &mut Input, fields: Fields, spelling: &Spelling) -> Result<Frame> {
+    fn open(&mut self, input: &mut Input, fields: Fields, options: &ParseOptions) -> Result<Frame> {
         let mut preamble = String::new();
         for _ in 0..self.title_lines.unwrap_or(0) {
             let length = input.line_at(0)?.map_or(0, |(_, length)| length);
@@ -190,7 +190,7 @@ impl Csv {
             .map_err(|error| if self.is_sheet { error } else { with_likely_cause(error, &names, fields) })?;
         let numeric = columns.iter().filter(|column| fields.is_numeric(&column.field));
         let numbers = numeric.flat_map(|column| sample.rows.iter().filter_map(|row| row.cells.get(column.index)));
-        let marks: Vec<char> = numbers.filter_map(|number| Spelling::evident_mark(number)).collect();
+        let marks: Vec<char> = numbers.filter_map(|number| ParseOptions::evident_mark(number)).collect();
         let decimal_comma_seen = marks.contains(&',') && !marks.contains(&'.');
 
         // A blank field past the header's end may hide a separator inside a value, unless the rows have it as a rule.
@@ -200,7 +200,7 @@ impl Csv {
         // In a sheet, a cell to the right of the table cannot have shifted the others.
         let (widths, header_width) =
             if self.is_sheet { ((least, usize::MAX), usize::MAX) } else { (widths, names.len()) };
-        let decoder = Arc::new(Decoder::new(columns, Spelling { decimal_comma_seen, ..spelling.clone() }));
+        let decoder = Arc::new(Decoder::new(columns, ParseOptions { decimal_comma_seen, ..options.clone() }));
         preamble += &header;
         self.file = Some(CsvFile {
             syntax: sample.syntax,
@@ -307,8 +307,8 @@ impl CsvFile {
 }
 
 impl<T: DeserializeOwned> Format<T> for Csv {
-    fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
-        self.open(input, Fields::of::<T>(), spelling)
+    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
+        self.open(input, Fields::of::<T>(), options)
     }
 
     #[inline]

@@ -103,7 +103,8 @@ impl CsvOut {
                 Value::Text(text) | Value::Json(text) => self.write_text(text, out),
                 Value::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
                 Value::Float(number) => out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes()),
-                other => drop(write!(out, "{other}")),
+                Value::Null | Value::Bool(_) | Value::BigInt(_) | Value::Bytes(_) => drop(write!(out, "{value}")),
+                other => other.with_text(|text| self.write_text(text, out)),
             }
         }
         // A row of one empty field must not look like an empty line.

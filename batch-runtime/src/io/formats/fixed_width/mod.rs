@@ -9,7 +9,7 @@ use super::unfit;
 use crate::error::{ParseError, Result, fail};
 use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input};
 use crate::item::Frame;
-use crate::record::{Decoder, Fields, Found, Mismatch, Rows, Spelling, Undecoded};
+use crate::record::{Decoder, Fields, Found, Mismatch, ParseOptions, Rows, Undecoded};
 use layout::Cut;
 pub use layout::Layout;
 
@@ -103,15 +103,16 @@ impl FixedWidthWriter {
 }
 
 impl<T: DeserializeOwned> Format<T> for FixedWidth {
-    fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
+    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
         let fields = Fields::of::<T>();
         let decoder = |layout: &Layout| -> Result<Arc<Decoder>> {
             let names = layout.names();
-            let decoder = match fields.names {
-                [_, ..] if !layout.ignored => Decoder::new(fields.columns(&names, &[], None)?, spelling.clone()),
-                _ => Decoder::by_name(&names, spelling.clone()),
+            let mut decoder = match fields.names {
+                [_, ..] if !layout.ignored => Decoder::new(fields.columns(&names, &[], None)?, options.clone()),
+                _ => Decoder::by_name(&names, options.clone()),
             };
-            Ok(Arc::new(Decoder { variant: layout.variant.clone(), ..decoder }))
+            decoder.variant.clone_from(&layout.variant);
+            Ok(Arc::new(decoder))
         };
         self.decoders = self.layouts.iter().map(decoder).collect::<Result<_>>()?;
         let mut header = String::new();

@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::error::{Result, fail};
 use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input, count_lines};
 use crate::item::Frame;
-use crate::record::{Decoder, Found, Spelling, Undecoded};
+use crate::record::{Decoder, Found, ParseOptions, Undecoded};
 
 /// Reads the elements of a JSON array one at a time, however large the file.
 pub type JsonReader<T> = FileReader<JsonArray, T>;
@@ -132,8 +132,8 @@ impl JsonArray {
 }
 
 impl<T: DeserializeOwned> Format<T> for JsonArray {
-    fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
-        self.decoder = Decoder::of_text(Spelling { typed: true, ..spelling.clone() });
+    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
+        self.decoder = Decoder::of_text(ParseOptions { typed: true, ..options.clone() });
         let mut frame =
             Frame { header: "[\n".to_owned(), between: ",\n".to_owned(), footer: "\n]\n".to_owned(), encoding: None };
         if let Some(key) = &self.key {

@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::error::{Result, fail};
 use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input};
 use crate::item::Frame;
-use crate::record::{Decoder, Fields, Found, Spelling, Undecoded};
+use crate::record::{Decoder, Fields, Found, ParseOptions, Undecoded};
 
 /// Reads JSON Lines: one value on each line. Keys match in any letter case, as CSV headers do.
 pub type JsonLinesReader<T> = FileReader<JsonLines, T>;
@@ -34,8 +34,8 @@ impl JsonLinesWriter {
 }
 
 impl<T: DeserializeOwned> Format<T> for JsonLines {
-    fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
-        self.decoder = Decoder::of_text(Spelling { typed: true, ..spelling.clone() });
+    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
+        self.decoder = Decoder::of_text(ParseOptions { typed: true, ..options.clone() });
         input.look_ahead(4096)?;
         // Read line by line, every line of these would be a bad record, and a high skip limit would hide that.
         match input.window().trim_ascii_start() {

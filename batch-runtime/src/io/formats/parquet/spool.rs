@@ -22,9 +22,7 @@ pub(super) fn append<'v>(values: impl Iterator<Item = Value<'v>>, out: &mut Vec<
             Value::Int(number) => put(3, &number.to_le_bytes(), &[]),
             Value::Float(number) => put(4, &number.to_le_bytes(), &[]),
             Value::Bytes(bytes) => put(5, &(bytes.len() as u32).to_le_bytes(), bytes),
-            Value::Digits(text) | Value::Text(text) | Value::Json(text) => {
-                put(6, &(text.len() as u32).to_le_bytes(), text.as_bytes())
-            }
+            other => other.with_text(|text| put(6, &(text.len() as u32).to_le_bytes(), text.as_bytes())),
         }
     }
     let length = (out.len() - start - 4) as u32;

@@ -18,7 +18,7 @@ use super::spool;
 use crate::error::{Context, Result, fail, fail_quoting};
 use crate::io::file::{Converter, Encode, FileWriter, Framing};
 use crate::io::formats::unfit;
-use crate::record::{Mismatch, Rows, Value, bare_type};
+use crate::record::{DataType, Mismatch, Rows, Value};
 
 const ROW_GROUP_BYTES: usize = 6 << 20;
 
@@ -109,28 +109,20 @@ impl<T: Serialize> Encode<T> for ParquetOut {
             fail!("the items of a Parquet file must be structs or maps with the same fields");
         }
         if self.columns.is_empty() {
-            let short = |column| bare_type(self.row.type_of(column));
-            let known = |path: &'static str| {
-                if path.contains(['<', ' '])
-                    || !(path.starts_with("jiff")
-                        || path.starts_with("rust_decimal")
-                        || path.starts_with("alloc")
-                        || !path.contains("::"))
-                {
-                    ""
-                } else {
-                    path
-                }
+            let label = |data_type: &DataType| match data_type {
+                DataType::Bool => "bool",
+                DataType::Int => "i64",
+                DataType::BigInt => "u64",
+                DataType::Float => "f64",
+                DataType::Text => "String",
+                DataType::Date => "Date",
+                DataType::Decimal => "Decimal",
+                DataType::DateTime => "DateTime",
+                DataType::Timestamp => "Timestamp",
+                _ => "",
             };
-            self.columns = self
-                .row
-                .names()
-                .iter()
-                .enumerate()
-                .map(|(column, name)| {
-                    format!("{} {name}", known(short(column)).rsplit("::").next().unwrap_or_default())
-                })
-                .collect();
+            let columns = self.row.schema().types().iter().zip(self.row.names());
+            self.columns = columns.map(|(data_type, name)| format!("{} {name}", label(data_type))).collect();
         }
         spool::append(self.row.row(0), out);
         Ok(())

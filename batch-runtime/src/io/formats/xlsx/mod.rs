@@ -13,7 +13,7 @@ use super::csv::{Csv, table_options};
 use crate::error::{Context, Result};
 use crate::io::file::{FileReader, Format, Input, Unpacked, unpack};
 use crate::item::Frame;
-use crate::record::{Found, Spelling, Undecoded};
+use crate::record::{Found, ParseOptions, Undecoded};
 use archive::Archive;
 use grid::Grid;
 
@@ -58,8 +58,8 @@ impl<T: DeserializeOwned> Format<T> for Sheet {
         Some(unpack(move |out| Archive::with(&path, limit, |archive| write_rows(archive, name.as_deref(), out))))
     }
 
-    fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
-        let started = Format::<T>::start(&mut self.table, input, spelling);
+    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
+        let started = Format::<T>::start(&mut self.table, input, options);
         if self.name.is_some() { started } else { started.context("in its first sheet (name another with .sheet(..))") }
     }
 

@@ -10,7 +10,7 @@ use super::element;
 use crate::error::{ParseError, Result, fail};
 use crate::io::file::{FileReader, Format, Input, count_lines};
 use crate::item::Frame;
-use crate::record::{Decoder, Found, Spelling, Undecoded, decode_json, same_name};
+use crate::record::{Decoder, Found, ParseOptions, Undecoded, decode_json, same_name};
 
 /// Reads each element of one name, wherever it stands in the document.
 ///
@@ -94,8 +94,8 @@ impl<T: DeserializeOwned> Format<T> for Elements {
         Encoding::for_label_no_replacement(declaration.encoding()?.ok()?.as_bytes()).map(Encoding::output_encoding)
     }
 
-    fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
-        (self.decoder, self.state) = (Decoder::of_text(Spelling { markup: true, ..spelling.clone() }), 0);
+    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
+        (self.decoder, self.state) = (Decoder::of_text(ParseOptions { markup: true, ..options.clone() }), 0);
         input.look_ahead(4)?;
         if input.window().iter().take(4).any(|byte| *byte == 0) {
             fail!("this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")");
@@ -118,9 +118,9 @@ impl<T: DeserializeOwned> Format<T> for Elements {
 
     fn decode(record: Found<'_>) -> Result<T> {
         let mut json = Vec::with_capacity(record.text().len());
-        element::write_json(record.text(), record.spelling().max_nesting, &mut json)
+        element::write_json(record.text(), record.options().max_nesting, &mut json)
             .map_err(|error| ParseError::new(error.into_std()))?;
-        decode_json(str::from_utf8(&json)?, record.spelling())
+        decode_json(str::from_utf8(&json)?, record.options())
     }
 
     fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {

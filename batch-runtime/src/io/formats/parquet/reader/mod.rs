@@ -19,7 +19,7 @@ use crate::error::{Context, Result, fail};
 use crate::io::file::{FileReader, Format, Input, Unpacked, unpack};
 use crate::io::formats::json::JsonLines;
 use crate::item::Frame;
-use crate::record::{Fields, Found, Spelling, Undecoded};
+use crate::record::{Fields, Found, ParseOptions, Undecoded};
 
 /// Reads the rows of a Parquet file, and only the columns that the item has fields for. Lines are
 /// row numbers, and skipped rows are kept as JSON Lines.
@@ -55,8 +55,8 @@ impl<T: DeserializeOwned> Format<T> for ParquetRows {
         Some(unpack(move |out| write_rows(&path, fields, max_page_size, out)))
     }
 
-    fn start(&mut self, input: &mut Input, spelling: &Spelling) -> Result<Frame> {
-        Format::<T>::start(&mut self.lines, input, spelling)
+    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
+        Format::<T>::start(&mut self.lines, input, options)
     }
 
     fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {

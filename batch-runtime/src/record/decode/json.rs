@@ -1,15 +1,17 @@
-//! Lists and objects, which arrive as JSON. Each value in them is decoded as a column's would be,
+//! Lists and objects that arrive as JSON. Each value in them is decoded as a column's would be,
 //! so that a decimal keeps its digits and an error names its key.
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Error as _, IntoDeserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{DecodeError, Decoded, ValueDecoder, locate};
-use crate::record::{Value, same_name};
+use super::typed::field_for;
+use super::{DecodeError, Decoded, ValueDecoder};
+use crate::record::{DataType, Row, Schema, Value, Values};
 
 /// A string that is borrowed unless it has escapes.
 #[derive(Deserialize)]
@@ -67,8 +69,26 @@ impl<'v, 's> ValueDecoder<'v, 's> {
             }
             _ => json.parse().map_or(Value::Json(json), Value::Int),
         };
-        decode(ValueDecoder { value, spelling: self.spelling, depth: self.depth + 1 })
-            .map_err(|error| locate(error, name, value))
+        self.part(value, name, decode)
+    }
+
+    /// The members of an object as columns. A number keeps its digits.
+    pub(super) fn row_of_json(&self, json: &str) -> Decoded<Row> {
+        let mut schema = Schema::default();
+        let mut values = Values::default();
+        for (Text(name), member) in parse::<Members<'_>>(json)?.0 {
+            self.inside(member.get(), &name, |member| {
+                values.push(match member.value {
+                    Value::Json(number) if number.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.')) => {
+                        Value::Decimal(number)
+                    }
+                    other => self.options.or_null(other),
+                });
+                Ok(())
+            })?;
+            schema.push(name, DataType::Json);
+        }
+        Ok(Row::from_parts(Arc::new(schema), values))
     }
 
     /// Gives a visitor the list, object or number in `json`. `fields` are the names that a struct wants.
@@ -79,9 +99,7 @@ impl<'v, 's> ValueDecoder<'v, 's> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Decoded<V::Value> {
-        if self.depth > self.spelling.max_nesting {
-            return Err(DecodeError::TooDeep(self.spelling.max_nesting));
-        }
+        self.check_depth()?;
         match json.trim_ascii_start().as_bytes().first() {
             Some(b'{') => {
                 visitor.visit_map(Object { outer: self, members: &parse::<Members<'_>>(json)?.0, next: 0, fields })
@@ -145,14 +163,6 @@ struct Object<'a, 'v, 's> {
     fields: &'static [&'static str],
 }
 
-impl Object<'_, '_, '_> {
-    #[cold]
-    fn field_like(&self, key: &str) -> Option<&'static str> {
-        let is_free = |field: &&&str| self.members.iter().all(|(other, _)| other.0 != **field);
-        self.fields.iter().filter(|field| same_name(field, key)).find(is_free).copied()
-    }
-}
-
 impl<'de> MapAccess<'de> for Object<'_, '_, '_> {
     type Error = DecodeError;
 
@@ -162,10 +172,11 @@ impl<'de> MapAccess<'de> for Object<'_, '_, '_> {
         let key = key.as_ref();
         match self.fields {
             [] => seed.deserialize(ValueDecoder { value: Value::Text(key), ..self.outer }),
-            fields if fields.get(self.next) == Some(&key) || fields.contains(&key) => {
-                seed.deserialize(key.into_deserializer())
+            fields if fields.get(self.next) == Some(&key) => seed.deserialize(key.into_deserializer()),
+            fields => {
+                let has_key = |key: &str| self.members.iter().any(|(other, _)| other.0 == key);
+                seed.deserialize(field_for(key, fields, has_key).into_deserializer())
             }
-            _ => seed.deserialize(self.field_like(key).unwrap_or(key).into_deserializer()),
         }
         .map(Some)
     }

@@ -3,7 +3,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde::de::Error as _;
 
-use super::{DecodeError, Spelling};
+use super::{DecodeError, ParseOptions};
 
 const DOUBTFUL_POINT: u8 = 1;
 const COMMA: u8 = 2;
@@ -16,7 +16,7 @@ struct Number {
     exponent: Option<i32>,
 }
 
-impl Spelling {
+impl ParseOptions {
     /// The decimal mark of a number that has only one reading.
     pub(crate) fn evident_mark(text: &str) -> Option<char> {
         match (Self::number_with(text, '.'), Self::number_with(text, ',')) {

@@ -4,9 +4,9 @@ use jiff::civil::{Date, Time};
 use jiff::fmt::strtime;
 use serde::de::Error as _;
 
-use super::{DecodeError, Spelling};
+use super::{DecodeError, ParseOptions};
 
-impl Spelling {
+impl ParseOptions {
     /// A date, or a date and time, in ISO 8601.
     pub(in crate::record) fn date<'t>(&self, text: &'t str) -> Result<Cow<'t, str>, DecodeError> {
         let text = text.trim();

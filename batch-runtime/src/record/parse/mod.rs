@@ -7,11 +7,12 @@ use std::sync::{Arc, atomic::AtomicU8};
 
 use serde::de::Error as _;
 
+use super::Value;
 use super::decode::DecodeError;
 
 /// The conventions of one input. What is not set is accepted only where it has a single reading.
 #[derive(Debug, Clone)]
-pub struct Spelling {
+pub struct ParseOptions {
     /// The decimal mark, where the user has said.
     pub decimal_mark: Option<char>,
     /// Whether other numbers of the input plainly have a decimal comma.
@@ -30,13 +31,13 @@ pub struct Spelling {
 }
 
 #[allow(clippy::derivable_impls, reason = "the limit on nesting is not zero")]
-impl Default for Spelling {
+impl Default for ParseOptions {
     fn default() -> Self {
         Self { decimal_mark: None, typed: false, ..Self::EXACT }
     }
 }
 
-impl Spelling {
+impl ParseOptions {
     /// For values that a program wrote.
     pub const EXACT: Self = Self {
         decimal_mark: Some('.'),
@@ -51,9 +52,25 @@ impl Spelling {
 
     /// Whether this stands for no value. Spaces count as content only in a text field.
     #[inline]
-    pub(super) fn is_null(&self, text: &str, is_text_field: bool) -> bool {
+    fn is_null(&self, text: &str, is_text_field: bool) -> bool {
         let text = if is_text_field { text } else { text.trim() };
         (text.is_empty() && !(self.typed && is_text_field)) || self.nulls.iter().any(|null| null == text)
+    }
+
+    /// A value as a [`Row`](super::Row) keeps it: null where an `Option<String>` would be `None`.
+    #[inline]
+    pub(super) fn or_null<'v>(&self, value: Value<'v>) -> Value<'v> {
+        if self.stands_for_null(value, true) { Value::Null } else { value }
+    }
+
+    #[inline]
+    pub(super) fn stands_for_null(&self, value: Value<'_>, is_text_field: bool) -> bool {
+        match value {
+            Value::Null => true,
+            Value::Text(text) => self.is_null(text, is_text_field),
+            // Such as 1900-01-01.
+            _ => !self.nulls.is_empty() && value.is_temporal() && value.with_text(|text| self.is_null(text, true)),
+        }
     }
 
     pub(super) fn boolean(text: &str) -> Result<bool, DecodeError> {
