@@ -1,8 +1,8 @@
 //! Replacing a file whole: where its successor is made, and who may read it.
 
 use std::fs::{self, File, OpenOptions};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::io::{self, BufReader, Read};
+use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Result, fail};
 
@@ -50,8 +50,21 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
 }
 
 fn resolve_directory(directory: &Path) -> PathBuf {
-    let resolve_from = |base: &Path| Some(base.canonicalize().ok()?.join(directory.strip_prefix(base).ok()?));
-    directory.ancestors().find_map(resolve_from).unwrap_or_else(|| directory.to_owned())
+    let mut resolved = PathBuf::new();
+    for component in directory.components() {
+        match component {
+            Component::ParentDir => _ = resolved.pop(),
+            other => resolved.push(other),
+        }
+        resolved = resolved.canonicalize().unwrap_or(resolved);
+    }
+    resolved
+}
+
+/// Whether two files have the same bytes.
+pub(crate) fn are_equal(first: &Path, second: &Path) -> io::Result<bool> {
+    let bytes = |path| File::open(path).map(|file| BufReader::new(file).bytes().map_while(io::Result::ok));
+    Ok(first.metadata()?.len() == second.metadata()?.len() && bytes(first)?.eq(bytes(second)?))
 }
 
 /// Creates a file that is at no moment more open than `model`, if that exists.
@@ -119,10 +132,12 @@ pub(crate) fn remove_if_present(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Makes a new or changed name survive a power loss. Windows has no such call.
+/// Makes a new or changed name survive a power loss. That is not possible on Windows, nor in a
+/// directory that this user may not read.
 pub(crate) fn flush_directory_of(path: &Path) -> io::Result<()> {
-    match path.parent() {
-        Some(directory) if cfg!(unix) => File::open(directory)?.sync_all(),
-        _ => Ok(()),
+    match path.parent().filter(|_| cfg!(unix)).map(File::open) {
+        Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+        Some(directory) => directory?.sync_all(),
+        None => Ok(()),
     }
 }

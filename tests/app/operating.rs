@@ -108,7 +108,11 @@ fn leak(job: &Job, url: Option<String>, #[param(secret)] api_token: String) -> R
     )?;
     let insert = SqlWriter::new(format!("INSERT INTO keys VALUES (:n, length('{}'))", api_token.replace('\'', "''")));
     let numbers = IterReader::new([Number { n: 1 }]);
-    job.run(ChunkStep::new("insert", batch_runtime::pass_through()).read(numbers).write(insert))?;
+    job.run(
+        ChunkStep::new("insert", batch_runtime::pass_through())
+            .read(numbers)
+            .write(Tee::new(insert, JsonWriter::new(format!("{api_token}.json")))),
+    )?;
     let quoted = format!("{api_token:?}");
     let json = serde_json::to_string(&api_token)?;
     Err(format!("refused {quoted} {quoted:?} {json} {} {url:?}", api_token.trim()).into())

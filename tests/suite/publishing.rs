@@ -77,26 +77,69 @@ fn a_sealed_output_that_is_lost_before_the_restart_is_not_taken_for_published() 
     }
 }
 
+/// Puts a directory in the way when the step is about to publish for the first time.
+struct Obstacle(Option<std::path::PathBuf>);
+
+impl Writer<u32> for Obstacle {
+    type Checkpoint = ();
+
+    fn effects(&self) -> batch_runtime::Effects {
+        batch_runtime::Effects::None
+    }
+
+    fn write(&mut self, _: &[u32], _: &mut batch_runtime::Chunk) -> Result<()> {
+        Ok(())
+    }
+
+    fn checkpoint(&mut self, _: bool) -> Result<()> {
+        Ok(())
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        Ok(self.0.iter().try_for_each(fs::create_dir)?)
+    }
+}
+
 #[test]
 fn a_series_whose_publication_broke_off_is_completed_or_refused() {
-    for loses_the_rest in [false, true] {
+    for mishap in ["none", "lost", "replaced"] {
         let test = TestJob::new().unwrap();
-        let obstacle = test.path("out-00003.txt");
-        let run =
-            || write_with(&test, LineWriter::new(test.path("out.txt")).rollover(3), || Ok(fs::create_dir(&obstacle)?));
-        run().unwrap_err();
-        fs::remove_dir(&obstacle).unwrap();
+        let third = test.path("out-00003.txt");
+        let run = |obstacle| {
+            write_with(
+                &test,
+                Tee::new(Obstacle(obstacle), LineWriter::new(test.path("out.txt")).rollover(3)),
+                || Ok(()),
+            )
+        };
+        run(Some(third.clone())).unwrap_err();
+        fs::remove_dir(&third).unwrap();
         fs::remove_file(test.path("out-00001.txt")).unwrap();
-        if loses_the_rest {
-            let is_third = |path: &&std::path::PathBuf| path.to_string_lossy().contains("out-00003");
-            hidden_files(&test.path("")).iter().filter(is_third).for_each(|path| fs::remove_file(path).unwrap());
-            assert_has(run().unwrap_err(), &["out-00003", "is gone"]);
-        } else {
-            run().unwrap();
-            assert_eq!(fs::read_to_string(&obstacle).unwrap(), "6\n7\n8\n");
-            assert!(!test.path("out-00001.txt").exists() && hidden_files(&test.path("")).is_empty());
+        match mishap {
+            "lost" => {
+                let is_third = |path: &&std::path::PathBuf| path.to_string_lossy().contains("out-00003");
+                hidden_files(&test.path("")).iter().filter(is_third).for_each(|path| fs::remove_file(path).unwrap());
+                assert_has(run(None).unwrap_err(), &["out-00003", "is gone"]);
+            }
+            "replaced" => {
+                fs::write(test.path("out-00002.txt"), "another run's").unwrap();
+                assert_has(run(None).unwrap_err(), &["out-00002", "a mixture"]);
+            }
+            _ => {
+                run(None).unwrap();
+                assert_eq!(fs::read_to_string(&third).unwrap(), "6\n7\n8\n");
+                assert!(!test.path("out-00001.txt").exists() && hidden_files(&test.path("")).is_empty());
+            }
         }
     }
+}
+
+#[test]
+fn a_partial_output_that_is_deleted_between_two_quick_runs_is_refused() {
+    let test = TestJob::new().unwrap();
+    write_with(&test, LineWriter::new(test.path("out.txt")), || Err("no".into())).unwrap_err();
+    hidden_files(&test.path("")).iter().for_each(|file| fs::remove_file(file).unwrap());
+    assert_has(write_with(&test, LineWriter::new(test.path("out.txt")), || Ok(())).unwrap_err(), &["is gone"]);
 }
 
 #[test]
@@ -169,7 +212,19 @@ fn two_outputs_of_one_job_never_share_a_path() {
     let step = |name: &str| ChunkStep::new(name, pass_through()).read(IterReader::new(0..3));
     let rejecting = step("a").write(file("a.txt")).reject_file(place.path("a.txt"));
     assert_has(TestJob::new().unwrap().run_step(rejecting).unwrap_err(), &["a.txt", "give each its own"]);
+    for rejects in ["a-00002.txt", "missing/../a-00002.txt"] {
+        let rejecting = step("a").write(file("a.txt").rollover(1)).reject_file(place.path(rejects));
+        assert_has(TestJob::new().unwrap().run_step(rejecting).unwrap_err(), &["two outputs"]);
+    }
     assert_eq!(place.files(), [""; 0]);
+    let series_after = |first: LineWriter| {
+        TestJob::new().unwrap().run(|job| {
+            job.run(step("first").write(first))?;
+            job.run(step("second").write(file("s.txt").rollover(2)))
+        })
+    };
+    assert_has(series_after(file("s.txt").rollover(1)).unwrap_err(), &["`first` writes"]);
+    assert_has(series_after(file("s-00003.txt")).unwrap_err(), &["`first` writes"]);
     write(Tee::new(file("b-00001.txt"), file("b-00002.txt"))).unwrap();
 
     let two_steps = |between: &dyn Fn()| {
@@ -195,6 +250,7 @@ fn the_repository_is_not_replaced_by_an_output() {
     let place = Place::sqlite();
     place.write("in.csv", entries_csv(3, 0));
     place.run("run export --input in.csv --output batch.db").exits(1).says(&["the job's own database"]);
+    place.run("skips --export batch.db").exits(1).says(&["the job's own database"]);
     place.run("list").exits(0).says(&["FAILED"]);
 }
 
@@ -308,7 +364,7 @@ fn a_url_is_not_taken_for_a_path() {
 fn the_checkpoint_of_a_series_does_not_grow_with_its_files() {
     let place = Place::sqlite();
     place.write("in.csv", entries_csv(600, 0));
-    place.write("out-00602.csv", "left by a longer series, after a gap");
+    place.write("out-00601.csv", "left by a longer series");
     place.run("run export --input in.csv --output out.csv --rollover 1 --fail-at 595").exits(1);
     assert!(place.one::<usize>("SELECT length(writer) FROM batch_checkpoint") < 400);
     place.run("run export --input in.csv --output out.csv --rollover 1").exits(0);

@@ -12,7 +12,9 @@ use crate::support::{Place, assert_has, entries_csv, tests_on};
 tests_on!(sqlite, postgres:
     a_parameter_that_is_added_with_a_default_keeps_old_instances,
     a_changed_default_refuses_the_command_that_began_an_unfinished_instance,
+    a_parameter_that_is_taken_away_again_keeps_the_instances_that_left_it_alone,
     an_input_is_the_same_through_a_link,
+    a_link_that_is_pointed_at_the_next_file_does_not_change_an_instance,
     a_renamed_step_is_refused_before_it_writes,
     an_instance_that_was_replaced_cannot_be_restarted,
     a_restored_repository_goes_on_from_the_target,
@@ -90,6 +92,40 @@ fn an_input_is_the_same_through_a_link(place: &Place) {
         place.run(&format!("run load --input {}", others[1])).exits(3);
         place.assert_entries(300, 0);
     }
+}
+
+fn a_parameter_that_is_taken_away_again_keeps_the_instances_that_left_it_alone(place: &Place) {
+    let number = |name| ParamSpec::from(Param::new::<u32>(name).fixed_default(1));
+    let both = [number("old"), number("new")];
+    let done = launch(place, &both, &[("file", "done")], false).unwrap();
+    let dead = launch(place, &both, &[("file", "dead")], true).unwrap();
+    let other = launch(place, &both, &[("file", "other"), ("new", "2")], false).unwrap();
+    assert_complete(launch(place, &both[..1], &[("file", "done")], false), done);
+    assert_eq!(launch(place, &both[..1], &[("file", "dead")], false).unwrap(), dead);
+    assert!(launch(place, &both[..1], &[("file", "other")], false).unwrap() > other);
+    assert!(launch(place, &both[..1], &[("file", "done"), ("old", "2")], false).unwrap() > other);
+}
+
+fn a_link_that_is_pointed_at_the_next_file_does_not_change_an_instance(place: &Place) {
+    let point_at = |file: &str| {
+        let _ = fs::remove_file(place.path("current.csv"));
+        std::os::unix::fs::symlink(file, place.path("current.csv")).unwrap();
+    };
+    place.write("monday.csv", entries_csv(300, 0));
+    place.write("copy.csv", entries_csv(300, 0));
+    place.write("tuesday.csv", "id,name,cents\n301,name,1\n");
+    point_at("monday.csv");
+    place.run("run load --input current.csv --fail-at 150").exits(1);
+    point_at("copy.csv");
+    place.run("run load --input current.csv --fail-at 250").exits(1).says(&["the planned failure"]);
+    point_at("tuesday.csv");
+    place.run("restart 1").exits(6).says(&["monday.csv", "in place of the link"]);
+    place.run("run load --input monday.csv").exits(0).says(&["resumed after record 200"]);
+    place.run("run load --input current.csv --new-instance").exits(0);
+    for file in ["monday.csv", "tuesday.csv"] {
+        place.run(&format!("run load --input {file}")).exits(3);
+    }
+    place.assert_entries(301, 0);
 }
 
 #[derive(Serialize)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::support::{Place, Ran, assert_has};
 
 fn all_that_is_stored(place: &Place) -> String {
-    let tables = ["instance", "execution", "step", "step_execution", "checkpoint", "skip"];
+    let tables = ["instance", "execution", "step", "step_execution", "checkpoint", "skip", "output"];
     let connection = rusqlite::Connection::open(&place.url).unwrap();
     let mut text = String::new();
     for table in tables {
@@ -92,6 +92,10 @@ fn a_sensitive_step_stores_the_kind_and_the_column_of_an_error_and_none_of_its_t
     let errors: Vec<String> = test.skips().unwrap().into_iter().map(|skip| skip.error).collect();
     assert_has(&errors[0], &["ParseError in column `diagnosis`"]);
     assert_has(&errors[1], &["Uninsured"]);
+
+    let panics = by_ref(|name: &&str, _| -> Result<Option<()>> { panic!("{name} is unknown") });
+    let step = ChunkStep::new("panic", panics).sensitive().read(IterReader::new(["Cordelia"])).write(Discard);
+    assert!(matches!(test.run_step(step.rerun()).unwrap_err().failure(), Some(Failure::Panicked(_))));
 
     // Without a header, the first record is taken for one.
     fs::write(&input, "Alice,HIV stage 3\n").unwrap();

@@ -71,7 +71,9 @@ impl Output {
         let exit = match error.find() {
             Some(LaunchError::AlreadyComplete { .. }) => Exit::AlreadyComplete,
             Some(LaunchError::AlreadyRunning { .. }) => Exit::AlreadyRunning,
-            Some(LaunchError::NotRestartable { .. } | LaunchError::DefaultChanged { .. }) => Exit::NotRestartable,
+            Some(
+                LaunchError::NotRestartable { .. } | LaunchError::DefaultChanged { .. } | LaunchError::LinkMoved { .. },
+            ) => Exit::NotRestartable,
             Some(LaunchError::InvalidParameters(_)) => Exit::Usage,
             _ if error.is_stop() => Exit::Stopped,
             _ => Exit::Failed,

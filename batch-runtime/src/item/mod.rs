@@ -19,7 +19,7 @@ pub(crate) use guarded::Guarded;
 pub use origin::{Frame, Origin, Source};
 pub(crate) use origins::Origins;
 pub use output::OutputClaim;
-pub(crate) use output::OutputRegistry;
+pub(crate) use output::{OutputRegistry, series_of};
 pub use read_chunk::ReadChunk;
 pub(crate) use read_chunk::{Fill, Moved, ReadErrorPolicy};
 pub use reader::{Access, ReadSetup, Reader};

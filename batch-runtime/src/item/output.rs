@@ -1,17 +1,31 @@
 use std::fmt::Debug;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::Result;
 
 /// Where the outputs of a job's steps are recorded.
 pub(crate) trait OutputRegistry: Debug + Send + Sync {
-    /// Fails if another step has this path, unless both claims are shared.
-    fn claim(&self, path: &Path, shared: bool) -> Result<()>;
+    /// Fails if another step has an output that overlaps this one.
+    fn claim(&self, path: &Path) -> Result<()>;
 
     fn is_published(&self, path: &Path) -> Result<bool>;
 
     fn record_published(&self, path: &Path) -> Result<()>;
+}
+
+/// The series that a file would be a part of: `out-*.csv` for `out-00007.csv`.
+pub(crate) fn series_of(file: &Path) -> Option<PathBuf> {
+    let name = file.file_name()?.to_str()?;
+    let (stem, rest) = name.rsplit_once('-')?;
+    let (number, extensions) = rest.split_at_checked(5)?;
+    let is_numbered =
+        number.bytes().all(|byte| byte.is_ascii_digit()) && extensions.chars().next().is_none_or(|c| c == '.');
+    is_numbered.then(|| file.with_file_name(format!("{stem}-*{extensions}")))
+}
+
+pub(super) fn overlap(first: &Path, second: &Path) -> bool {
+    first == second || series_of(first).as_deref() == Some(second) || series_of(second).as_deref() == Some(first)
 }
 
 /// A writer's sole right to one output, from [`WriteSetup::claim`](crate::WriteSetup::claim).

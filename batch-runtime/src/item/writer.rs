@@ -188,33 +188,26 @@ pub struct WriteSetup<'a> {
     pub(crate) db: &'a Db,
     pub(crate) state: TypeId,
     pub(crate) outputs: Arc<dyn OutputRegistry>,
-    /// What the step's writers have claimed so far, and whether the claim is shared.
-    pub(crate) claimed: RefCell<Vec<(PathBuf, bool)>>,
+    /// What the step's writers have claimed so far.
+    pub(crate) claimed: RefCell<Vec<PathBuf>>,
 }
 
 impl WriteSetup<'_> {
     /// Takes the sole right to replace this file. It fails if another writer of the job has it, and
     /// in a partition it puts `publish` off until all partitions have ended.
+    ///
+    /// A series of files numbered with five digits is claimed as `out-*.csv`.
     pub fn claim(&self, path: &Path) -> Result<OutputClaim> {
-        self.claim_as(path, false)
-    }
-
-    /// As [`claim`](Self::claim), for a name that only conflicts with an exclusive claim.
-    pub fn claim_shared(&self, path: &Path) -> Result<()> {
-        self.claim_as(path, true).map(drop)
-    }
-
-    fn claim_as(&self, path: &Path, shared: bool) -> Result<OutputClaim> {
         let path = disk::resolve(path);
         let mut claimed = self.claimed.borrow_mut();
-        if claimed.iter().any(|(other, is_shared)| *other == path && !(shared && *is_shared)) {
+        if claimed.iter().any(|other| super::output::overlap(other, &path)) {
             fail!(
                 "two outputs of this step go to {}, and one would replace the other; give each its own",
                 path.display()
             );
         }
-        self.outputs.claim(&path, shared)?;
-        claimed.push((path.clone(), shared));
+        self.outputs.claim(&path)?;
+        claimed.push(path.clone());
         Ok(OutputClaim { registry: Arc::clone(&self.outputs), path: path.into() })
     }
 

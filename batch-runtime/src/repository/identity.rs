@@ -1,9 +1,12 @@
-//! Which instance a launch means, through redeploys that add a parameter and paths that go through links.
+//! Which instance a launch means, through redeploys that add or remove a parameter and paths that go through links.
+
+use std::path::Path;
 
 use serde::Deserialize;
 
 use super::{Claim, JobRepository, LaunchError, Parameters, Status};
 use crate::db::Db;
+use crate::disk;
 use crate::error::Result;
 
 /// How many of a job's parameters with a default, the last ones, an instance may have been stored without.
@@ -42,20 +45,22 @@ impl Instance {
             .find_map(|parameters| parameters?.get(name))
     }
 
-    /// Whether a parameter that its identity lacks has the value that it is taken to have had.
+    /// Whether a parameter that may have been left out of the search has the value that the instance had.
     fn agrees_with(&self, parameter: &Identifying) -> bool {
-        self.parameters.contains_key(&parameter.name)
-            || match self.value_of(&parameter.name) {
-                Some(known) => *known == parameter.values,
-                None => parameter.is_off || parameter.default.as_ref() == Some(&parameter.values),
-            }
+        match self.value_of(&parameter.name) {
+            Some(_) if parameter.default.is_none() && self.parameters.contains_key(&parameter.name) => true,
+            Some(known) => *known == parameter.values || *known == parameter.resolved,
+            None => parameter.is_off || parameter.default.as_ref() == Some(&parameter.values),
+        }
     }
 }
 
-/// The instances that `--new-instance` has not replaced.
+/// The instances that `--new-instance` has not replaced. One that has completed still stands for its
+/// file when a link is pointed at another.
 const INSTANCES: &str = "SELECT id, identity, status, parameters, implied, defaulted,
         (SELECT parameters FROM @execution WHERE instance_id = i.id ORDER BY id DESC LIMIT 1) AS launched_with
-    FROM @instance i WHERE NOT EXISTS (SELECT 1 FROM @instance WHERE identity = i.identity AND id > i.id AND afresh)";
+    FROM @instance i WHERE NOT EXISTS (SELECT 1 FROM @instance WHERE identity = i.identity AND id > i.id AND afresh
+        AND (i.status <> 'COMPLETED' OR coalesce(resolved, '') = coalesce(i.resolved, '')))";
 
 impl Claim<'_> {
     fn parameters_where(&self, is_wanted: impl Fn(&Identifying) -> bool, resolved: bool) -> Parameters {
@@ -77,6 +82,11 @@ impl Claim<'_> {
     /// The values that an instance's identity lacks, as this launch has them.
     pub(super) fn implied_beside(&self, stored: &Parameters) -> Parameters {
         self.parameters_where(|own| !stored.contains_key(&own.name), false)
+    }
+
+    /// The files that the links among its paths lead to.
+    pub(super) fn resolved_links(&self) -> Option<Parameters> {
+        Some(self.parameters_where(|own| own.resolved != own.values, true)).filter(|links| !links.is_empty())
     }
 
     pub(super) fn defaulted(&self) -> Vec<&str> {
@@ -104,7 +114,8 @@ impl JobRepository {
         let candidates = claim.candidates();
         let sql = format!(
             "{INSTANCES} AND id IN (SELECT id FROM @instance WHERE identity IN ({candidates})
-                UNION SELECT id FROM @instance WHERE resolved_identity IN ({candidates})) ORDER BY id DESC"
+                UNION SELECT id FROM @instance WHERE resolved_identity IN ({candidates})
+                UNION SELECT id FROM @instance WHERE bare_identity IN ({candidates})) ORDER BY id DESC"
         );
         let instances: Vec<Instance> = db.query(&self.sql(&sql), ())?;
         Ok(instances.into_iter().find(|instance| claim.identifying.iter().all(|own| instance.agrees_with(own))))
@@ -117,6 +128,27 @@ impl JobRepository {
 
     pub(super) fn is_replaced_in(&self, db: &Db, instance: i64) -> Result<bool> {
         db.query_one(&self.sql(&format!("SELECT NOT EXISTS ({INSTANCES} AND id = ?)")), instance)
+    }
+
+    /// Each link among an instance's paths, with the file that it led to at the first launch.
+    pub(super) fn links_of(&self, db: &Db, instance: i64) -> Result<Vec<(String, String)>> {
+        let sql = self.sql("SELECT parameters, resolved FROM @instance WHERE id = ?");
+        let (mut given, resolved): (Parameters, Option<Parameters>) = db.query_one(&sql, instance)?;
+        let pairs =
+            |(name, files): (String, Vec<String>)| given.remove(&name).unwrap_or_default().into_iter().zip(files);
+        Ok(resolved.unwrap_or_default().into_iter().flat_map(pairs).collect())
+    }
+
+    /// The refusal to resume an instance through a link that now leads to other bytes, such as the next night's.
+    pub(super) fn moved_link(&self, db: &Db, claim: &Claim<'_>, instance: i64) -> Result<Option<LaunchError>> {
+        let has_moved = |(link, file): &(String, String)| {
+            claim.identifying.iter().any(|own| own.values.contains(link))
+                && disk::resolve(Path::new(link)) != Path::new(file)
+                && Path::new(file).is_file()
+                && disk::are_equal(Path::new(link), Path::new(file)).is_ok_and(|are_equal| !are_equal)
+        };
+        let moved = self.links_of(db, instance)?.into_iter().find(has_moved);
+        Ok(moved.map(|(link, file)| LaunchError::LinkMoved { job: claim.job.to_owned(), instance, link, file }))
     }
 
     /// Keeps the values that this launch has for parameters added since. Were one of them today's

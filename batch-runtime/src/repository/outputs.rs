@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::{JobRepository, Owner, Status};
+use crate::db::Db;
 use crate::error::{Result, fail};
-use crate::item::OutputRegistry;
+use crate::item::{OutputRegistry, series_of};
+use crate::secrets::Secrets;
 
 /// The outputs of one step in one execution.
 #[derive(Debug)]
@@ -15,8 +17,9 @@ pub(crate) struct StepOutputs {
     instance: i64,
     execution: i64,
     step: i64,
+    secrets: Secrets,
     /// A writer opens again after each failed transaction, when the repository may be away.
-    granted: Mutex<HashSet<(PathBuf, bool)>>,
+    granted: Mutex<HashSet<PathBuf>>,
 }
 
 impl StepOutputs {
@@ -26,6 +29,7 @@ impl StepOutputs {
             instance: owner.instance,
             execution: owner.execution,
             step,
+            secrets: owner.secrets.clone(),
             granted: Mutex::default(),
         }
     }
@@ -34,7 +38,12 @@ impl StepOutputs {
         self.granted.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
     }
 
-    fn insert(&self, path: &Path, shared: bool) -> Result<()> {
+    fn stored(&self, path: &Path) -> String {
+        self.secrets.conceal(&path.to_string_lossy())
+    }
+
+    /// Files that are named as parts of one series each have a shared claim on it.
+    fn insert(&self, db: &Db, path: &Path, shared: bool) -> Result<()> {
         // A partition counts through its parent, which this execution reaches first.
         let rivals = self.repository.sql(&format!(
             "SELECT s.name, x.status FROM @output o JOIN @step s ON s.step_key = o.step_key
@@ -42,50 +51,61 @@ impl StepOutputs {
              WHERE o.instance_id = ? AND o.path = ? {} AND o.step_key <> ? AND x.execution_id = ? AND NOT x.tolerated",
             if shared { "AND o.shared = FALSE" } else { "" }
         ));
-        let name = path.to_string_lossy();
-        if self.repository.database.to_string() == name {
-            fail!("{name} is the job's own database; name another file");
+        let name = self.stored(path);
+        db.take_turn(&self.repository.sql(&format!("@output {name}")))?;
+        let rivals: Vec<(String, Status)> = db.query(&rivals, (self.instance, &name, self.step, self.execution))?;
+        // A single file that was published and has since been moved away is not replaced.
+        let is_series = path.file_name().is_some_and(|name| name.to_string_lossy().contains("-*"));
+        if let Some((rival, _)) =
+            rivals.iter().find(|(_, status)| *status != Status::Completed || is_series || path.exists())
+        {
+            fail!(
+                "step `{rival}` writes {} too, and one would replace the other's output; \
+                 give each its own path, and each partition one made from its part",
+                path.display()
+            );
         }
-        let db = self.repository.connect()?;
-        db.transaction(|| {
-            db.take_turn(&self.repository.sql(&format!("@output {name}")))?;
-            let rivals: Vec<(String, Status)> = db.query(&rivals, (self.instance, &name, self.step, self.execution))?;
-            // A file that was published and has since been moved away is not replaced.
-            let is_at_risk = |status: Status| status != Status::Completed || shared || path.exists();
-            if let Some((rival, _)) = rivals.iter().find(|(_, status)| is_at_risk(*status)) {
-                fail!(
-                    "step `{rival}` writes {name} too, and one would replace the other's output; \
-                     give each its own path, and each partition one made from its part"
-                );
-            }
-            let sql =
-                "INSERT INTO @output (instance_id, path, shared, step_key) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
-            db.execute(&self.repository.sql(sql), (self.instance, &name, shared, self.step)).map(drop)
-        })
+        let sql =
+            "INSERT INTO @output (instance_id, path, shared, step_key) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
+        db.execute(&self.repository.sql(sql), (self.instance, &name, shared, self.step)).map(drop)
+    }
+}
+
+impl JobRepository {
+    /// Refuses to let an output replace the repository's own file.
+    pub(super) fn refuse_own_file(&self, path: &Path) -> Result<()> {
+        if Path::new(&self.database.to_string()) == path {
+            fail!("{} is the job's own database; name another file", path.display());
+        }
+        Ok(())
     }
 }
 
 const OWN_ROW: &str = "instance_id = ? AND path = ? AND shared = FALSE AND step_key = ?";
 
 impl OutputRegistry for StepOutputs {
-    fn claim(&self, path: &Path, shared: bool) -> Result<()> {
+    fn claim(&self, path: &Path) -> Result<()> {
         let mut granted = self.granted.lock().unwrap_or_else(PoisonError::into_inner);
-        let claim = (path.to_owned(), shared);
-        if !granted.contains(&claim) {
-            self.insert(path, shared)?;
-            granted.insert(claim);
+        if !granted.contains(path) {
+            self.repository.refuse_own_file(path)?;
+            let db = self.repository.connect()?;
+            db.transaction(|| {
+                self.insert(&db, path, false)?;
+                series_of(path).map_or(Ok(()), |series| self.insert(&db, &series, true))
+            })?;
+            granted.insert(path.to_owned());
         }
         Ok(())
     }
 
     fn is_published(&self, path: &Path) -> Result<bool> {
         let sql = self.repository.sql(&format!("SELECT count(*) FROM @output WHERE {OWN_ROW} AND published"));
-        self.repository.connect()?.query_one(&sql, (self.instance, path.to_string_lossy(), self.step))
+        self.repository.connect()?.query_one(&sql, (self.instance, self.stored(path), self.step))
     }
 
     fn record_published(&self, path: &Path) -> Result<()> {
         let sql = self.repository.sql(&format!("UPDATE @output SET published = TRUE WHERE {OWN_ROW}"));
         let db = self.repository.connect()?;
-        db.transaction(|| db.execute(&sql, (self.instance, path.to_string_lossy(), self.step))).map(drop)
+        db.transaction(|| db.execute(&sql, (self.instance, self.stored(path), self.step))).map(drop)
     }
 }

@@ -57,6 +57,21 @@ pub enum LaunchError {
         /// The values that it began with, as they would be typed.
         flags: String,
     },
+    /// A link among the paths of an unfinished instance leads to another file than at its first launch.
+    #[error(
+        "instance {instance} of job `{job}` is unfinished, and began when {link} led to {file}; \
+         give that file in place of the link to resume it, or add --new-instance to read the other"
+    )]
+    LinkMoved {
+        /// The job's name.
+        job: String,
+        /// The unfinished instance.
+        instance: i64,
+        /// The path as it was given.
+        link: String,
+        /// Where it led.
+        file: String,
+    },
     /// The job's name, a parameter or a setting is wrong.
     #[error("{0}")]
     InvalidParameters(String),
@@ -95,6 +110,8 @@ pub(crate) struct Owner {
     /// Whether the instance was asked for as a new one.
     pub afresh: bool,
     pub secrets: Secrets,
+    /// Each link among its paths, with the file that it led to at the first launch.
+    pub links: Vec<(String, String)>,
     /// Absent in a worker, which acts for the owner.
     lease: Mutex<Option<Box<dyn Lease>>>,
 }
@@ -163,7 +180,16 @@ impl JobRepository {
         let sql = "SELECT i.job, i.id, i.identity, i.afresh FROM @execution e JOIN @instance i ON i.id = e.instance_id WHERE e.id = ?";
         let (job, instance, identity, afresh) = db.query_one(&self.sql(sql), execution)?;
         let secrets = secrets.clone();
-        Ok(Owner { job, instance, execution, identity, afresh, secrets, lease: Mutex::default() })
+        Ok(Owner {
+            job,
+            instance,
+            execution,
+            identity,
+            afresh,
+            secrets,
+            links: self.links_of(db, instance)?,
+            lease: Mutex::default(),
+        })
     }
 
     /// The identity of the launch's instance, and the latest instance that its parameters mean.
@@ -230,7 +256,7 @@ impl JobRepository {
                 "a later instance with the same parameters has replaced it, and `list` shows that one"
             }
             _ if !claim.restartable => "the job is marked `restartable = false`",
-            _ => return Ok(Ok(Some(instance))),
+            _ => return Ok(self.moved_link(db, claim, instance)?.map_or(Ok(Some(instance)), Err)),
         };
         Ok(Err(LaunchError::NotRestartable { job, instance, reason }))
     }
@@ -240,12 +266,17 @@ impl JobRepository {
         let mut parameters = claim.identifying_parameters();
         parameters.retain(|name, _| replaced.is_none_or(|replaced| replaced.parameters.contains_key(name)));
         let implied = claim.implied_beside(&parameters);
-        let resolved = Some(claim.identity(&[], true)).filter(|resolved| resolved != identity && !self.dry_run);
-        let sql = "INSERT INTO @instance (job, identity, resolved_identity, parameters, implied, defaulted, seed, afresh, status, created_at)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'STARTED', ?) RETURNING id";
+        let defaulted = claim.defaulted();
+        let alias = |other: String| Some(other).filter(|other| other != identity && !self.dry_run);
+        let aliases = [claim.identity(&[], true), claim.identity(&defaulted, false)].map(alias);
+        let sql = "INSERT INTO @instance
+                (job, identity, resolved_identity, bare_identity, parameters, resolved, implied, defaulted, seed, afresh, status, created_at)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'STARTED', ?) RETURNING id";
         let afresh = claim.target == Target::New;
+        let [resolved, bare] = aliases;
+        let links = claim.resolved_links();
         let values =
-            (claim.job, identity, resolved, parameters, implied, claim.defaulted(), random_key(), afresh, now());
+            (claim.job, identity, resolved, bare, parameters, links, implied, defaulted, random_key(), afresh, now());
         db.query_one(&self.sql(sql), values)
     }
 

@@ -73,10 +73,16 @@ fn in_query(rest: &str, is_whole: bool) -> impl Iterator<Item = Range<usize>> {
         start += parameter.len() + 1;
         let (name, value) = parameter.split_once('=').filter(|(name, _)| {
             ["password", "client_secret", "client_key", "server_key"].iter().any(|end| name.ends_with(end))
+                || is_encoded(name)
         })?;
         let value = if is_whole { value } else { value.trim_end_matches(['\'', '\\']) };
         Some(at + name.len() + 1..at + name.len() + 1 + value.len())
     })
+}
+
+/// A name such as `pass%77ord`. Web forms escape brackets in names, which hides nothing.
+fn is_encoded(name: &str) -> bool {
+    ["%6", "%7"].iter().any(|letter| name.contains(letter))
 }
 
 fn ends_url(c: char) -> bool {
@@ -102,6 +108,7 @@ mod tests {
             ("'postgres://h/d?password=pw' failed", "'postgres://h/d?password=***' failed"),
             ("x://h?sslpassword=a&password=b?password=c&d=e", "x://h?sslpassword=***&password=***&d=e"),
             ("1,https://u:pw@b.example,bob@b.example", "1,https://u:***@b.example,bob@b.example"),
+            ("postgres://h?pass%77ord=pw", "postgres://h?pass%77ord=***"),
             ("a://u:1@h b://v:2@i", "a://u:***@h b://v:***@i"),
         ] {
             assert_eq!(without_passwords(text), hidden);

@@ -163,6 +163,10 @@ impl Environment {
             run.claim_reject_file(step.options())?;
             step.execute(&mut run)
         });
+        let result = result.map_err(|error| match error.failure() {
+            Some(Failure::Panicked(_)) if run.context.identity.sensitive => Failure::Panicked(error.outline()).into(),
+            _ => error,
+        });
         let outcome = run.end(result.as_ref().err(), tolerate);
         match (result, outcome) {
             (Ok(()), outcome) => outcome.and_then(|_| self.ended(name, run.start.key, None)),
@@ -246,7 +250,7 @@ impl<'e> StepRun<'e> {
         let Environment { repository, owner, .. } = self.environment;
         let outputs = StepOutputs::new(repository, owner, self.start.parent.unwrap_or(self.start.key));
         disk::check_replaceable(path)
-            .and_then(|()| outputs.claim(&disk::resolve(path), false))
+            .and_then(|()| outputs.claim(&disk::resolve(path)))
             .with_context(|| format!("cannot write {}", path.display()))
     }
 

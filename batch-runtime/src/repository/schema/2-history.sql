@@ -1,8 +1,11 @@
 ALTER TABLE @instance ADD COLUMN seed BIGINT;
 ALTER TABLE @instance ADD COLUMN resolved_identity TEXT;
+ALTER TABLE @instance ADD COLUMN bare_identity TEXT;
+ALTER TABLE @instance ADD COLUMN resolved TEXT;
 ALTER TABLE @instance ADD COLUMN implied TEXT;
 ALTER TABLE @instance ADD COLUMN defaulted TEXT;
 CREATE INDEX @instance_by_resolved_identity ON @instance (resolved_identity);
+CREATE INDEX @instance_by_bare_identity ON @instance (bare_identity);
 CREATE INDEX @instance_by_job_and_status ON @instance (job, status);
 ALTER TABLE @step ADD COLUMN remembered TEXT;
 ALTER TABLE @step ADD COLUMN input_file TEXT;

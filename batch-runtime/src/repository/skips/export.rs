@@ -58,6 +58,7 @@ impl JobRepository {
         source: Option<&str>,
         path: &Path,
     ) -> Result<u64> {
+        self.refuse_own_file(&disk::resolve(path))?;
         write_whole(path, |out| self.export_skips(execution, step, source, out))
     }
 

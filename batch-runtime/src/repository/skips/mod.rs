@@ -16,7 +16,7 @@ pub use query::{Skip, SkipFilter, SkipGroup};
 pub(crate) struct NewSkip<'a> {
     pub record: u64,
     pub phase: Phase,
-    pub source: Option<&'a str>,
+    pub source: Option<String>,
     pub line: Option<u64>,
     pub error: String,
     pub original: Option<&'a [u8]>,
@@ -29,15 +29,7 @@ impl Skip {
         step: &str,
         NewSkip { record, phase, source, line, error, original, .. }: NewSkip<'_>,
     ) -> Self {
-        Self {
-            step: step.to_owned(),
-            record,
-            phase,
-            source: source.map(str::to_owned),
-            line,
-            error,
-            original: original.map(<[u8]>::to_vec),
-        }
+        Self { step: step.to_owned(), record, phase, source, line, error, original: original.map(<[u8]>::to_vec) }
     }
 }
 
@@ -68,12 +60,12 @@ impl SkipTable {
         }
         let mut rows = std::mem::take(&mut self.rows);
         rows.clear();
-        for &NewSkip { record, phase, source, line, ref error, original, frame } in skips {
+        for &NewSkip { record, phase, ref source, line, ref error, original, frame } in skips {
             rows.push(&Row {
                 step_key,
                 record,
                 phase,
-                source,
+                source: source.as_deref(),
                 line,
                 kind: &without_values(error),
                 error,

@@ -91,7 +91,8 @@ impl ChunkLoop<'_, '_> {
         let started = Instant::now();
         let holds_work = self.ledger.db().has_begun();
         // A file may run ahead of the disk only if going back to an earlier checkpoint undoes nothing else.
-        let flush_output = self.pace.flush || holds_work;
+        // Its first chunk never does, or a file that was deleted would pass for one that a power loss has emptied.
+        let flush_output = self.pace.flush || holds_work || self.ledger.last().commits == 0;
         let (writer, last) = (self.stages.sink.checkpoint(flush_output)?, self.ledger.last());
         let is_at_risk = self.stages.sink.effects() == Effects::Staged && !flush_output;
         self.pace.holds_work = Some(holds_work);

@@ -15,7 +15,7 @@ use crate::disk;
 use crate::error::{Context, Failure, Result, fail};
 use crate::fault::Errors;
 use crate::item::{Effects, Fill, ReadSetup, Remembered, StepContext, Summary, TailLost, WriteSetup};
-use crate::repository::{Checkpoint, Ledger, Recovered, StepFacts};
+use crate::repository::{Checkpoint, Ledger, Owner, Recovered, StepFacts};
 use crate::step::Options;
 use crate::step::builder::Check;
 use crate::step::run::{Environment, StepRun};
@@ -160,7 +160,7 @@ impl Stages<'_> {
 fn write_setup<'a>(context: &'a StepContext, db: &'a Db, state: TypeId) -> Result<WriteSetup<'a>> {
     let identity = &context.identity;
     let outputs = Arc::clone(identity.outputs.as_ref().context("the step has not started")?);
-    let rejects = identity.reject_file.iter().map(|path| (disk::resolve(path), false));
+    let rejects = identity.reject_file.iter().map(|path| disk::resolve(path));
     Ok(WriteSetup { context, db, state, outputs, claimed: RefCell::new(rejects.collect()) })
 }
 
@@ -171,7 +171,7 @@ fn open(
     run: &mut StepRun<'_>,
     ledger: &mut Ledger<'_>,
 ) -> Result<()> {
-    let secrets = &run.environment.owner.secrets;
+    let Owner { secrets, links, .. } = &run.environment.owner;
     let input = secrets.mask(&feed.describe());
     let output = secrets.mask(&stages.sink.describe());
     let resuming = ledger.last().commits > 0 || ledger.last().done;
@@ -182,7 +182,7 @@ fn open(
             if let Some(before) = before
                 .as_ref()
                 .map(|before| secrets.mask(before))
-                .filter(|before| !is_same_place(before, now) && !may_change)
+                .filter(|before| !is_same_place(before, now, links) && !may_change)
             {
                 fail!(
                     "it is half done and {did} {before}, but now has {now}; change that back, or begin again with --new-instance"
@@ -209,7 +209,7 @@ fn open(
     };
     let already_read = ledger.last().counts.read;
     let mut remembered = Remembered::default();
-    if resuming && run.facts.input.as_ref().is_some_and(|before| is_same_place(&secrets.mask(before), &input)) {
+    if resuming && run.facts.input.as_ref().is_some_and(|before| is_same_place(&secrets.mask(before), &input, links)) {
         remembered.values = run.facts.remembered.clone().unwrap_or_default();
         remembered.unnamed.clone_from(&run.facts.plan);
     }
@@ -241,10 +241,11 @@ fn open(
     if resuming { Ok(()) } else { stages.restore(ledger, &run.context) }
 }
 
-/// Whether two descriptions are equal, or are paths that lead to one file.
-fn is_same_place(first: &str, second: &str) -> bool {
+/// Whether two descriptions are equal, or are paths that lead to one file, or did at the first launch.
+fn is_same_place(before: &str, now: &str, links: &[(String, String)]) -> bool {
     let resolved = |text: &str| Some(Path::new(text)).filter(|path| path.is_absolute()).map(disk::resolve);
-    first == second || resolved(first).is_some_and(|first| Some(first) == resolved(second))
+    let first = links.iter().find(|(link, _)| link == before).map_or(before, |(_, file)| file);
+    before == now || resolved(first).is_some_and(|first| Some(first) == resolved(now))
 }
 
 /// Reads and drops the records that have been committed, good or bad.

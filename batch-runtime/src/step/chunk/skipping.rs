@@ -109,7 +109,7 @@ impl ChunkLoop<'_, '_> {
             NewSkip {
                 record: chunk.record_number(*index),
                 phase: *phase,
-                source: source.map(|source| source.name.as_str()),
+                source: source.map(|source| self.run.environment.owner.secrets.mask(&source.name)),
                 line: chunk.origins.line(*index),
                 error: if self.options.sensitive {
                     error.outline()

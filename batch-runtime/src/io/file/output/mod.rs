@@ -125,7 +125,6 @@ impl<F: Framing> FileWriter<F> {
         self.check_options(setup)?;
         let names = Names::new(&self.path, self.items_per_file.is_some(), &setup.step_key());
         let claim = setup.claim(&names.whole())?;
-        names.series_around().map(|series| setup.claim_shared(&series)).transpose()?;
 
         let mut progress = checkpoint.unwrap_or_default();
         let options = self.options();

@@ -38,7 +38,7 @@ impl Names {
         disk::resolve(&self.as_given(index))
     }
 
-    fn as_given(&self, index: usize) -> PathBuf {
+    pub fn as_given(&self, index: usize) -> PathBuf {
         if self.is_series { numbered(&self.path, &format!("{:05}", index + 1)) } else { self.path.clone() }
     }
 
@@ -50,18 +50,6 @@ impl Names {
     /// The name under which the whole output is claimed.
     pub fn whole(&self) -> PathBuf {
         if self.is_series { numbered(&self.path, "*") } else { self.path.clone() }
-    }
-
-    /// For a single file that is named as one of a series: the claim of that series.
-    pub fn series_around(&self) -> Option<PathBuf> {
-        let (series, _) = without_number(&self.path).filter(|_| !self.is_series)?;
-        Some(numbered(&series, "*"))
-    }
-
-    /// The index that a file has in this series, if it is named as one.
-    pub fn index_of(&self, name: &OsStr) -> Option<usize> {
-        let (series, index) = without_number(&self.path.with_file_name(name))?;
-        (series == self.path).then_some(index)
     }
 
     /// Generation 0 is format version 1, whose names have no generation and stand beside a link.
@@ -109,11 +97,4 @@ fn split_name(path: &Path) -> (String, String) {
 fn numbered(path: &Path, number: &str) -> PathBuf {
     let (stem, extensions) = split_name(path);
     path.with_file_name(format!("{stem}-{number}{extensions}"))
-}
-
-fn without_number(path: &Path) -> Option<(PathBuf, usize)> {
-    let (stem, extensions) = split_name(path);
-    let (stem, digits) = stem.rsplit_once('-')?;
-    let number = digits.parse().ok().filter(|number| (1..=MAX_FILES).contains(number))?;
-    (digits == format!("{number:05}")).then(|| (path.with_file_name(format!("{stem}{extensions}")), number - 1))
 }

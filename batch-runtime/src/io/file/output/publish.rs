@@ -11,7 +11,7 @@ use super::names::Hidden;
 use super::partial::{Extent, damaged};
 use super::staging::Staging;
 use crate::disk;
-use crate::error::Result;
+use crate::error::{Result, fail};
 use crate::io::file::compression::Compression;
 
 /// What became of the plain records when their file was sealed.
@@ -35,6 +35,15 @@ impl Staging {
                 && ((index as u64) < renamed || self.holds(&self.names.target(index), index, form).unwrap_or(false))
         };
         let first = (0..files.len()).find(|index| !was_published(*index)).unwrap_or(files.len());
+        let is_replaced =
+            |index: &usize| self.holds(&self.names.target(*index), *index, form).is_ok_and(|holds| !holds);
+        if let Some(index) = (0..first).find(is_replaced).filter(|_| first < files.len()) {
+            fail!(
+                "its publication broke off, and something else has since replaced {}, so the series would be a mixture; \
+                 begin again with --new-instance",
+                self.names.target(index).display()
+            );
+        }
         for index in first..files.len() {
             let path = self.sealed_file(index, form);
             match self.holds(&path, index, form) {
@@ -68,10 +77,10 @@ impl Staging {
         let count = self.progress.files.len();
         if !self.claim.is_published()? {
             (first..count).try_for_each(|index| self.rename(index, form))?;
-            if self.names.is_series {
-                // The end of an earlier, longer series would pass for part of this one.
-                remove_where(self.names.directory(), |name| self.names.index_of(name).is_some_and(|at| at >= count))?;
-            }
+            // The end of an earlier, longer series would pass for part of this one.
+            let is_stale = |path: &PathBuf| self.names.is_series && path.is_file();
+            let stale: Vec<PathBuf> = (count..).map(|index| self.names.as_given(index)).take_while(is_stale).collect();
+            stale.iter().rev().try_for_each(fs::remove_file)?;
             disk::flush_directory_of(&self.names.target(0))?;
             self.claim.record_published()?;
         }
@@ -110,8 +119,10 @@ impl Staging {
 
 fn remove_where(directory: &Path, is_due: impl Fn(&std::ffi::OsStr) -> bool) -> io::Result<()> {
     let entries = match fs::read_dir(directory) {
-        // A consumer may take the whole directory.
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        // A consumer may take the whole directory, and a drop box may not be listed.
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) => {
+            return Ok(());
+        }
         entries => entries?,
     };
     for entry in entries {

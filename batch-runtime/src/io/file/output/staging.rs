@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::names::{Hidden, MAX_FILES, Names};
 use super::partial::{Extent, Partial};
 use crate::disk;
-use crate::error::{Result, fail};
+use crate::error::{Context, Result, fail};
 use crate::item::{OutputClaim, TailLost};
 
 /// How far a file writer has got.
@@ -170,6 +170,8 @@ impl Staging {
         self.index = None;
         let mut sealed = Vec::new();
         for (index, extent) in self.full.iter().chain(&self.progress.files).enumerate() {
+            let target = self.names.target(index);
+            disk::check_replaceable(&target).with_context(|| target.display().to_string())?;
             let mut file = Partial::reopen(self.hidden(Hidden::Partial(index)), *extent)?;
             let closing = closing(extent.items)?;
             file.append(&closing)?;
