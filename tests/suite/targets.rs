@@ -1,5 +1,7 @@
 //! What a target must hold when a step succeeds, on each kind of database.
 
+mod lost_rows;
+
 use std::collections::BTreeMap;
 
 use batch_runtime::{Chunk, Effects, Processor, WriteSetup, by_ref, prelude::*, stateful_by_ref};
@@ -27,6 +29,8 @@ tests_on!(sqlite, postgres:
     a_deferred_foreign_key_may_wait_for_another_writer,
     an_upsert_key_may_differ_in_letter_case,
     a_fraction_may_stand_beside_an_integer,
+    a_sensitive_step_names_what_was_broken_and_no_value,
+    the_order_of_a_view_is_not_lost,
 );
 
 pub const TABLE: &str = "CREATE TABLE t (id INT PRIMARY KEY)";
@@ -64,7 +68,6 @@ macro_rules! with_each_writer {
         $check($($argument,)* || Route::new(|_: &Id| true, TableWriter::new("t"), Discard));
     };
 }
-#[cfg(feature = "postgres")]
 pub(crate) use with_each_writer;
 
 fn a_half_loaded_table_that_lost_its_rows_is_refused(kind: &Place) {
@@ -75,7 +78,8 @@ fn a_half_loaded_table_that_lost_its_rows_is_refused(kind: &Place) {
         place.execute("DELETE FROM t");
         assert_has(load(&place, fail_at(100), writer()).unwrap_err(), &["is empty", "written 40", ".allow_emptied()"]);
         place.execute(&format!("DROP TABLE t; {TABLE}; INSERT INTO t VALUES (1000), (1001)"));
-        assert_has(load(&place, fail_at(100), writer()).unwrap_err(), &["holds only 2 rows", "--new-instance"]);
+        let error = load(&place, fail_at(100), writer()).unwrap_err();
+        assert_has(error, &["table", "written 40", "leaving the rows of other instances", "--new-instance"]);
         assert_eq!(count(&place), 2);
     }
     with_each_writer!(check(kind));
@@ -92,8 +96,8 @@ fn a_table_that_loses_its_rows_while_the_step_runs_fails_it(kind: &Place) {
             }
             Ok(())
         };
-        assert_has(load(&place, replace, writer()).unwrap_err(), &["holds only 60 rows"]);
-        assert_has(load(&place, fail_at(100), writer()).unwrap_err(), &["holds only 60 rows"]);
+        assert_has(load(&place, replace, writer()).unwrap_err(), &["written 100"]);
+        assert_has(load(&place, fail_at(100), writer()).unwrap_err(), &["written 100"]);
     }
     with_each_writer!(check(kind));
 }
@@ -132,9 +136,9 @@ fn partitions_do_not_refill_a_table_that_lost_its_rows(place: &Place) {
     // The partition that fails has written nothing, so only the others know of the lost rows.
     load_in_parts(place, fail_at(110)).unwrap_err();
     place.execute("CREATE TABLE dump AS SELECT * FROM t");
-    place.execute(&format!("DROP TABLE t; {TABLE}; INSERT INTO t SELECT * FROM dump WHERE id > 0"));
-    assert_has(load_in_parts(place, fail_at(120)).unwrap_err(), &["holds only 109 rows", "written 110"]);
-    place.execute("INSERT INTO t VALUES (0)");
+    place.execute(&format!("DROP TABLE t; {TABLE}; INSERT INTO t SELECT * FROM dump WHERE id > 2"));
+    assert_has(load_in_parts(place, fail_at(120)).unwrap_err(), &["lacks the first rows", "written 110"]);
+    place.execute("INSERT INTO t VALUES (0), (1), (2)");
     assert_eq!((load_in_parts(place, fail_at(120)).unwrap(), count(place)), (120, 120));
 }
 
@@ -415,4 +419,71 @@ fn a_step_on_sqlite_cannot_commit_with_end() {
     let sneak = Tasklet::new("sneak", |db, _| db.execute_batch("INSERT INTO t VALUES (1); END"));
     assert_has(place.test().run_step(sneak).unwrap_err(), &["tried to commit"]);
     assert_eq!(count(&place), 0);
+}
+
+#[test]
+fn a_pragma_that_a_transaction_would_ignore_is_refused() {
+    let place = Place::sqlite();
+    place.execute(&format!(
+        "{TABLE}; CREATE TABLE children (id INT REFERENCES t ON DELETE CASCADE);
+         INSERT INTO t VALUES (1); INSERT INTO children VALUES (1)"
+    ));
+    let rebuild = format!("PRAGMA foreign_keys = OFF; DROP TABLE t; {TABLE}; INSERT INTO t VALUES (1)");
+    let inside = Tasklet::new("rebuild", |db, _| db.execute_batch(&rebuild));
+    assert_has(place.test().run_step(inside).unwrap_err(), &["execute_outside_transaction"]);
+    for pragma in ["journal_mode = DELETE", "synchronous = OFF"] {
+        let set = Tasklet::new("rebuild", |db, _| db.execute_batch(&format!("PRAGMA {pragma}")));
+        assert_has(place.test().run_step(set).unwrap_err(), &["transaction"]);
+    }
+    let outside = |db: &Db, _: &StepContext| {
+        db.execute_outside_transaction("PRAGMA foreign_keys = OFF")?;
+        db.execute_batch(&rebuild)
+    };
+    let job = |job: &Job| {
+        job.run(Tasklet::new("rebuild", outside))?;
+        job.run(Tasklet::new("no change", |db, _| db.execute_batch("PRAGMA foreign_keys = ON")))
+    };
+    place.test().run(job).unwrap();
+    assert_eq!(place.one::<u32>("SELECT count(*) FROM children"), 1);
+}
+
+fn a_sensitive_step_names_what_was_broken_and_no_value(place: &Place) {
+    place.execute("CREATE TABLE t (id INT NOT NULL, word TEXT CONSTRAINT polite CHECK (word <> 'hush2'))");
+    let words = [(Some(1), "hush1"), (Some(2), "hush2"), (None, "hush3"), (Some(4), "hush1")];
+    let items = words.map(|(id, word)| json!({ "id": id, "word": word }));
+    let copy = |name| ChunkStep::new(name, batch_runtime::pass_through::<serde_json::Value>()).chunk(10).sensitive();
+    let load = copy("load").skip(Errors::of::<ConstraintViolation>()).skip_limit(2);
+    let query = QueryReader::new("SELECT * FROM t").unique_key("word");
+    let job = |job: &Job| {
+        job.run(load.read(IterReader::new(items)).write(TableWriter::new("t")))?;
+        job.run(copy("read").read(query).write(Discard))
+    };
+    let error = place.test().run(job).unwrap_err().to_string();
+    let skips = place.query::<String>("SELECT error FROM batch_skip ORDER BY record");
+    assert_has(&error, &["`word` that appears twice"]);
+    assert_has(&skips[0], &["polite"]);
+    assert_has(&skips[1], if place.is_postgres() { &["column `id`", "SQLSTATE 23502"] } else { &["t.id"] });
+    let checkpoints = place.query::<Option<String>>("SELECT writer FROM batch_checkpoint");
+    assert!(!format!("{error} {skips:?} {checkpoints:?}").contains("hush"));
+}
+
+fn the_order_of_a_view_is_not_lost(kind: &Place) {
+    for (query, key, is_read) in [
+        ("SELECT * FROM sorted", &["id"][..], false),
+        ("SELECT id, kind FROM outer_view AS v WHERE id > 0", &["id"], false),
+        ("SELECT * FROM outer_view", &["kind", "id"], true),
+        ("SELECT * FROM sorted ORDER BY id", &["id"], true),
+    ] {
+        let place = kind.another();
+        place.execute(
+            "CREATE TABLE t (id INT, kind INT); CREATE VIEW sorted AS SELECT * FROM t ORDER BY kind;
+             CREATE VIEW outer_view AS SELECT * FROM sorted",
+        );
+        let reader = QueryReader::new(query).unique_key(Vec::from_iter(key.iter().map(|part| part.to_string())));
+        let read = ChunkStep::new("read", batch_runtime::pass_through::<(u32, u32)>()).chunk(10);
+        match place.test().run_step(read.read(reader).write(Discard)) {
+            Err(error) if !is_read => assert_has(error, &["ORDER BY", "kind"]),
+            outcome => assert_eq!(outcome.is_ok(), is_read, "{query}: {outcome:?}"),
+        }
+    }
 }

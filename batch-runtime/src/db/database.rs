@@ -78,9 +78,9 @@ impl Database {
     }
 
     pub(super) fn give_back(&self, driver: Box<dyn Driver>) {
-        const MOST_IDLE: usize = 4;
+        const MAX_IDLE: usize = 4;
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        if idle.len() < MOST_IDLE {
+        if idle.len() < MAX_IDLE {
             idle.push(driver);
         }
     }
@@ -94,7 +94,7 @@ impl Database {
     }
 
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        self.backend.name() == other.backend.name()
+        self.backend.name() == other.backend.name() && self.backend.route() == other.backend.route()
     }
 }
 

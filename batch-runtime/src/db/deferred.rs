@@ -88,7 +88,10 @@ impl DeferredChecks {
     pub fn violation_since(&self, db: &Db, before: &[u64]) -> Result<Option<Error>> {
         for (check, before) in self.0.iter().zip(before) {
             if check.count(db)? > *before {
-                return Ok(Some(ConstraintViolation::new(check.message.clone()).into()));
+                return Ok(Some(
+                    Error::from(ConstraintViolation::new(check.message.clone()))
+                        .located(format!("({})", check.message)),
+                ));
             }
         }
         Ok(None)

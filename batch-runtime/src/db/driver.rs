@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::Insert;
+use super::{Catalog, Insert};
 use crate::error::{Error, Result};
 use crate::fault::StopSignal;
 use crate::record::{Rows, Value};
@@ -103,8 +103,15 @@ pub(crate) trait Lease: Send {
 pub(crate) trait Backend: Send + Sync {
     fn dialect(&self) -> Dialect;
 
+    fn catalog(&self) -> &'static dyn Catalog;
+
     /// Where it is, in one spelling and without secrets.
     fn name(&self) -> &str;
+
+    /// All that decides which server a connection goes to, beyond the name.
+    fn route(&self) -> &str {
+        ""
+    }
 
     /// Equal for two ways to reach one database, and also for its replicas and copies.
     fn identity(&self) -> &str {

@@ -8,12 +8,14 @@ use crate::error::{Result, fail};
 pub(crate) enum OnConflict {
     #[default]
     Refuse,
-    Ignore,
+    /// Keep the row that has the same values in these columns or, if none is named, in any unique key.
+    Ignore(Vec<String>),
     /// Update the row that has the same values in these columns.
     Update(Vec<String>),
 }
 
 /// Rows for one table, with the driver's plan for them.
+#[derive(Default)]
 pub(crate) struct Insert {
     pub schema: Option<String>,
     pub table: String,
@@ -57,9 +59,13 @@ impl Insert {
 
     /// The `ON CONFLICT` clause, which both databases spell alike.
     pub(super) fn conflict_clause(&self, filled: &[&str], key: &[&str]) -> String {
-        match self.on_conflict {
+        match &self.on_conflict {
             OnConflict::Refuse => String::new(),
-            OnConflict::Ignore => " ON CONFLICT DO NOTHING".to_owned(),
+            OnConflict::Ignore(key) if key.is_empty() => " ON CONFLICT DO NOTHING".to_owned(),
+            OnConflict::Ignore(key) => {
+                let key: Vec<String> = key.iter().map(|part| quote(part)).collect();
+                format!(" ON CONFLICT ({}) DO NOTHING", key.join(", "))
+            }
             OnConflict::Update(_) => {
                 let others = filled.iter().filter(|column| !key.contains(column));
                 let changes: Vec<String> = others.map(|column| format!("{0} = excluded.{0}", quote(column))).collect();
@@ -76,7 +82,7 @@ impl Insert {
 }
 
 /// The column of this name, or else of this name in another letter case.
-fn place_of(name: &str, columns: &[String]) -> Option<usize> {
+pub(crate) fn place_of(name: &str, columns: &[String]) -> Option<usize> {
     let exact = columns.iter().position(|column| column == name);
     exact.or_else(|| columns.iter().position(|column| column.eq_ignore_ascii_case(name)))
 }

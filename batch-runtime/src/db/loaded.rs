@@ -5,20 +5,31 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Db, Dialect, Table};
+use super::witnesses::{History, Witnesses};
+use super::{Db, Table};
 use crate::error::{Context, Result, fail};
+
+/// Of many partitions, only about this many have their witnesses looked for.
+const MAX_LOADS_ASKED: usize = 16;
+
+const HOW_TO_BEGIN_AGAIN: &str = "remove what this instance has written from all of the job's targets, leaving the \
+    rows of other instances, and begin again with --new-instance. That does not bring back lost rows of earlier \
+    instances, and an incremental reader does not read them again";
 
 /// A table writer's checkpoint: what its table must hold by now.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Loaded {
     /// Its name in SQL. Empty if nothing is known of it.
-    loaded_table: String,
+    pub(super) loaded_table: String,
     stamp: Stamp,
     /// Whether each item that is written adds a row.
     is_exact: bool,
     allow_emptied: bool,
+    /// Whether the step's own statements may have deleted rows that it wrote.
+    pub(super) step_deletes: bool,
     pub(super) tally: Tally,
+    pub(super) witnesses: Witnesses,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -34,7 +45,7 @@ pub(super) struct Tally {
 /// Hashes that change whenever a table may have lost its rows, and at some other times.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-struct Stamp {
+pub(crate) struct Stamp {
     id: u64,
     storage: u64,
     /// For an `UNLOGGED` table, the server's last recovery from a crash.
@@ -42,29 +53,15 @@ struct Stamp {
     is_readable: bool,
 }
 
-/// Recovery from a crash resets the statistics. A clean restart keeps them, as it keeps `UNLOGGED` tables.
-const POSTGRES_STAMP: &str = "
-    SELECT c.oid::text, sum(part.relfilenode::bigint)::text,
-        CASE WHEN bool_or(part.relpersistence = 'u') THEN (SELECT concat(extract(epoch FROM stats_reset)) FROM pg_stat_archiver) END,
-        has_any_column_privilege(c.oid, 'SELECT') AND NOT row_security_active(c.oid)
-    FROM pg_class c JOIN pg_class part ON part.oid = ANY (ARRAY(SELECT c.oid UNION SELECT relid FROM pg_partition_tree(c.oid))::oid[])
-    WHERE c.oid = to_regclass($1) GROUP BY c.oid";
-
-const POSTGRES_HAS_PAGES: &str = "
-    SELECT bool_or(pg_relation_size(oid) > 0) FROM (SELECT to_regclass($1) AS oid UNION SELECT relid FROM pg_partition_tree(to_regclass($1))) AS parts";
-
 impl Stamp {
+    pub fn new(id: &str, storage: &str, recovery: Option<&str>, is_readable: bool) -> Self {
+        let hash = |text: &str| xxh3_64(text.as_bytes());
+        Self { id: hash(id), storage: hash(storage), recovery: recovery.map(hash), is_readable }
+    }
+
     fn of(db: &Db, table: &str) -> Result<Self> {
-        let found: Option<(String, String, Option<String>, bool)> = match db.dialect() {
-            Dialect::Sqlite => {
-                db.query_optional("SELECT '', schema_version || '', NULL, 1 FROM pragma_schema_version", ())?
-            }
-            Dialect::Postgres => db.query_optional(POSTGRES_STAMP, table)?,
-        };
-        let Some((oid, storage, recovery, is_readable)) = found else { fail!("table {table} is gone") };
-        let hash = |text: String| xxh3_64(text.as_bytes());
-        let id = hash(format!("{} {oid}", db.database().backend().identity()));
-        Ok(Self { id, storage: hash(storage), recovery: recovery.map(hash), is_readable })
+        let Some(stamp) = db.catalog().stamp(db, table)? else { fail!("table {table} is gone") };
+        Ok(stamp)
     }
 
     fn has_crashed_since(self, before: Self) -> bool {
@@ -75,10 +72,14 @@ impl Stamp {
 impl Loaded {
     /// Goes on from a checkpoint, if the table still holds its rows. `adds_rows` is false for an upsert.
     pub(super) fn resume(mut self, db: &Db, table: &Table, adds_rows: bool, allow_emptied: bool) -> Result<Self> {
-        if !table.stores_rows {
-            return Ok(Self::default());
+        let Some(storage) = &table.storage else { return Ok(Self::default()) };
+        let before = std::mem::replace(&mut self.loaded_table, storage.to_string());
+        if !before.is_empty() && table.name.schema.is_some() && is_another_table(db, &before, &self.loaded_table)? {
+            fail!(
+                "it is half done and wrote to table {before}, but that name now leads to {storage}; \
+                 change the search_path or the view back, or {HOW_TO_BEGIN_AGAIN}"
+            );
         }
-        self.loaded_table = table.name.to_string();
         self.allow_emptied = allow_emptied;
         let stamp = Stamp::of(db, &self.loaded_table)?;
         verify(db, &[&self], stamp)?;
@@ -144,35 +145,72 @@ fn by_table(all: &[Loaded]) -> impl Iterator<Item = (&str, Vec<&Loaded>)> {
     tables.into_iter()
 }
 
-/// A table that is as it was need only have a row. One that was replaced or rewritten must have them all.
+/// A table that no longer has its old name was renamed or moved, and its rows tell whether it is the same.
+fn is_another_table(db: &Db, before: &str, now: &str) -> Result<bool> {
+    Ok(before != now && db.catalog().stamp(db, before)?.is_some())
+}
+
 fn verify(db: &Db, loads: &[&Loaded], now: Stamp) -> Result<()> {
     let table = &loads[0].loaded_table;
     let written: u64 = loads.iter().map(|loaded| loaded.tally.written).sum();
     if written > 0 && loads.iter().any(|loaded| now.has_crashed_since(loaded.stamp)) {
         fail!(
             "table {table} is UNLOGGED, and a crash of the server has emptied it of the {written} rows that this step \
-             had written; empty it, and begin again with --new-instance"
+             had written; {HOW_TO_BEGIN_AGAIN}"
         );
     }
-    let inserted: u64 = loads.iter().filter(|loaded| loaded.is_exact).map(|loaded| loaded.tally.written).sum();
-    let all = loads.iter().map(|loaded| loaded.tally.held).fold(inserted, u64::max);
-    let expected = if loads.iter().all(|loaded| loaded.stamp == now) { all.min(1) } else { all };
-    if expected == 0 || loads.iter().any(|loaded| loaded.allow_emptied) {
+    if loads.iter().any(|loaded| loaded.allow_emptied) {
         return Ok(());
     }
-    let found = match now.is_readable {
-        true => count_up_to(db, table, expected)?,
-        false if db.query_one(POSTGRES_HAS_PAGES, table)? => expected,
-        false => 0,
+    let history = History {
+        is_replaced: loads.iter().any(|loaded| loaded.stamp != now),
+        step_deletes: loads.iter().any(|loaded| loaded.step_deletes),
+        written,
     };
-    if found < expected {
-        let state = if found == 0 { "is empty".to_owned() } else { format!("holds only {found} rows") };
-        fail!(
-            "table {table} {state}, though this step has written {written} to it; restore its rows, or begin again with \
-             --new-instance. If it is a queue that others take rows from, give the writer .allow_emptied()"
-        );
+    let loss = match shortfall(db, loads, now, history)? {
+        None if now.is_readable => missing_witnesses(db, loads, now, history)?,
+        shortfall => shortfall,
+    };
+    let Some(loss) = loss else { return Ok(()) };
+    fail!(
+        "table {table} {loss}, though this step has written {written} to it. If it is a queue that others take rows \
+         from, give the writer .allow_emptied(). Otherwise restore those rows and restart, or {HOW_TO_BEGIN_AGAIN}"
+    )
+}
+
+/// A table that is as it was need only have a row. One that was replaced or rewritten is counted.
+fn shortfall(db: &Db, loads: &[&Loaded], now: Stamp, history: History) -> Result<Option<String>> {
+    let table = &loads[0].loaded_table;
+    let inserted: u64 = loads.iter().filter(|loaded| loaded.is_exact).map(|loaded| loaded.tally.written).sum();
+    let all = loads.iter().map(|loaded| loaded.tally.held).fold(inserted, u64::max);
+    let has_witnesses = now.is_readable && loads.iter().all(|loaded| !loaded.witnesses.is_empty());
+    let expected = match history.is_replaced && !history.step_deletes {
+        false => all.min(1),
+        // Others may have deleted single rows.
+        true if has_witnesses => all - all.div_ceil(10).min(all / 2),
+        true => all,
+    };
+    let found = match now.is_readable {
+        _ if expected == 0 => 0,
+        true => count_up_to(db, table, expected)?,
+        false if db.catalog().is_surely_empty(db, table)? => 0,
+        false => expected,
+    };
+    Ok(match found {
+        _ if found >= expected => None,
+        0 => Some("is empty".to_owned()),
+        _ => Some(format!("holds only {found} rows")),
+    })
+}
+
+fn missing_witnesses(db: &Db, loads: &[&Loaded], now: Stamp, history: History) -> Result<Option<String>> {
+    for loaded in loads.iter().step_by(loads.len().div_ceil(MAX_LOADS_ASKED)) {
+        let history = History { is_replaced: loaded.stamp != now, ..history };
+        if let Some(group) = loaded.witnesses.missing(db, &loaded.loaded_table, history)? {
+            return Ok(Some(format!("lacks the {group} rows of this load")));
+        }
     }
-    Ok(())
+    Ok(None)
 }
 
 pub(super) fn count_up_to(db: &Db, table: &str, limit: u64) -> Result<u64> {

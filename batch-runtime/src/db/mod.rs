@@ -1,5 +1,6 @@
 //! Databases and transactions. `sqlite/` and `postgres/` hold all that differs between the two.
 
+mod catalog;
 mod connection;
 mod database;
 mod deferred;
@@ -15,15 +16,18 @@ mod rehearsal;
 mod sql;
 mod sqlite;
 mod table;
+mod witnesses;
 
+pub(crate) use catalog::{Catalog, View};
 pub use connection::Db;
 pub(crate) use database::Access;
 pub use database::Database;
 pub(crate) use deferred::DeferredChecks;
 pub(crate) use driver::{Backend, Dialect, Driver, Lease, Meanwhile, Op, Reply};
-pub(crate) use insert::{Insert, OnConflict};
+pub(crate) use insert::{Insert, OnConflict, place_of};
 pub(crate) use load::Load;
 pub use loaded::Loaded;
-pub(crate) use sql::{Change, Statement, Verb, quote, tokens};
+use loaded::Stamp;
+pub(crate) use sql::{Change, Statement, Verb, is_any, is_blank, quote, tokens, unquoted};
 pub(crate) use sqlite::Affinity;
-pub(crate) use table::{Table, TableName};
+pub(crate) use table::{MAX_VIEW_DEPTH, Table, TableName};

@@ -4,7 +4,7 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::local_locks::LocalLocks;
-use super::{Backend, Database, Dialect, Driver, Lease, Op};
+use super::{Backend, Catalog, Database, Dialect, Driver, Lease, Op};
 use crate::error::{Error, Result, fail};
 
 pub(super) struct Rehearsal {
@@ -31,6 +31,14 @@ impl Rehearsal {
 impl Backend for Rehearsal {
     fn dialect(&self) -> Dialect {
         self.real.dialect()
+    }
+
+    fn catalog(&self) -> &'static dyn Catalog {
+        self.real.backend().catalog()
+    }
+
+    fn route(&self) -> &str {
+        self.real.backend().route()
     }
 
     fn name(&self) -> &str {

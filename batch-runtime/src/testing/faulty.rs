@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use crate::db::{Backend, Database, Dialect, Driver, Lease, Op};
+use crate::db::{Backend, Catalog, Database, Dialect, Driver, Lease, Op};
 use crate::error::{Result, Transient};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -35,6 +35,14 @@ pub(super) struct Faulty(pub Database, pub Arc<Plan>);
 impl Backend for Faulty {
     fn dialect(&self) -> Dialect {
         self.0.dialect()
+    }
+
+    fn catalog(&self) -> &'static dyn Catalog {
+        self.0.backend().catalog()
+    }
+
+    fn route(&self) -> &str {
+        self.0.backend().route()
     }
 
     fn name(&self) -> &str {

@@ -6,3 +6,4 @@ mod outages;
 mod proxy;
 mod targets;
 mod types;
+mod whole_table;

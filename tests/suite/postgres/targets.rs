@@ -177,18 +177,17 @@ fn a_setting_ends_with_the_transaction_that_made_it() {
         }
         Ok(Some(Id { id }))
     });
-    let job = |job: &Job| {
-        job.run(Tasklet::new("inside", |db, _| db.execute_batch(&format!("{set}; SET ROLE pg_monitor"))))?;
-        job.run(Tasklet::new("outside", |db, _| db.execute_outside_transaction(&set)))?;
-        job.run(
-            ChunkStep::new("load", stray_once)
-                .chunk(10)
-                .read(IterReader::new(0..40))
-                .write(TableWriter::new("t").allow_emptied()),
-        )
-    };
+    let job =
+        |job: &Job| {
+            job.run(Tasklet::new("inside", |db, _| db.execute_batch(&format!("{set}; SET ROLE pg_monitor"))))?;
+            job.run(Tasklet::new("outside", |db, _| db.execute_outside_transaction(&set)))?;
+            job.run(ChunkStep::new("load", stray_once).chunk(10).read(IterReader::new(0..40)).write(Tee::new(
+                TableWriter::new("t"),
+                SqlWriter::new("INSERT INTO t VALUES (:id + 100)").allow_emptied(),
+            )))
+        };
     place.test().run(job).unwrap();
-    assert_eq!((count(&place), count(&other)), (30, 10));
+    assert_eq!((count(&place), count(&other)), (70, 10));
 }
 
 #[test]

@@ -1,17 +1,21 @@
+mod deletions;
 mod session;
 mod transaction;
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Database, Dialect, Driver, Op, Statement, sql};
+use super::{Catalog, Database, Dialect, Driver, Op, Statement, sql};
 use crate::error::{Context, Error, Result, fail};
 use crate::fault::StopSignal;
 use crate::record::{Decoder, ParseOptions, Rows};
+pub(super) use deletions::Deletions;
 use session::Session;
 use transaction::Transaction;
 
@@ -43,6 +47,7 @@ pub struct Db {
     outage: Cell<Option<Error>>,
     statements: RefCell<HashMap<String, Arc<Statement>>>,
     stop: RefCell<StopSignal>,
+    deletion_count: Arc<AtomicU64>,
     /// The key of the step that it works for.
     pub(crate) step: Cell<Option<i64>>,
 }
@@ -57,6 +62,7 @@ impl Db {
             outage: Cell::default(),
             statements: RefCell::default(),
             stop: RefCell::default(),
+            deletion_count: Arc::default(),
             step: Cell::default(),
         }
     }
@@ -65,12 +71,14 @@ impl Db {
     pub fn execute(&self, sql: &str, parameters: impl Serialize) -> Result<u64> {
         let parameters = Rows::of(&parameters)?;
         let statement = self.statement(sql, &parameters)?;
+        self.note_statement(statement.may_delete);
         self.run(Op::Execute(&statement.sql_for(&parameters)?, &statement.bind(&parameters)?))
     }
 
     /// Runs statements that are separated by semicolons and take no parameters.
     pub fn execute_batch(&self, sql: &str) -> Result<()> {
         sql::refuse_transaction_control(sql, self.dialect())?;
+        self.note_statement(sql::may_delete(sql, self.dialect()));
         self.run(Op::Script(sql)).map(drop)
     }
 
@@ -115,6 +123,7 @@ impl Db {
         let mut work = Some(work);
         let mut outcome = None;
         self.spend_connection();
+        self.note_statement(true);
         self.run(Op::Native(&mut |native| {
             outcome = native.downcast_mut().zip(work.take()).map(|(native, work)| work(native)).transpose()?;
             Ok(())
@@ -124,6 +133,7 @@ impl Db {
 
     pub(crate) fn rows(&self, sql: &str, parameters: &Rows) -> Result<Rows> {
         let statement = self.statement(sql, parameters)?;
+        self.note_statement(statement.may_delete);
         let mut rows = Rows::default();
         self.run(Op::Query(&statement.sql_for(parameters)?, &statement.bind(parameters)?, &mut rows))?;
         Ok(rows)
@@ -135,6 +145,10 @@ impl Db {
 
     pub(crate) fn dialect(&self) -> Dialect {
         self.database.dialect()
+    }
+
+    pub(crate) fn catalog(&self) -> &'static dyn Catalog {
+        self.database.backend().catalog()
     }
 
     /// Makes a wait for the write lock end when this signal is raised.

@@ -150,6 +150,20 @@ impl Db {
         self.send_within(op)
     }
 
+    /// Tries a request that changes nothing, and gives its error. Only an outage is a failure.
+    pub(in crate::db) fn probe(&self, op: Op<'_, '_>) -> Result<Option<Error>> {
+        let in_transaction = self.transaction.get().stage != Stage::None;
+        let control = |sql| if in_transaction { self.run(Op::Control(sql)) } else { Ok(0) };
+        control("SAVEPOINT batch_probe")?;
+        let error = match self.run(op) {
+            Err(outage) if outage.is_outage() => return Err(outage),
+            outcome => outcome.err(),
+        };
+        control("ROLLBACK TO SAVEPOINT batch_probe")?;
+        control("RELEASE SAVEPOINT batch_probe")?;
+        Ok(error)
+    }
+
     /// Sends the `BEGIN` and the savepoint that were put off.
     fn catch_up(&self) -> Result<()> {
         let Transaction { stage, flush, mark } = self.transaction.get();

@@ -21,7 +21,7 @@ use crate::error::{ConstraintViolation, Error, Result};
 use crate::record::{DataType, Decoder, ParseOptions, Rows, Value};
 
 /// Below this, the extra round trip of `COPY` and its setup in the server cost more than it saves.
-const LEAST_ROWS_TO_COPY: usize = 1500;
+const MIN_ROWS_TO_COPY: usize = 1500;
 
 #[derive(Default, Deserialize)]
 struct Table {
@@ -167,8 +167,10 @@ impl Plan {
     ) -> Result<()> {
         let mut fitting = Vec::with_capacity(rows.len());
         for row in 0..rows.len() {
-            match rows.row(row).zip(&self.columns).find_map(|(value, column)| column.unfit(value)) {
-                Some(why) => refused.push((row, ConstraintViolation::new(why).into())),
+            match rows.row(row).zip(&self.columns).find_map(|(value, column)| Some((column, column.unfit(value)?))) {
+                Some((column, why)) => {
+                    refused.push((row, Error::from(ConstraintViolation::new(why)).in_column(&column.name)))
+                }
                 None => fitting.push(row),
             }
         }
@@ -198,7 +200,7 @@ impl Plan {
     pub async fn insert(&self, session: &mut Session, rows: &Rows, run: &[usize], reply: Reply) -> Result<()> {
         let request = match &self.copy {
             _ if run.is_empty() => return Ok(()),
-            Some(sql) if run.len() >= LEAST_ROWS_TO_COPY => Held::EndOfCopy(self.copy(session, sql, rows, run).await?),
+            Some(sql) if run.len() >= MIN_ROWS_TO_COPY => Held::EndOfCopy(self.copy(session, sql, rows, run).await?),
             _ => {
                 let statement = session.prepared(&self.statement).await?;
                 let may_be_part = self.is_simple && reply == Reply::WithCommit;

@@ -1,5 +1,6 @@
 //! PostgreSQL.
 
+mod catalog;
 mod column;
 mod config;
 mod decode;
@@ -17,7 +18,7 @@ use std::time::{Duration, Instant};
 use tokio_postgres::Client;
 use tokio_postgres::error::{DbError, SqlState};
 
-use super::{Backend, Db, Dialect, Driver, Lease, Op};
+use super::{Backend, Catalog, Db, Dialect, Driver, Lease, Op};
 use crate::error::{ConstraintViolation, Context, Error, Result, Transient};
 use crate::record::{Rows, Value};
 use config::Settings;
@@ -60,6 +61,14 @@ fn ask(driver: &mut PostgresDriver, sql: &str, values: &[Value<'_>]) -> Result<S
 impl Backend for Postgres {
     fn dialect(&self) -> Dialect {
         Dialect::Postgres
+    }
+
+    fn catalog(&self) -> &'static dyn Catalog {
+        &catalog::PostgresCatalog
+    }
+
+    fn route(&self) -> &str {
+        &self.settings.route
     }
 
     fn name(&self) -> &str {
@@ -164,8 +173,9 @@ fn classify(error: tokio_postgres::Error) -> Error {
     let is_exhausted = code == SqlState::SEQUENCE_GENERATOR_LIMIT_EXCEEDED
         || matches!(server.routine(), Some("GetNewTransactionId" | "GetNewMultiXactId" | "mdextend" | "mdzeroextend"));
     let breaks_policy = breaks_policy(&server);
+    let place = place_of(&server);
     let server = ServerError(server);
-    match (&code.code()[..2], &code) {
+    let error: Error = match (&code.code()[..2], &code) {
         _ if is_exhausted => Error::from(server).fatal(),
         _ if breaks_policy => ConstraintViolation::new(server).into(),
         ("22" | "23" | "44", _) | (_, &SqlState::RAISE_EXCEPTION | &SqlState::PROGRAM_LIMIT_EXCEEDED) => {
@@ -181,25 +191,23 @@ fn classify(error: tokio_postgres::Error) -> Error {
             | &SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
         ) => Transient::of_database(server).into(),
         _ => Error::from(server).fatal(),
+    };
+    error.located(place)
+}
+
+/// All that a sensitive step may say of a server's error.
+fn place_of(server: &DbError) -> String {
+    let code = server.code().code();
+    match (server.column(), server.constraint()) {
+        (Some(column), _) => format!("in column `{column}` (SQLSTATE {code})"),
+        (_, Some(constraint)) => format!("of constraint `{constraint}` (SQLSTATE {code})"),
+        _ => format!("(SQLSTATE {code})"),
     }
 }
 
 /// Row-level security has the code of a missing privilege. Only the routine tells them apart in any language.
 fn breaks_policy(server: &DbError) -> bool {
     *server.code() == SqlState::INSUFFICIENT_PRIVILEGE && server.routine() == Some("ExecWithCheckOptions")
-}
-
-/// Names the rule that a row has broken, as `Table` does.
-pub(super) fn broken_rule(error: &Error) -> Option<String> {
-    let ServerError(server) = error.find()?;
-    Some(match (server.table(), server.constraint(), server.column(), server.datatype()) {
-        _ if breaks_policy(server) => "policy".to_owned(),
-        // These narrow a `bigint`, such as a sequence gives.
-        _ if matches!(server.routine(), Some("int84" | "int82")) => "overflow".to_owned(),
-        (Some(table), _, Some(column), _) => format!("null {table}.{column}"),
-        (Some(table), Some(constraint), ..) => format!("constraint {table}.{constraint}"),
-        (.., domain) => format!("domain {}", domain?),
-    })
 }
 
 /// The schema, table and name of the constraint that was broken.

@@ -1,4 +1,4 @@
-//! Which table and columns an `INSERT`, `UPDATE` or `DELETE` writes to.
+//! Which table and columns a statement writes to.
 
 use super::tokens::{is_any, words};
 use crate::db::{Dialect, TableName};
@@ -8,6 +8,8 @@ pub(crate) enum Verb {
     Insert,
     Update,
     Delete,
+    /// A `MERGE`, or an `INSERT` inside `WITH`. The count that it answers is not that of its new rows.
+    MayInsert,
 }
 
 #[derive(Debug)]
@@ -29,13 +31,17 @@ impl Change {
     pub fn of(sql: &str, dialect: Dialect) -> Option<Self> {
         let words = words(sql, dialect);
         // What a WITH clause defines stands in brackets, so the first verb outside them is the statement's.
-        let start =
+        let mut start =
             outermost(&words).find(|&at| is_any(words[at], &["insert", "update", "delete", "select", "merge"]))?;
         let verb = match words[start].to_ascii_lowercase().as_str() {
             "insert" => Verb::Insert,
             "update" => Verb::Update,
             "delete" => Verb::Delete,
-            _ => return None,
+            "merge" => Verb::MayInsert,
+            _ => {
+                start = words.windows(2).position(|pair| is_any(pair[0], &["insert"]) && is_any(pair[1], &["into"]))?;
+                Verb::MayInsert
+            }
         };
         let mut rest = &words[start + 1..];
         if is_any(rest.first()?, &["or"]) {
@@ -52,12 +58,20 @@ impl Change {
             [table, rest @ ..] => (TableName { schema: None, name: name(table) }, rest),
             [] => return None,
         };
+        let rest = match rest {
+            [keyword, _alias, rest @ ..] if is_any(keyword, &["as"]) => rest,
+            _ => rest,
+        };
         let after = |keyword| outermost(rest).find(|&at| is_any(rest[at], &[keyword])).map(|at| &rest[at + 1..]);
         let number = |word: &str| word.strip_prefix(['?', '$'])?.parse().ok();
 
-        let only_adds = !words.iter().any(|word| is_any(word, &["update", "delete", "replace"]));
+        let only_adds =
+            verb == Verb::Insert && !words.iter().any(|word| is_any(word, &["update", "delete", "replace"]));
         let mut change =
             Self { verb, table, only_adds, columns: Vec::new(), values: Vec::new(), assignments: Vec::new() };
+        if verb == Verb::MayInsert {
+            return Some(change);
+        }
         if let ["(", first, list @ ..] = rest
             && !is_any(first, &["select", "with", "values"])
         {
@@ -102,7 +116,8 @@ fn items<'a>(words: &'a [&'a str]) -> Vec<&'a [&'a str]> {
     items
 }
 
-fn unquoted(word: &str, dialect: Dialect) -> String {
+/// The name that a word stands for.
+pub(crate) fn unquoted(word: &str, dialect: Dialect) -> String {
     for (open, close) in [("\"", "\""), ("`", "`"), ("[", "]")] {
         if let Some(name) = word.strip_prefix(open).and_then(|rest| rest.strip_suffix(close)) {
             return name.replace(&close.repeat(2), close);

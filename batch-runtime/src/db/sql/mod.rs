@@ -8,14 +8,14 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::Dialect;
-use crate::error::{Result, fail};
+use crate::error::{Result, fail, fail_quoting};
 use crate::record::{Rows, Value};
-pub(crate) use change::{Change, Verb};
+pub(crate) use change::{Change, Verb, unquoted};
 #[cfg(feature = "postgres")]
 pub(super) use scope::Scope;
-pub(super) use scope::refuse_transaction_control;
-pub(crate) use tokens::tokens;
-use tokens::{is_any, is_blank, is_of_word};
+pub(super) use scope::{may_delete, refuse_transaction_control};
+use tokens::is_of_word;
+pub(crate) use tokens::{is_any, is_blank, tokens, words};
 
 /// An identifier, quoted so that any text stays a name.
 pub(crate) fn quote(name: &str) -> String {
@@ -32,6 +32,7 @@ impl Dialect {
 #[derive(Debug, Clone)]
 pub(crate) struct Statement {
     pub sql: String,
+    pub may_delete: bool,
     /// The `:name` of each placeholder; empty if they are positional.
     names: Vec<String>,
     count: usize,
@@ -48,7 +49,13 @@ impl Statement {
         // In PostgreSQL `?` is also an operator on JSON.
         let has_others = !named.is_empty() || tokens.iter().any(|token| token.starts_with('$') && is_numbered(token));
         let question_marks = dialect == Dialect::Sqlite || (takes_parameters && !has_others);
-        let mut statement = Self { sql: String::new(), names: Vec::new(), count: 0, beside_integers: Vec::new() };
+        let mut statement = Self {
+            sql: String::new(),
+            may_delete: may_delete(source, dialect),
+            names: Vec::new(),
+            count: 0,
+            beside_integers: Vec::new(),
+        };
         for (at, &token) in tokens.iter().enumerate() {
             let number = match token {
                 "?" if question_marks => statement.count + 1,
@@ -66,9 +73,17 @@ impl Statement {
             }
         }
         if !statement.names.is_empty() && statement.names.len() != statement.count {
-            fail!("use either :name or positional placeholders, not both, in: {source}");
+            fail_quoting!(
+                "a statement's placeholders",
+                "use either :name or positional placeholders, not both, in: {source}"
+            );
         }
         Ok(statement)
+    }
+
+    #[cfg(feature = "postgres")]
+    pub fn placeholders(&self) -> usize {
+        self.count
     }
 
     fn number_of(&mut self, name: &str) -> usize {
@@ -82,7 +97,13 @@ impl Statement {
     /// For each placeholder, the place of its value among these fields.
     pub fn columns(&self, fields: &[String]) -> Result<Vec<usize>> {
         if self.names.is_empty() && self.count != fields.len() {
-            fail!("{} values were given for {} placeholders, in: {}", fields.len(), self.count, self.sql);
+            fail_quoting!(
+                "a statement's placeholders",
+                "{} values were given for {} placeholders, in: {}",
+                fields.len(),
+                self.count,
+                self.sql
+            );
         }
         let place = |index: usize| match self.names.get(index) {
             None => Ok(index),

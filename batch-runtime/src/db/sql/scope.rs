@@ -27,6 +27,15 @@ pub(in crate::db) fn refuse_transaction_control(sql: &str, dialect: Dialect) -> 
     Ok(())
 }
 
+/// Whether statements may delete rows, as far as their text shows.
+pub(in crate::db) fn may_delete(sql: &str, dialect: Dialect) -> bool {
+    let words = words(sql, dialect);
+    let runs_code = |statement: &[&str]| statement.first().is_some_and(|first| is_any(first, &["call", "do"]));
+    words.iter().any(|word| is_any(word, &["delete", "truncate"]))
+        || words.windows(2).any(|pair| is_any(pair[0], &["replace"]) && is_any(pair[1], &["into"]))
+        || words.split(|word| *word == ";").any(runs_code)
+}
+
 /// What PostgreSQL statements may touch, as far as their text shows.
 #[cfg(feature = "postgres")]
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -31,15 +31,15 @@ pub(crate) fn tokens(mut rest: &str, dialect: Dialect) -> impl Iterator<Item = &
 }
 
 /// The tokens without white space and comments.
-pub(super) fn words(sql: &str, dialect: Dialect) -> Vec<&str> {
+pub(crate) fn words(sql: &str, dialect: Dialect) -> Vec<&str> {
     tokens(sql, dialect).filter(|token| !is_blank(token)).collect()
 }
 
-pub(super) fn is_blank(token: &str) -> bool {
+pub(crate) fn is_blank(token: &str) -> bool {
     token.trim().is_empty() || token.starts_with("--") || token.starts_with("/*")
 }
 
-pub(super) fn is_any(word: &str, keywords: &[&str]) -> bool {
+pub(crate) fn is_any(word: &str, keywords: &[&str]) -> bool {
     keywords.iter().any(|keyword| word.eq_ignore_ascii_case(keyword))
 }
 

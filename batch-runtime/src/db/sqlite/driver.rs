@@ -10,7 +10,7 @@ use super::checkpointer::Checkpointer;
 use super::session::{self, Hooks};
 use super::{DatabaseFile, LockFolder, classify, insert};
 use crate::db::{Access, Driver, Op};
-use crate::error::{ConstraintViolation, Error, Result, Transient, fail};
+use crate::error::{ConstraintViolation, Error, Result, Transient, fail, fail_quoting};
 use crate::fault::StopSignal;
 use crate::record::{Rows, Value};
 
@@ -28,7 +28,6 @@ pub(super) struct SqliteDriver {
     /// Whether a statement has left something on the connection, and whether `Db` has yet to hear of it.
     is_changed: bool,
     has_new_change: bool,
-    is_dry_run: bool,
 }
 
 impl SqliteDriver {
@@ -53,7 +52,6 @@ impl SqliteDriver {
             flushing: true,
             is_changed: false,
             has_new_change: false,
-            is_dry_run: false,
         };
         driver.script("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -6144")?;
         if let (Some(folder), Access::Own) = (folder, access) {
@@ -203,19 +201,19 @@ impl SqliteDriver {
 impl Driver for SqliteDriver {
     fn run(&mut self, op: Op<'_, '_>) -> Result<u64> {
         if !self.in_transaction() && !matches!(op, Op::Begin { .. }) {
-            self.hooks.refuses_commit.store(self.is_dry_run, Relaxed);
+            self.hooks.refuses_commit.store(self.hooks.is_dry_run.load(Relaxed), Relaxed);
             self.set_flushing(true)?;
         }
         match op {
             Op::Begin { flush, stop, .. } => self.begin(flush, stop)?,
             Op::BeginDryRun => {
                 self.begin(false, &StopSignal::new())?;
-                self.is_dry_run = true;
+                self.hooks.is_dry_run.store(true, Relaxed);
                 self.script(session::PROBE_TABLES)?;
             }
             Op::CheckDeferred => session::check_deferred(&self.connection)?,
             Op::ResetSession if self.is_changed && self.in_transaction() => {
-                session::reset(&self.connection, self.is_dry_run).map_err(classify)?;
+                session::reset(&self.connection, self.hooks.is_dry_run.load(Relaxed)).map_err(classify)?;
             }
             Op::ResetSession => {}
             Op::Commit { guard, .. } => return self.commit(guard),
@@ -261,7 +259,11 @@ fn bound<'c, 'v>(
         statement.raw_bind_parameter(count, storable(value, &mut text)?).map_err(classify)?;
     }
     if count < statement.parameter_count() {
-        fail!("{count} values were given for {} placeholders, in: {sql}", statement.parameter_count());
+        fail_quoting!(
+            "a statement's placeholders",
+            "{count} values were given for {} placeholders, in: {sql}",
+            statement.parameter_count()
+        );
     }
     Ok(statement)
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ffi, limits::Limit};
 
-use super::{Affinity, classify, driver::storable};
+use super::{Affinity, classify, driver::storable, extended_code};
 use crate::db::{Insert, OnConflict, quote};
 use crate::error::{ConstraintViolation, Error, Result};
 use crate::record::Rows;
@@ -89,7 +89,7 @@ impl Plan {
             }
             ([only], OnConflict::Refuse) if !only.contains("REFERENCES") => Blame::ByCount,
             // An update can cascade to tables that have triggers.
-            ([_], OnConflict::Refuse | OnConflict::Ignore) => Blame::OneByOne,
+            ([_], OnConflict::Refuse | OnConflict::Ignore(_)) => Blame::OneByOne,
             _ => Blame::Unknown,
         };
 
@@ -146,7 +146,7 @@ impl Plan {
                     (Ok(_), Some(text)) => statement.raw_bind_parameter(parameter, ValueRef::Text(text.as_bytes())),
                     (Ok(value), None) => statement.raw_bind_parameter(parameter, value),
                     (Err(unfit), _) => {
-                        let error = Error::from(unfit).context(format_args!("column `{column}`"));
+                        let error = Error::from(unfit).context(format_args!("column `{column}`")).in_column(column);
                         let next = self.insert(connection, rows, batch.start..row, refused)?;
                         if next < row {
                             return Ok(next);
@@ -190,7 +190,7 @@ fn is_scattered(rows: &Rows, field: usize) -> bool {
 /// A type error is none of these: it ends the statement in its own way, whatever `OR FAIL` says.
 fn is_of_a_constraint(error: &rusqlite::Error) -> bool {
     matches!(
-        error.sqlite_error().map(|error| error.extended_code.get()),
+        extended_code(error),
         Some(
             ffi::SQLITE_CONSTRAINT_UNIQUE
                 | ffi::SQLITE_CONSTRAINT_PRIMARYKEY

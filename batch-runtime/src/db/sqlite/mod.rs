@@ -1,6 +1,7 @@
 //! SQLite, in a file or in memory.
 
 mod affinity;
+mod catalog;
 mod checkpointer;
 mod driver;
 mod file;
@@ -14,7 +15,7 @@ use std::sync::Mutex;
 use rusqlite::{ErrorCode, ffi};
 
 use super::local_locks::LocalLocks;
-use super::{Access, Backend, Database, Dialect, Driver, Lease};
+use super::{Access, Backend, Catalog, Database, Dialect, Driver, Lease};
 use crate::error::{ConstraintViolation, Context, Error, Result, Transient, fail};
 pub(crate) use affinity::Affinity;
 use driver::SqliteDriver;
@@ -74,6 +75,10 @@ impl Backend for Sqlite {
         Dialect::Sqlite
     }
 
+    fn catalog(&self) -> &'static dyn Catalog {
+        &catalog::SqliteCatalog
+    }
+
     fn name(&self) -> &str {
         &self.name
     }
@@ -118,22 +123,35 @@ impl Backend for Sqlite {
 
 /// Sorts an error by its code into one row's fault, a passing one, or neither.
 pub(super) fn classify(error: rusqlite::Error) -> Error {
-    if error.sqlite_error().is_some_and(|error| error.extended_code.get() == ffi::SQLITE_CONSTRAINT_COMMITHOOK) {
+    if extended_code(&error) == Some(ffi::SQLITE_CONSTRAINT_COMMITHOOK) {
         return Error::msg("a statement tried to commit; remove its COMMIT or END, and the step commits for you")
             .fatal();
     }
     let code = error.sqlite_error_code();
+    // A trigger words its own message, which may quote the row.
+    let is_of_trigger = extended_code(&error) == Some(ffi::SQLITE_CONSTRAINT_TRIGGER);
     // The library would follow SQLite's message with a second one that says less.
     let error = error.to_string();
     match code {
+        Some(ErrorCode::ConstraintViolation) if !is_of_trigger => {
+            let place = format!("({error})");
+            Error::from(ConstraintViolation::new(error)).located(place)
+        }
+        Some(ErrorCode::AuthorizationForStatementDenied) => {
+            Error::without_values(session::PRAGMA_REFUSED.to_owned()).fatal()
+        }
         Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig) => {
             ConstraintViolation::new(error).into()
         }
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Transient::of_database(error).into(),
         Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => Error::msg(format!(
-            "{error}; check that this user may write to the file, its folder, and any -wal and -shm file there"
+            "{error}; check that this user may write to the file, its directory, and any -wal and -shm file there"
         ))
         .fatal(),
         _ => Error::msg(error).fatal(),
     }
+}
+
+fn extended_code(error: &rusqlite::Error) -> Option<i32> {
+    error.sqlite_error().map(|error| error.extended_code.get())
 }

@@ -8,6 +8,7 @@ use rusqlite::{Connection, StatementStatus};
 
 use super::classify;
 use crate::db::quote;
+use crate::db::sql::is_any;
 use crate::error::{ConstraintViolation, Result};
 
 /// The pragmas whose argument is no new value.
@@ -30,6 +31,10 @@ const SWITCHES: &str = "
     PRAGMA query_only = OFF; PRAGMA ignore_check_constraints = OFF; PRAGMA recursive_triggers = OFF;
     PRAGMA case_sensitive_like = OFF; PRAGMA reverse_unordered_selects = OFF; PRAGMA legacy_alter_table = OFF";
 
+pub(super) const PRAGMA_REFUSED: &str = "SQLite ignores `PRAGMA foreign_keys` inside a transaction; make \
+    db.execute_outside_transaction(\"PRAGMA foreign_keys = OFF\") the step's first statement, and leave out the \
+    pragma that turns them on again, as the setting ends with the step";
+
 /// A parent and a child for [`check_deferred`].
 pub(super) const PROBE_TABLES: &str = "
     CREATE TEMP TABLE batch_probe (id INTEGER PRIMARY KEY);
@@ -40,6 +45,8 @@ pub(super) const PROBE_TABLES: &str = "
 pub(super) struct Hooks {
     pub refuses_commit: AtomicBool,
     pub saw_change: AtomicBool,
+    pub is_dry_run: AtomicBool,
+    has_foreign_keys: AtomicBool,
 }
 
 impl Hooks {
@@ -52,10 +59,24 @@ impl Hooks {
             if changes_session(&context) {
                 own.saw_change.store(true, Relaxed);
             }
-            Authorization::Allow
+            if own.would_be_ignored(&context) { Authorization::Deny } else { Authorization::Allow }
         };
         connection.authorizer(Some(watch)).map_err(classify)?;
         Ok(hooks)
+    }
+
+    /// Of the pragmas that a transaction rules out, only this one does not fail by itself. A dry run is all
+    /// one transaction, so there it cannot be obeyed in any place.
+    fn would_be_ignored(&self, context: &AuthContext<'_>) -> bool {
+        let AuthAction::Pragma { pragma_name, pragma_value: Some(value) } = context.action else { return false };
+        if !pragma_name.eq_ignore_ascii_case("foreign_keys") || self.is_dry_run.load(Relaxed) {
+            return false;
+        }
+        let is_on = is_any(value, &["on", "yes", "true"]) || value.parse::<u8>().is_ok_and(|number| number > 0);
+        if !self.refuses_commit.load(Relaxed) {
+            self.has_foreign_keys.store(is_on, Relaxed);
+        }
+        is_on != self.has_foreign_keys.load(Relaxed)
     }
 }
 

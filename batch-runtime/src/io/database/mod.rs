@@ -6,6 +6,7 @@ mod pages;
 mod query_reader;
 mod sql_writer;
 mod table_writer;
+mod views;
 
 use std::ops::Range;
 
@@ -46,7 +47,7 @@ impl Columns for Vec<String> {
 fn for_each_run<T: Serialize>(
     items: &[T],
     rows: &mut Rows,
-    most_bytes: usize,
+    max_bytes: usize,
     chunk: &mut Chunk<'_>,
     mut write: impl FnMut(&Rows, Range<usize>, &mut Chunk<'_>) -> Result<()>,
 ) -> Result<()> {
@@ -66,7 +67,7 @@ fn for_each_run<T: Serialize>(
         if let Err(error) = pushed {
             flush(rows, index, chunk)?;
             chunk.omit(index, ConstraintViolation::new(error.into_std()));
-        } else if rows.size() >= most_bytes {
+        } else if rows.size() >= max_bytes {
             flush(rows, index + 1, chunk)?;
         }
     }

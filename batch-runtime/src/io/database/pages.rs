@@ -1,9 +1,9 @@
 //! A query in pages by key, so that no snapshot is held for long and a restart can begin after any row.
 
 use super::key::{Bounds, Key, KeyPart, is_same};
-use super::order_by;
+use super::{order_by, views};
 use crate::db::{Db, Dialect, Op, Statement, quote};
-use crate::error::{Context, Result, fail};
+use crate::error::{Context, Result, fail, fail_quoting};
 use crate::record::{DataType, Rows, Value};
 
 pub(super) struct Pages {
@@ -64,14 +64,16 @@ impl Pages {
     }
 
     /// Rows come in the order of the key, so any other order would be overridden without a word.
-    pub fn refuse_other_order(&self) -> Result<()> {
-        let Some(order) = order_by::conflict(&self.statement.sql, self.dialect, &self.columns, &self.places) else {
+    pub fn refuse_other_order(&self, db: &Db) -> Result<()> {
+        let sql = views::expand(db, &self.statement.sql)?;
+        let Some(order) = order_by::conflict(&sql, self.dialect, &self.columns, &self.places) else {
             return Ok(());
         };
         fail!(
-            "the query has `ORDER BY {order}`, but its rows are read in ascending order of the key {}. To get that \
-             order, select its terms as columns and put them first in .unique_key([..]); for DESC, select the \
-             negated value. If the order does not matter, or only picks rows for a LIMIT, add .ignore_order_by()",
+            "the query, or a view in it, has `ORDER BY {order}`, but its rows are read in ascending order of the key \
+             {}. To get that order, select its terms as columns and put them first in .unique_key([..]); for DESC, \
+             select the negated value. If the order does not matter, or only picks rows for a LIMIT, add \
+             .ignore_order_by()",
             self.key_name()
         )
     }
@@ -217,7 +219,8 @@ impl Pages {
         if let Some(row) = (start..rows.len()).find(|row| repeats(*row)) {
             let value =
                 self.places.iter().map(|&place| rows.get(row, place).to_string()).collect::<Vec<_>>().join(", ");
-            fail!(
+            fail_quoting!(
+                format_args!("a value of the key {} that appears twice", self.key_name()),
                 "the key {} is not unique: {value} appears twice; add a column to .unique_key([..])",
                 self.key_name()
             );

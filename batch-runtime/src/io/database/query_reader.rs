@@ -254,7 +254,7 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
         let parameters = self.parameters.as_ref().map_err(|error| Error::msg(error).fatal())?;
         let mut pages = Pages::new(&db, &self.sql, parameters, &self.key).context("cannot run the query")?;
         if !self.ignores_order_by {
-            pages.refuse_other_order()?;
+            pages.refuse_other_order(&db)?;
         }
         let fields = Fields::of::<T>();
         let decoder = match fields.names {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::for_each_run;
-use crate::db::{Affinity, Change, Load, Loaded, Op, Statement, Table, Verb};
+use crate::db::{Change, Db, Load, Loaded, OnConflict, Op, Statement, Table, Verb, place_of};
 use crate::error::{ConstraintViolation, Context, Error, Result};
 use crate::item::{Chunk, Effects, Summary, WriteSetup, Writer};
 use crate::record::Rows;
@@ -25,17 +25,21 @@ pub struct SqlWriter {
     allow_no_match: bool,
     database: Option<PathBuf>,
     rows: Rows,
-    /// Kept only for an `INSERT`.
     load: Load,
 }
 
 struct Plan {
     statement: Statement,
     must_match: bool,
+    /// The table that the statement writes to, if that is known.
+    table: Table,
+    may_insert: bool,
+    /// Whether an item that changes one row has added it with the values of `stored`.
+    adds_as_given: bool,
     /// The columns that an `INSERT` lists.
-    filled: Vec<String>,
-    /// On SQLite, each placeholder that goes into a column as it is: its number, the column, and its affinity.
-    stored: Vec<(usize, String, Affinity)>,
+    listed: Vec<String>,
+    /// Each placeholder that goes into a column as it is: its number, and the column's place in the table.
+    stored: Vec<(usize, usize)>,
 }
 
 impl SqlWriter {
@@ -81,6 +85,7 @@ impl SqlWriter {
         }
         let sql = plan.statement.sql_for(rows)?;
         let mut changed = Vec::new();
+        chunk.db().note_statement(plan.statement.may_delete);
         let executed = chunk.db().run(Op::ExecuteEach { sql: &sql, rows, columns: &columns, changed: &mut changed });
         for (item, &count) in run.clone().zip(&changed) {
             match self.expected {
@@ -88,48 +93,84 @@ impl SqlWriter {
                     let why = format!("the statement affected {count} rows, and {expected} were expected");
                     return Err(chunk.blame(item, ConstraintViolation::new(why)));
                 }
-                None if count == 0 && plan.must_match => {
+                None if count == 0 && plan.must_match && !self.allow_no_match => {
                     let why = "the statement matched no row; if that is no fault, give the writer .allow_no_match()";
                     chunk.omit(item, ConstraintViolation::new(why));
                 }
                 _ => {}
             }
         }
-        if let Err(mut error) = executed {
-            if let Some(table) = self.load.table().filter(|_| !plan.filled.is_empty()) {
-                error = table.judge(error, |column| plan.filled.iter().any(|name| name.eq_ignore_ascii_case(column)));
-            }
+        if let Err(error) = executed {
+            let is_filled = |column: &str| plan.listed.is_empty() || place_of(column, &plan.listed).is_some();
+            let error = plan.table.judge(chunk.db(), error, is_filled);
             return Err(chunk.blame(run.start + changed.len().min(run.len() - 1), error));
         }
-        self.load.add(changed.iter().sum());
+        if plan.may_insert {
+            self.load.add(&plan.table, changed.iter().sum());
+        }
+        if plan.adds_as_given {
+            let added = (0..changed.len()).filter(|row| changed[*row] == 1);
+            let field_of = |column: &str| {
+                let (number, _) = plan.stored.iter().find(|(_, place)| plan.table.columns[*place] == column)?;
+                columns.get(number.checked_sub(1)?).copied()
+            };
+            self.load.note_rows(&plan.table, &OnConflict::Refuse, rows, added, field_of);
+        }
         Ok(())
     }
 }
 
 impl Plan {
+    fn new(db: &Db, sql: &str) -> Result<Self> {
+        let statement = Statement::parse(sql, db.dialect(), true)?;
+        let change = Change::of(&statement.sql, db.dialect());
+        let verb = change.as_ref().map(|change| change.verb);
+        let mut plan = Self {
+            statement,
+            must_match: matches!(verb, Some(Verb::Update | Verb::Delete)),
+            table: Table::default(),
+            may_insert: matches!(verb, Some(Verb::Insert | Verb::MayInsert)),
+            adds_as_given: false,
+            listed: Vec::new(),
+            stored: Vec::new(),
+        };
+        if let Some(change) = change
+            && let Some(mut table) = Table::inspect(db, &change.table)?
+        {
+            table.keeps_every_row &= change.verb == Verb::Insert;
+            if change.verb == Verb::Insert {
+                let broken = db.catalog().rule_broken_by_literal(db, &plan.statement)?;
+                table.rules.extend(broken.map(|rule| (rule, Vec::new())));
+            }
+            plan.stored = stored_placeholders(&change, &table);
+            plan.adds_as_given = change.only_adds;
+            plan.listed = change.columns;
+            plan.table = table;
+        }
+        Ok(plan)
+    }
+
     /// The first row with a value that SQLite would change in storing it.
     fn first_unfit(&self, rows: &Rows, columns: &[usize]) -> Option<(usize, Error)> {
-        let first_of = |(number, column, affinity): &(usize, String, Affinity)| {
+        let first_of = |&(number, place): &(usize, usize)| {
             let field = *columns.get(number.checked_sub(1)?)?;
+            let column = &self.table.columns[place];
+            let affinity = self.table.affinities.get(place)?;
             let affinity = if rows.holds_decimals(field) { affinity.for_decimals() } else { *affinity };
             let (row, why) = (0..rows.len()).find_map(|row| Some((row, affinity.changes(rows.get(row, field))?)))?;
-            Some((row, ConstraintViolation::new(format!("column `{column}`: {why}")).into()))
+            Some((row, Error::from(ConstraintViolation::new(format!("column `{column}`: {why}"))).in_column(column)))
         };
         self.stored.iter().filter_map(first_of).min_by_key(|(row, _)| *row)
     }
 }
 
 /// The placeholders that go into the table's columns as they are.
-fn stored_placeholders(change: &Change, table: &Table) -> Vec<(usize, String, Affinity)> {
-    let all: Vec<String> = table.affinities.iter().map(|(name, _)| name.clone()).collect();
-    let listed = if change.columns.is_empty() { &all } else { &change.columns };
+fn stored_placeholders(change: &Change, table: &Table) -> Vec<(usize, usize)> {
+    let listed = if change.columns.is_empty() { &table.columns } else { &change.columns };
     let inserted = listed.iter().zip(&change.values).filter_map(|(column, number)| Some((column, (*number)?)));
     let assigned = change.assignments.iter().map(|(column, number)| (column, *number));
-    let with_affinity = |(column, number): (&String, usize)| {
-        let (name, affinity) = table.affinities.iter().find(|(name, _)| name.eq_ignore_ascii_case(column))?;
-        Some((number, name.clone(), *affinity))
-    };
-    inserted.chain(assigned).filter_map(with_affinity).collect()
+    let placed = |(column, number): (&String, usize)| Some((number, place_of(column, &table.columns)?));
+    inserted.chain(assigned).filter_map(placed).collect()
 }
 
 impl<T: Serialize> Writer<T> for SqlWriter {
@@ -140,20 +181,9 @@ impl<T: Serialize> Writer<T> for SqlWriter {
     }
 
     fn open(&mut self, checkpoint: Option<Loaded>, setup: &WriteSetup<'_>) -> Result<()> {
-        let db = setup.db();
-        let statement = Statement::parse(&self.sql, db.dialect(), true)?;
-        let change = Change::of(&statement.sql, db.dialect());
-        let mut plan = Plan { statement, must_match: false, filled: Vec::new(), stored: Vec::new() };
-        if let Some(change) = change {
-            plan.must_match = change.verb != Verb::Insert && !self.allow_no_match;
-            if let Some(table) = Table::inspect(db, change.table.clone())? {
-                plan.stored = stored_placeholders(&change, &table);
-                if change.verb == Verb::Insert {
-                    self.load.open(db, table, checkpoint, change.only_adds)?;
-                }
-            }
-            plan.filled = change.columns;
-        }
+        let plan = Plan::new(setup.db(), &self.sql)?;
+        self.load.is_sensitive = setup.context().identity.sensitive;
+        self.load.open(setup.db(), &plan.table, checkpoint, plan.adds_as_given)?;
         self.plan = Some(plan);
         Ok(())
     }

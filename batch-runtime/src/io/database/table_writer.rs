@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{Columns, for_each_run};
-use crate::db::{Dialect, Insert, Load, Loaded, OnConflict, Op, Reply, Table};
+use crate::db::{Db, Dialect, Insert, Load, Loaded, OnConflict, Op, Reply, Table, TableName, place_of};
 use crate::error::{Error, Result, fail};
 use crate::item::{Chunk, Effects, Summary, WriteSetup, Writer};
-use crate::record::{Rows, Value};
+use crate::record::Rows;
 
 /// Inserts each item as a row, with its fields in the columns of the same names.
 ///
@@ -24,6 +24,10 @@ use crate::record::{Rows, Value};
 /// ```
 #[must_use]
 pub struct TableWriter {
+    name: TableName,
+    on_conflict: OnConflict,
+    /// What the name led to when the step opened.
+    table: Table,
     insert: Insert,
     database: Option<PathBuf>,
     rows: Rows,
@@ -32,16 +36,6 @@ pub struct TableWriter {
     /// The fields of all items so far, in lower case.
     fields: HashSet<String>,
     load: Load,
-    /// Its rising keys are all different, so each of them is a row of the table.
-    rising: Rising,
-    marked: Rising,
-}
-
-/// How many of an upsert's integer keys were greater than all before them, and the greatest.
-#[derive(Clone, Copy, Default)]
-struct Rising {
-    count: u64,
-    greatest: Option<i64>,
 }
 
 impl TableWriter {
@@ -55,33 +49,28 @@ impl TableWriter {
 
     /// As [`new`](Self::new), for a name that has a dot in it.
     pub fn in_schema(schema: Option<&str>, table: &str) -> Self {
-        let insert = Insert {
-            schema: schema.map(str::to_owned),
-            table: table.to_owned(),
-            on_conflict: OnConflict::Refuse,
-            plan: None,
-        };
         Self {
-            insert,
+            name: TableName { schema: schema.map(str::to_owned), name: table.to_owned() },
+            on_conflict: OnConflict::Refuse,
+            table: Table::default(),
+            insert: Insert::default(),
             database: None,
             rows: Rows::default(),
             planned: Vec::new(),
             fields: HashSet::new(),
             load: Load::default(),
-            rising: Rising::default(),
-            marked: Rising::default(),
         }
     }
 
     /// Updates the row that has the same values in these columns, which need a unique index.
     pub fn upsert(mut self, key: impl Columns) -> Self {
-        self.insert.on_conflict = OnConflict::Update(key.names());
+        self.on_conflict = OnConflict::Update(key.names());
         self
     }
 
     /// Leaves an existing row with the same key as it is. The item still counts as written.
     pub fn ignore_duplicates(mut self) -> Self {
-        self.insert.on_conflict = OnConflict::Ignore;
+        self.on_conflict = OnConflict::Ignore(Vec::new());
         self
     }
 
@@ -98,36 +87,25 @@ impl TableWriter {
 
     fn insert_run(&mut self, rows: &Rows, chunk: &Chunk<'_>, reply: Reply) -> Result<Vec<(usize, Error)>> {
         if self.planned != rows.names() {
+            if let OnConflict::Ignore(_) = self.on_conflict {
+                self.insert.on_conflict = self.table.ignoring_duplicates(chunk.db(), rows.names())?;
+            }
             self.planned = rows.names().to_vec();
             self.insert.plan = None;
             self.fields.extend(rows.names().iter().map(|name| name.to_ascii_lowercase()));
         }
         let mut refused = Vec::new();
         chunk.db().run(Op::Insert { insert: &mut self.insert, rows, refused: &mut refused, reply })?;
-        self.load.add((rows.len() - refused.len()) as u64);
-        if refused.is_empty() {
-            self.note_rising_keys(rows);
-        }
+        self.load.add(&self.table, (rows.len() - refused.len()) as u64);
+        let stored = (0..rows.len()).filter(|row| refused.iter().all(|(other, _)| other != row));
+        let field_of = |column: &str| place_of(column, rows.names());
+        self.load.note_rows(&self.table, &self.insert.on_conflict, rows, stored, field_of);
         Ok(refused)
     }
 
-    fn note_rising_keys(&mut self, rows: &Rows) {
-        let OnConflict::Update(key) = &self.insert.on_conflict else { return };
-        let Some(field) = rows.names().iter().position(|name| key.first() == Some(name)) else { return };
-        for row in 0..rows.len() {
-            if let Value::Int(key) = rows.get(row, field)
-                && Some(key) > self.rising.greatest
-            {
-                self.rising = Rising { count: self.rising.count + 1, greatest: Some(key) };
-            }
-        }
-        self.load.note_distinct(self.rising.count);
-    }
-
     /// Makes an error fatal if no item could have avoided it.
-    fn judge<T: Serialize>(&mut self, error: Error, rows: &Rows, items: &[T]) -> Error {
-        let Some(table) = self.load.table() else { return error };
-        table.judge(error, |column| {
+    fn judge<T: Serialize>(&mut self, db: &Db, error: Error, rows: &Rows, items: &[T]) -> Error {
+        self.table.judge(db, error, |column| {
             let column = column.to_ascii_lowercase();
             if !rows.has_fixed_fields() && !self.fields.contains(&column) {
                 for item in items.iter().filter_map(|item| Rows::of(item).ok()) {
@@ -149,16 +127,20 @@ impl<T: Serialize> Writer<T> for TableWriter {
     fn open(&mut self, checkpoint: Option<Loaded>, setup: &WriteSetup<'_>) -> Result<()> {
         let db = setup.db();
         // Its columns are checked when the first item shows the fields.
-        let Some(table) = Table::inspect(db, self.insert.table_name())? else {
+        let Some(table) = Table::inspect(db, &self.name)? else {
             fail!(
-                "there is no table {} in {}; create it in an earlier step",
-                self.insert.quoted_table(),
+                "there is no table {} in {}; create it in an earlier step. If that step has completed and the table \
+                 was lost since, begin again with --new-instance, which runs it again",
+                self.name,
                 db.database()
             );
         };
-        self.insert.plan = None;
-        self.rising = Rising::default();
-        self.load.open(db, table, checkpoint, matches!(self.insert.on_conflict, OnConflict::Refuse))
+        let TableName { schema, name } = table.name.clone();
+        self.insert = Insert { schema, table: name, on_conflict: self.on_conflict.clone(), plan: None };
+        self.planned.clear();
+        self.table = table;
+        self.load.is_sensitive = setup.context().identity.sensitive;
+        self.load.open(db, &self.table, checkpoint, matches!(self.on_conflict, OnConflict::Refuse))
     }
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
@@ -169,8 +151,10 @@ impl<T: Serialize> Writer<T> for TableWriter {
         let written = for_each_run(items, &mut rows, max_bytes, chunk, |rows, run, chunk| {
             let reply = if run.end == items.len() && !may_count { chunk.reply } else { Reply::Now };
             chunk.is_unanswered |= reply != Reply::Now && chunk.db().dialect() == Dialect::Postgres;
-            for (row, error) in self.insert_run(rows, chunk, reply).map_err(|error| self.judge(error, rows, items))? {
-                match self.judge(error, rows, items) {
+            for (row, error) in
+                self.insert_run(rows, chunk, reply).map_err(|error| self.judge(chunk.db(), error, rows, items))?
+            {
+                match self.judge(chunk.db(), error, rows, items) {
                     error if error.is_of_one_item() => chunk.omit(run.start + row, error),
                     error => return Err(error),
                 }
@@ -182,12 +166,10 @@ impl<T: Serialize> Writer<T> for TableWriter {
     }
 
     fn mark(&mut self) {
-        self.marked = self.rising;
         self.load.mark();
     }
 
     fn undo(&mut self) {
-        self.rising = self.marked;
         self.load.undo();
     }
 
@@ -204,7 +186,7 @@ impl<T: Serialize> Writer<T> for TableWriter {
     }
 
     fn describe(&self) -> String {
-        format!("table {}", self.insert.quoted_table())
+        format!("table {}", self.name)
     }
 
     fn preview(&self, item: &T) -> Option<String> {
@@ -218,6 +200,6 @@ impl<T: Serialize> Writer<T> for TableWriter {
 
 impl std::fmt::Debug for TableWriter {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "TableWriter({})", self.insert.quoted_table())
+        write!(f, "TableWriter({})", self.name)
     }
 }

@@ -1,5 +1,6 @@
 //! When a step writes to another database, the truth is there and the repository follows it.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::{COLUMNS, Checkpoint, Ledger};
@@ -25,6 +26,7 @@ impl JobRepository {
     /// Takes the step's checkpoint in the target. Returns its last one if it has finished there, which
     /// a repository that was restored from a backup may not know.
     pub(super) fn claim_in_target(&self, db: &Db, start: &StepStart, owner: &Owner) -> Result<Option<Checkpoint>> {
+        self.check_finished_partitions(db, start)?;
         loop {
             let sql = self.sql("SELECT coalesce(owner, 0) FROM @checkpoint WHERE step_key = ?");
             let holder: Option<i64> = db.query_optional(&sql, start.key)?;
@@ -41,6 +43,27 @@ impl JobRepository {
                 return finished.as_deref().map(stored::from_text).transpose();
             }
         }
+    }
+
+    /// When a partitioned step is restarted, its target must still know the partitions that finished there.
+    fn check_finished_partitions(&self, db: &Db, start: &StepStart) -> Result<()> {
+        let Some(parent) = start.parent else { return Ok(()) };
+        let home = self.connect()?;
+        if home.query_one::<u64>(&self.sql("SELECT count(*) FROM @step_execution WHERE step_key = ?"), parent)? < 2 {
+            return Ok(());
+        }
+        let target = db.database();
+        let sql = "SELECT s.step_key, s.name FROM @checkpoint c JOIN @step s ON s.step_key = c.step_key
+            WHERE c.parent_key = ? AND c.done AND s.target = ? ORDER BY s.name";
+        let finished: Vec<(i64, String)> = home.query(&self.sql(sql), (parent, target.backend().identity()))?;
+        let sql = "SELECT step_key FROM @finished WHERE parent_key = ?1
+            UNION ALL SELECT step_key FROM @checkpoint WHERE parent_key = ?1 AND done";
+        let known: HashSet<i64> = db.query(&self.sql(sql), parent)?.into_iter().collect();
+        let Some((_, name)) = finished.iter().find(|(key, _)| !known.contains(key)) else { return Ok(()) };
+        fail!(
+            "partition `{name}` has completed, but {target} has no record of that, as after a restore from an older \
+             backup; restore a later one, or remove what is left of this instance's rows and begin again with --new-instance"
+        )
     }
 
     fn check_first_claim(&self, db: &Db, start: &StepStart, owner: &Owner) -> Result<()> {

@@ -8,7 +8,7 @@ use crate::fault::Attempts;
 use crate::repository::Status;
 
 /// The partitions that start first show any loss. Asking all of them each time would take quadratic time.
-const MAX_WITNESSES: usize = 8;
+const MAX_SIBLINGS: usize = 8;
 
 impl ChunkLoop<'_, '_> {
     /// Runs the loop between two looks at the tables.
@@ -22,7 +22,7 @@ impl ChunkLoop<'_, '_> {
     /// Fails if a table has lost rows of this step, or of any of its partitions.
     pub(super) fn verify_tables(&self) -> Result<()> {
         let db = self.ledger.db();
-        let mut loads = self.loads_of_partitions(MAX_WITNESSES)?;
+        let mut loads = self.loads_of_partitions(MAX_SIBLINGS)?;
         if self.run.start.parent.is_some() && Loaded::any_stale(db, &loads)? {
             loads = self.loads_of_partitions(usize::MAX)?;
         }

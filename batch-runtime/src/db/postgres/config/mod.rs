@@ -26,6 +26,8 @@ pub(super) struct Settings {
     pub statement_timeout: Option<String>,
     /// The user, first server, database and options, as a URL without a password.
     pub name: String,
+    /// All the servers, and what chooses among them.
+    pub route: String,
 }
 
 impl Settings {
@@ -36,6 +38,8 @@ impl Settings {
         let database = parameters.get("dbname").unwrap_or(&user);
         let servers = Server::list(&parameters, database, &user)?;
         let name = name(&parameters, &servers[0]);
+        let places: Vec<_> = servers.iter().map(|server| (&server.host, server.address, server.port)).collect();
+        let route = format!("{places:?} {}", parameters.get("target_session_attrs").unwrap_or("any"));
         let is_shuffled = parameters.choice("load_balance_hosts", &[("disable", false), ("random", true)])?;
         let connector = Connector {
             config: config(&parameters, database, &user)?,
@@ -50,6 +54,7 @@ impl Settings {
             lock_timeout: parameters.get("lock_timeout").map(str::to_owned),
             statement_timeout: parameters.get("statement_timeout").map(str::to_owned),
             name,
+            route,
         })
     }
 
