@@ -58,12 +58,17 @@ pub use repository::{
     ExecutionFilter, FailureKind, JobExecution, JobInstance, JobRepository, LaunchError, Parameters, Pruned, Skip,
     SkipFilter, SkipGroup, Status, StepExecution, Timings,
 };
+/// The SQLite driver whose connection [`Db::with_sqlite`] lends out.
+pub use rusqlite;
 pub use step::{
     ChunkSize, ChunkStep, Listener, NoReader, NoWriter, Partitioned, Plan, Processor, Progress, Repeat, Settings,
     State, Step, StepFailure, StepReport, Tasklet, by_ref, by_value, pass_through, stateful_by_ref, stateful_by_value,
 };
 #[cfg(feature = "temporal")]
 pub use temporal::Temporal;
+/// The PostgreSQL driver whose client [`Db::with_postgres`] lends out.
+#[cfg(feature = "postgres")]
+pub use tokio_postgres;
 #[cfg(feature = "async")]
 pub use {
     fault::{block_on, timeout},

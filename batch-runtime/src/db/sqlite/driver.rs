@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection, ErrorCode, OpenFlags};
 
+use super::bind::bind;
 use super::checkpointer::Checkpointer;
 use super::session::{self, Hooks};
+use super::versions::column_names;
 use super::{DatabaseFile, LockFolder, classify, insert};
 use crate::db::{Access, Driver, Op};
-use crate::error::{ConstraintViolation, Error, Result, Transient, fail, fail_quoting};
+use crate::error::{Error, Result, Transient, fail, fail_quoting};
 use crate::fault::StopSignal;
 use crate::record::{Rows, Value};
 
@@ -38,7 +40,7 @@ impl SqliteDriver {
         let mut connection = Connection::open_with_flags(&file.path, flags).map_err(classify)?;
         file.remember();
         // Before the first read, which would leave log files that the database's owner cannot write to.
-        if access == Access::Own && connection.is_readonly("main").map_err(classify)? {
+        if access == Access::Own && connection.is_readonly(rusqlite::MAIN_DB).map_err(classify)? {
             fail!("it is read-only for this user");
         }
         connection.set_prepared_statement_cache_capacity(256);
@@ -175,7 +177,7 @@ impl SqliteDriver {
 
     fn query(&self, sql: &str, values: &[Value<'_>], out: &mut Rows) -> Result<()> {
         let mut statement = bound(&self.connection, sql, values.iter().copied())?;
-        out.reset(statement.column_names().map(str::to_owned).collect());
+        out.reset(column_names(&statement));
         let width = out.names().len();
         let mut rows = statement.raw_query();
         while let Some(row) = rows.next().map_err(classify)? {
@@ -253,10 +255,9 @@ fn bound<'c, 'v>(
 ) -> Result<CachedStatement<'c>> {
     let mut statement = connection.prepare_cached(sql).map_err(classify)?;
     let mut count = 0;
-    let mut text = String::new();
     for value in values {
         count += 1;
-        statement.raw_bind_parameter(count, storable(value, &mut text)?).map_err(classify)?;
+        bind(&mut statement, count, value)?;
     }
     if count < statement.parameter_count() {
         fail_quoting!(
@@ -266,25 +267,4 @@ fn bound<'c, 'v>(
         );
     }
     Ok(statement)
-}
-
-/// Refuses the values that SQLite would change without a word. What it has no type for becomes `text`.
-#[inline]
-pub(super) fn storable<'v>(value: Value<'v>, text: &'v mut String) -> Result<ValueRef<'v>, ConstraintViolation> {
-    Ok(match value {
-        Value::Null => ValueRef::Null,
-        Value::Bool(value) => ValueRef::Integer(value.into()),
-        Value::Int(value) => ValueRef::Integer(value),
-        Value::Float(value) if value.is_nan() => return Err(ConstraintViolation::new("SQLite cannot store NaN")),
-        Value::Float(value) => ValueRef::Real(value),
-        Value::BigInt(digits) => {
-            return Err(ConstraintViolation::new(format!("{digits} does not fit SQLite's 64-bit integers")));
-        }
-        Value::Text(text) | Value::Decimal(text) | Value::Json(text) => ValueRef::Text(text.as_bytes()),
-        Value::Bytes(bytes) => ValueRef::Blob(bytes),
-        Value::Date(_) | Value::Time(_) | Value::DateTime(_) | Value::Timestamp(_) | Value::List(_) | Value::Map(_) => {
-            value.with_text(|shown| shown.clone_into(text));
-            ValueRef::Text(text.as_bytes())
-        }
-    })
 }

@@ -3,16 +3,16 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ffi, limits::Limit};
+use rusqlite::{Connection, Statement, ffi, limits::Limit};
 
-use super::{Affinity, classify, driver::storable, extended_code};
+use super::versions::{MayFail, extended_code};
+use super::{Affinity, bind::bind, classify};
 use crate::db::{Insert, OnConflict, quote};
 use crate::error::{ConstraintViolation, Error, Result};
-use crate::record::Rows;
+use crate::record::{Rows, Value};
 
 /// More rows in one statement gain nothing, and cost more to bind again after a refusal.
-const MOST_ROWS: usize = 50;
+const MAX_ROWS: usize = 50;
 
 /// After this many good rows, statements of one row give way to those of many again.
 const ROWS_TO_FORGET: usize = 200;
@@ -37,7 +37,7 @@ struct Plan {
     /// The fields that lead the table's key or an index.
     indexed: Vec<usize>,
     /// How many more rows go one by one, since one was refused.
-    wary: usize,
+    single_rows_left: usize,
 }
 
 pub(super) fn run(
@@ -98,24 +98,24 @@ impl Plan {
         let table = insert.quoted_table();
         let clause = insert.conflict_clause(&columns, &insert.key(&all));
         let row = format!("({})", vec!["?"; columns.len()].join(","));
-        let most_values = connection.limit(Limit::SQLITE_LIMIT_VARIABLE_NUMBER).map_err(classify)? as usize;
+        let max_values = connection.limit(Limit::SQLITE_LIMIT_VARIABLE_NUMBER).into_result()? as usize;
         let statement =
             |count| format!("{verb} INTO {table}({names}) VALUES {}{clause}", vec![row.as_str(); count].join(","));
-        let statements = (1..=(most_values.min(2000) / columns.len()).clamp(1, MOST_ROWS)).map(statement).collect();
+        let statements = (1..=(max_values.min(2000) / columns.len()).clamp(1, MAX_ROWS)).map(statement).collect();
         let column = |(field, &place): (usize, &usize)| {
             let affinity = affinities[place];
             (all[place].clone(), if rows.holds_decimals(field) { affinity.for_decimals() } else { affinity })
         };
         let columns = places.iter().enumerate().map(column).collect();
-        Ok(Self { statements, blame, columns, indexed, wary: 0 })
+        Ok(Self { statements, blame, columns, indexed, single_rows_left: 0 })
     }
 
     fn insert_all(&mut self, connection: &Connection, rows: &Rows, refused: &mut Vec<(usize, Error)>) -> Result<()> {
         let most = if self.indexed.iter().any(|field| is_scattered(rows, *field)) { 1 } else { self.statements.len() };
         let mut next = 0;
         while next < rows.len() {
-            let batch = next..rows.len().min(next + if self.wary > 0 { 1 } else { most });
-            self.wary = self.wary.saturating_sub(1);
+            let batch = next..rows.len().min(next + if self.single_rows_left > 0 { 1 } else { most });
+            self.single_rows_left = self.single_rows_left.saturating_sub(1);
             next = self.insert(connection, rows, batch, refused)?;
         }
         Ok(())
@@ -134,19 +134,12 @@ impl Plan {
         }
         let mut statement = connection.prepare_cached(&self.statements[batch.len() - 1]).map_err(classify)?;
         let mut parameter = 0;
-        let mut text = String::new();
         for row in batch.clone() {
             for (value, (column, affinity)) in rows.row(row).zip(&self.columns) {
                 parameter += 1;
-                let checked = match affinity.unfit(value) {
-                    Some(why) => Err(ConstraintViolation::new(why)),
-                    None => storable(value, &mut text),
-                };
-                let bound = match (checked, affinity.exact_text(value)) {
-                    (Ok(_), Some(text)) => statement.raw_bind_parameter(parameter, ValueRef::Text(text.as_bytes())),
-                    (Ok(value), None) => statement.raw_bind_parameter(parameter, value),
-                    (Err(unfit), _) => {
-                        let error = Error::from(unfit).context(format_args!("column `{column}`")).in_column(column);
+                match bind_to_column(&mut statement, parameter, value, *affinity) {
+                    Err(unfit) if unfit.is_of_one_item() => {
+                        let error = unfit.context(format_args!("column `{column}`")).in_column(column);
                         let next = self.insert(connection, rows, batch.start..row, refused)?;
                         if next < row {
                             return Ok(next);
@@ -154,15 +147,15 @@ impl Plan {
                         refused.push((row, error));
                         return Ok(row + 1);
                     }
-                };
-                bound.map_err(classify)?;
+                    bound => bound?,
+                }
             }
         }
         let Err(error) = statement.raw_execute() else { return Ok(batch.end) };
         let row = match self.blame {
             Blame::ByCount if is_of_a_constraint(&error) => batch.start + connection.changes() as usize,
             Blame::OneByOne if is_of_a_constraint(&error) => {
-                self.wary = ROWS_TO_FORGET;
+                self.single_rows_left = ROWS_TO_FORGET;
                 if batch.len() > 1 {
                     return Ok(batch.start);
                 }
@@ -175,16 +168,25 @@ impl Plan {
     }
 }
 
+#[inline]
+fn bind_to_column(statement: &mut Statement<'_>, number: usize, value: Value<'_>, affinity: Affinity) -> Result<()> {
+    if let Some(why) = affinity.unfit(value) {
+        return Err(ConstraintViolation::new(why).into());
+    }
+    bind(statement, number, value)?;
+    affinity.exact_text(value).map_or(Ok(()), |text| bind(statement, number, Value::Text(&text)))
+}
+
 /// Whether the first rows would go to many pages of an index on this field. SQLite saves each page
 /// that a statement of several rows changes, and past 64 KB it saves them to a file.
 fn is_scattered(rows: &Rows, field: usize) -> bool {
-    const MOST_PAGES: usize = 8;
-    let (sample, value) = (rows.len().min(MOST_ROWS), |row| rows.get(row, field));
+    const MAX_PAGES: usize = 8;
+    let (sample, value) = (rows.len().min(MAX_ROWS), |row| rows.get(row, field));
     let is_new = |row: &usize| (0..*row).all(|earlier| value(earlier) != value(*row));
     let steps = |order| (1..sample).filter(|&row| value(row).partial_cmp(&value(row - 1)) == Some(order)).count();
-    steps(Ordering::Less) > MOST_PAGES
-        && steps(Ordering::Greater) > MOST_PAGES
-        && (0..sample).filter(is_new).count() > 2 * MOST_PAGES
+    steps(Ordering::Less) > MAX_PAGES
+        && steps(Ordering::Greater) > MAX_PAGES
+        && (0..sample).filter(is_new).count() > 2 * MAX_PAGES
 }
 
 /// A type error is none of these: it ends the statement in its own way, whatever `OR FAIL` says.

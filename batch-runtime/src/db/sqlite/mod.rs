@@ -1,6 +1,7 @@
 //! SQLite, in a file or in memory.
 
 mod affinity;
+mod bind;
 mod catalog;
 mod checkpointer;
 mod driver;
@@ -8,6 +9,7 @@ mod file;
 mod insert;
 mod locks;
 mod session;
+mod versions;
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -21,6 +23,7 @@ pub(crate) use affinity::Affinity;
 use driver::SqliteDriver;
 use file::DatabaseFile;
 use locks::LockFolder;
+use versions::extended_code;
 
 pub(super) struct Sqlite {
     name: String,
@@ -150,8 +153,4 @@ pub(super) fn classify(error: rusqlite::Error) -> Error {
         .fatal(),
         _ => Error::msg(error).fatal(),
     }
-}
-
-fn extended_code(error: &rusqlite::Error) -> Option<i32> {
-    error.sqlite_error().map(|error| error.extended_code.get())
 }

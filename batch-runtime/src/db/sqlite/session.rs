@@ -7,6 +7,7 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::{Connection, StatementStatus};
 
 use super::classify;
+use super::versions::MayFail;
 use crate::db::quote;
 use crate::db::sql::is_any;
 use crate::error::{ConstraintViolation, Result};
@@ -53,7 +54,7 @@ impl Hooks {
     pub fn install(connection: &mut Connection) -> Result<Arc<Self>> {
         let hooks = Arc::new(Self::default());
         let own = Arc::clone(&hooks);
-        connection.commit_hook(Some(move || own.refuses_commit.load(Relaxed))).map_err(classify)?;
+        connection.commit_hook(Some(move || own.refuses_commit.load(Relaxed))).into_result()?;
         let own = Arc::clone(&hooks);
         let watch = move |context: AuthContext<'_>| {
             if changes_session(&context) {
@@ -61,7 +62,7 @@ impl Hooks {
             }
             if own.would_be_ignored(&context) { Authorization::Deny } else { Authorization::Allow }
         };
-        connection.authorizer(Some(watch)).map_err(classify)?;
+        connection.authorizer(Some(watch)).into_result()?;
         Ok(hooks)
     }
 
