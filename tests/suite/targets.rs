@@ -1,5 +1,6 @@
 //! What a target must hold when a step succeeds, on each kind of database.
 
+mod bulk_insert;
 mod lost_rows;
 
 use std::collections::BTreeMap;

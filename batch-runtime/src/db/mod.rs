@@ -1,5 +1,6 @@
 //! Databases and transactions. `sqlite/` and `postgres/` hold all that differs between the two.
 
+mod bulk;
 mod catalog;
 mod connection;
 mod database;
@@ -13,11 +14,13 @@ mod location;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod rehearsal;
+mod runs;
 mod sql;
 mod sqlite;
 mod table;
 mod witnesses;
 
+pub(crate) use bulk::BulkInsert;
 pub(crate) use catalog::{Catalog, View};
 pub use connection::Db;
 pub(crate) use database::Access;
@@ -28,6 +31,7 @@ pub(crate) use insert::{Insert, OnConflict, place_of};
 pub(crate) use load::Load;
 pub use loaded::Loaded;
 use loaded::Stamp;
+pub(crate) use runs::{Run, for_each_run};
 pub(crate) use sql::{Change, Statement, Verb, is_any, is_blank, quote, tokens, unquoted};
 pub(crate) use sqlite::Affinity;
 pub(crate) use table::{MAX_VIEW_DEPTH, Table, TableName};

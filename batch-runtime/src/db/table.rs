@@ -15,6 +15,16 @@ pub(crate) struct TableName {
     pub name: String,
 }
 
+impl TableName {
+    /// Reads `table` or `schema.table`.
+    pub fn parse(text: &str) -> Self {
+        match text.split_once('.') {
+            Some((schema, name)) => Self { schema: Some(schema.to_owned()), name: name.to_owned() },
+            None => Self { schema: None, name: text.to_owned() },
+        }
+    }
+}
+
 /// Prints as SQL.
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -64,8 +64,8 @@ fn a_table_that_went_missing_is_named_and_the_step_resumes() {
         };
         test.run_step(step(rename).read(IterReader::new(0..12_000)).write(TableWriter::new("t")))
     };
-    assert_has(run(4000).unwrap_err(), &["relation \"t\" does not exist"]);
-    assert_has(test.execution().unwrap().error.unwrap(), &["relation \"t\" does not exist"]);
+    assert_has(run(4000).unwrap_err(), &[".t\" does not exist"]);
+    assert_has(test.execution().unwrap().error.unwrap(), &[".t\" does not exist"]);
     place.execute("ALTER TABLE u RENAME TO t");
     assert_eq!((run(u32::MAX).unwrap().written, place.one::<u32>("SELECT count(*) FROM t")), (12_000, 12_000));
 }

@@ -23,8 +23,4 @@ impl Db {
     pub(in crate::db) fn deletions(&self) -> Deletions {
         Deletions { count: Arc::clone(&self.deletion_count), at_start: self.deletion_count.load(Relaxed) }
     }
-
-    pub(crate) fn note_statement(&self, may_delete: bool) {
-        self.deletion_count.fetch_add(may_delete.into(), Relaxed);
-    }
 }

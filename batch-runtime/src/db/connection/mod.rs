@@ -1,4 +1,5 @@
 mod deletions;
+mod insert;
 mod session;
 mod transaction;
 
@@ -7,11 +8,12 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Catalog, Database, Dialect, Driver, Op, Statement, sql};
+use super::sql::SideEffects;
+use super::{BulkInsert, Catalog, Database, Dialect, Driver, Op, Statement, sql};
 use crate::error::{Context, Error, Result, fail};
 use crate::fault::StopSignal;
 use crate::record::{Decoder, ParseOptions, Rows};
@@ -46,6 +48,8 @@ pub struct Db {
     /// An outage that the next transaction is to report.
     outage: Cell<Option<Error>>,
     statements: RefCell<HashMap<String, Arc<Statement>>>,
+    /// By the table's name and the items' type.
+    inserts: RefCell<HashMap<(String, &'static str), BulkInsert>>,
     stop: RefCell<StopSignal>,
     deletion_count: Arc<AtomicU64>,
     /// The key of the step that it works for.
@@ -61,6 +65,7 @@ impl Db {
             session: Cell::default(),
             outage: Cell::default(),
             statements: RefCell::default(),
+            inserts: RefCell::default(),
             stop: RefCell::default(),
             deletion_count: Arc::default(),
             step: Cell::default(),
@@ -71,14 +76,14 @@ impl Db {
     pub fn execute(&self, sql: &str, parameters: impl Serialize) -> Result<u64> {
         let parameters = Rows::of(&parameters)?;
         let statement = self.statement(sql, &parameters)?;
-        self.note_statement(statement.may_delete);
+        self.note_statement(statement.side_effects);
         self.run(Op::Execute(&statement.sql_for(&parameters)?, &statement.bind(&parameters)?))
     }
 
     /// Runs statements that are separated by semicolons and take no parameters.
     pub fn execute_batch(&self, sql: &str) -> Result<()> {
         sql::refuse_transaction_control(sql, self.dialect())?;
-        self.note_statement(sql::may_delete(sql, self.dialect()));
+        self.note_statement(SideEffects::of(sql, self.dialect()));
         self.run(Op::Script(sql)).map(drop)
     }
 
@@ -89,6 +94,7 @@ impl Db {
         if self.has_begun() {
             fail!("execute_outside_transaction must come before the step's other statements");
         }
+        self.forget_tables();
         self.send(Op::Script(sql)).map(drop)
     }
 
@@ -123,7 +129,7 @@ impl Db {
         let mut work = Some(work);
         let mut outcome = None;
         self.spend_connection();
-        self.note_statement(true);
+        self.note_statement(SideEffects::ANY);
         self.run(Op::Native(&mut |native| {
             outcome = native.downcast_mut().zip(work.take()).map(|(native, work)| work(native)).transpose()?;
             Ok(())
@@ -133,7 +139,7 @@ impl Db {
 
     pub(crate) fn rows(&self, sql: &str, parameters: &Rows) -> Result<Rows> {
         let statement = self.statement(sql, parameters)?;
-        self.note_statement(statement.may_delete);
+        self.note_statement(statement.side_effects);
         let mut rows = Rows::default();
         self.run(Op::Query(&statement.sql_for(parameters)?, &statement.bind(parameters)?, &mut rows))?;
         Ok(rows)
@@ -149,6 +155,13 @@ impl Db {
 
     pub(crate) fn catalog(&self) -> &'static dyn Catalog {
         self.database.backend().catalog()
+    }
+
+    pub(crate) fn note_statement(&self, effects: SideEffects) {
+        self.deletion_count.fetch_add(effects.deletes_rows.into(), Relaxed);
+        if effects.alters_tables {
+            self.forget_tables();
+        }
     }
 
     /// Makes a wait for the write lock end when this signal is raised.

@@ -36,6 +36,7 @@ impl Db {
     }
 
     pub(super) fn note_session_change(&self, in_transaction: bool) {
+        self.forget_tables();
         let is_set_up = self.is_set_up() || !in_transaction;
         self.session.set(Session { is_changed: !is_set_up, is_set_up, is_spent: true });
     }
@@ -58,6 +59,7 @@ impl Db {
     }
 
     fn reset_session(&self) {
+        self.forget_tables();
         let is_connected = self.driver.borrow().is_some();
         if is_connected && !matches!(self.send(Op::ResetSession), Ok(1)) {
             self.driver.take();

@@ -52,6 +52,10 @@ impl Db {
         self.outage.set(Some(outage));
     }
 
+    pub(super) fn is_in_transaction(&self) -> bool {
+        self.transaction.get().stage != Stage::None
+    }
+
     /// Whether the transaction has run a statement.
     pub(crate) fn has_begun(&self) -> bool {
         matches!(self.transaction.get().stage, Stage::Begun | Stage::Lost)
@@ -152,7 +156,7 @@ impl Db {
 
     /// Tries a request that changes nothing, and gives its error. Only an outage is a failure.
     pub(in crate::db) fn probe(&self, op: Op<'_, '_>) -> Result<Option<Error>> {
-        let in_transaction = self.transaction.get().stage != Stage::None;
+        let in_transaction = self.is_in_transaction();
         let control = |sql| if in_transaction { self.run(Op::Control(sql)) } else { Ok(0) };
         control("SAVEPOINT batch_probe")?;
         let error = match self.run(op) {
@@ -208,7 +212,7 @@ impl Db {
         };
         let outcome = driver.run(op);
         if driver.take_session_change() {
-            self.note_session_change(self.transaction.get().stage != Stage::None);
+            self.note_session_change(self.is_in_transaction());
         }
         // After an outage the next transaction gets a new connection.
         if driver.in_transaction() || !outcome.as_ref().is_err_and(Error::is_outage) {

@@ -13,7 +13,8 @@ use crate::record::{Rows, Value};
 pub(crate) use change::{Change, Verb, unquoted};
 #[cfg(feature = "postgres")]
 pub(super) use scope::Scope;
-pub(super) use scope::{may_delete, refuse_transaction_control};
+pub(crate) use scope::SideEffects;
+pub(super) use scope::refuse_transaction_control;
 use tokens::is_of_word;
 pub(crate) use tokens::{is_any, is_blank, tokens, words};
 
@@ -32,7 +33,7 @@ impl Dialect {
 #[derive(Debug, Clone)]
 pub(crate) struct Statement {
     pub sql: String,
-    pub may_delete: bool,
+    pub side_effects: SideEffects,
     /// The `:name` of each placeholder; empty if they are positional.
     names: Vec<String>,
     count: usize,
@@ -51,7 +52,7 @@ impl Statement {
         let question_marks = dialect == Dialect::Sqlite || (takes_parameters && !has_others);
         let mut statement = Self {
             sql: String::new(),
-            may_delete: may_delete(source, dialect),
+            side_effects: SideEffects::of(source, dialect),
             names: Vec::new(),
             count: 0,
             beside_integers: Vec::new(),

@@ -27,13 +27,29 @@ pub(in crate::db) fn refuse_transaction_control(sql: &str, dialect: Dialect) -> 
     Ok(())
 }
 
-/// Whether statements may delete rows, as far as their text shows.
-pub(in crate::db) fn may_delete(sql: &str, dialect: Dialect) -> bool {
-    let words = words(sql, dialect);
-    let runs_code = |statement: &[&str]| statement.first().is_some_and(|first| is_any(first, &["call", "do"]));
-    words.iter().any(|word| is_any(word, &["delete", "truncate"]))
-        || words.windows(2).any(|pair| is_any(pair[0], &["replace"]) && is_any(pair[1], &["into"]))
-        || words.split(|word| *word == ";").any(runs_code)
+/// What statements may do beyond adding and updating rows, as far as their text shows.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct SideEffects {
+    pub deletes_rows: bool,
+    pub alters_tables: bool,
+}
+
+impl SideEffects {
+    pub const ANY: Self = Self { deletes_rows: true, alters_tables: true };
+
+    pub fn of(sql: &str, dialect: Dialect) -> Self {
+        let words = words(sql, dialect);
+        let has = |keywords: &[&str]| words.iter().any(|word| is_any(word, keywords));
+        let runs_code = |statement: &[&str]| statement.first().is_some_and(|first| is_any(first, &["call", "do"]));
+        if words.split(|word| *word == ";").any(runs_code) {
+            return Self::ANY;
+        }
+        let replaces = words.windows(2).any(|pair| is_any(pair[0], &["replace"]) && is_any(pair[1], &["into"]));
+        Self {
+            deletes_rows: replaces || has(&["delete", "truncate"]),
+            alters_tables: has(&["create", "alter", "drop"]),
+        }
+    }
 }
 
 /// What PostgreSQL statements may touch, as far as their text shows.

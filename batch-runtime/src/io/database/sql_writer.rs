@@ -3,8 +3,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::for_each_run;
-use crate::db::{Change, Db, Load, Loaded, OnConflict, Op, Statement, Table, Verb, place_of};
+use crate::db::{Change, Db, Load, Loaded, OnConflict, Op, Run, Statement, Table, Verb, for_each_run, place_of};
 use crate::error::{ConstraintViolation, Context, Error, Result};
 use crate::item::{Chunk, Effects, Summary, WriteSetup, Writer};
 use crate::record::Rows;
@@ -85,7 +84,7 @@ impl SqlWriter {
         }
         let sql = plan.statement.sql_for(rows)?;
         let mut changed = Vec::new();
-        chunk.db().note_statement(plan.statement.may_delete);
+        chunk.db().note_statement(plan.statement.side_effects);
         let executed = chunk.db().run(Op::ExecuteEach { sql: &sql, rows, columns: &columns, changed: &mut changed });
         for (item, &count) in run.clone().zip(&changed) {
             match self.expected {
@@ -190,8 +189,13 @@ impl<T: Serialize> Writer<T> for SqlWriter {
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
         let mut rows = std::mem::take(&mut self.rows);
-        let written =
-            for_each_run(items, &mut rows, 256 << 10, chunk, |rows, run, chunk| self.write_run(rows, run, chunk));
+        let written = for_each_run(items, &mut rows, 256 << 10, |run| match run {
+            Run::Rows(rows, places) => self.write_run(rows, places, chunk),
+            Run::Unfit(place, error) => {
+                chunk.omit(place, error);
+                Ok(())
+            }
+        });
         self.rows = rows;
         written.and_then(|()| self.load.count_if_due(chunk.db()))
     }
