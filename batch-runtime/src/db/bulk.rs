@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{Db, Dialect, Insert, Load, OnConflict, Op, Reply, Run, Table, TableName, for_each_run, place_of};
+use super::{Db, Insert, Load, OnConflict, Op, Reply, Run, Table, TableName, for_each_run, place_of};
 use crate::error::{Error, Result};
 use crate::record::Rows;
 
@@ -39,11 +39,9 @@ impl BulkInsert {
         reply: Reply,
         mut load: Option<&mut Load>,
     ) -> Result<Vec<(usize, Error)>> {
-        // SQLite is fastest on rows that are still in the cache, PostgreSQL with few round trips.
-        let max_bytes = if db.dialect() == Dialect::Sqlite { 256 << 10 } else { 8 << 20 };
         let mut omitted = Vec::new();
         let mut rows = std::mem::take(&mut self.rows);
-        let written = for_each_run(items, &mut rows, max_bytes, |run| {
+        let written = for_each_run(items, &mut rows, db.dialect().insert_size(), |run| {
             let (rows, places) = match run {
                 Run::Rows(rows, places) => (rows, places),
                 Run::Unfit(place, error) => {

@@ -12,6 +12,9 @@ pub(crate) struct View {
     pub passes_rows: bool,
 }
 
+/// A table and its columns, and those that they refer to. A unique key refers to no table.
+pub(crate) type DeferredConstraint = (String, Vec<String>, Option<String>, Vec<String>);
+
 pub(crate) trait Catalog: Sync {
     /// A table, or a view without regard to what it reads.
     fn table(&self, db: &Db, name: &TableName) -> Result<Option<Table>>;
@@ -28,6 +31,9 @@ pub(crate) trait Catalog: Sync {
 
     /// The names that the rule which this error reports may have in a [`Table`].
     fn broken_rules(&self, error: &Error) -> Vec<String>;
+
+    /// The constraints that the error of a commit may be about.
+    fn deferred_constraints(&self, db: &Db, error: &Error) -> Result<Vec<DeferredConstraint>>;
 
     /// The rule that one of a statement's own literals breaks, whatever its parameters are.
     fn rule_broken_by_literal(&self, _db: &Db, _statement: &Statement) -> Result<Option<String>> {

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use super::{Db, Dialect, quote};
+use super::{Db, DeferredConstraint, quote};
 use crate::error::{ConstraintViolation, Error, Result};
 
 const MAX_KEYS_PER_QUERY: usize = 500;
@@ -26,27 +26,6 @@ struct Check {
     keys: Vec<String>,
 }
 
-/// A table and its columns, and those that they refer to. A unique key refers to no table.
-type Definition = (String, Vec<String>, Option<String>, Vec<String>);
-
-/// SQLite does not say which foreign key failed.
-const SQLITE: &str = r#"
-    SELECT format('"%w"', t.name), json_group_array(k."from"), format('"%w"', k."table"),
-        json_group_array(coalesce(k."to", (SELECT name FROM pragma_table_info(k."table") WHERE pk = k.seq + 1)))
-    FROM sqlite_schema AS t, pragma_foreign_key_list(t.name) AS k
-    WHERE t.type = 'table' AND t.sql LIKE '%DEFERRED%' GROUP BY t.name, k.id"#;
-
-/// Row-level security could hide a row that is referred to.
-#[cfg(feature = "postgres")]
-const POSTGRES: &str = "
-    SELECT conrelid::regclass::text,
-        ARRAY(SELECT attname FROM unnest(conkey) WITH ORDINALITY k (n, place) JOIN pg_attribute ON attrelid = conrelid AND attnum = n ORDER BY place),
-        nullif(confrelid, 0)::regclass::text,
-        ARRAY(SELECT attname FROM unnest(confkey) WITH ORDINALITY k (n, place) JOIN pg_attribute ON attrelid = confrelid AND attnum = n ORDER BY place)
-    FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE (nspname, relname, conname) = ($1, $2, $3) AND condeferrable AND contype IN ('f', 'u', 'p')
-        AND NOT row_security_active(conrelid) AND NOT row_security_active(confrelid)";
-
 impl DeferredChecks {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -55,7 +34,7 @@ impl DeferredChecks {
     /// After a commit has failed: takes up the constraints that its error may be about. False if none is new.
     pub fn watch(&mut self, db: &Db, error: &Error) -> Result<bool> {
         let known = self.0.len();
-        for mut check in definitions(db, error)?.into_iter().map(Check::new) {
+        for mut check in db.catalog().deferred_constraints(db, error)?.into_iter().map(Check::new) {
             if self.0.iter().all(|other| other.rows != check.rows) {
                 check.before = check.scan(db)?;
                 self.0.push(check);
@@ -98,17 +77,8 @@ impl DeferredChecks {
     }
 }
 
-fn definitions(db: &Db, error: &Error) -> Result<Vec<Definition>> {
-    #[cfg(feature = "postgres")]
-    if let Some(constraint) = super::postgres::broken_constraint(error) {
-        return db.query(POSTGRES, constraint);
-    }
-    let is_of_sqlite = db.dialect() == Dialect::Sqlite && error.to_string().contains("FOREIGN KEY");
-    if is_of_sqlite { db.query(SQLITE, ()) } else { Ok(Vec::new()) }
-}
-
 impl Check {
-    fn new((table, names, parent, parent_names): Definition) -> Self {
+    fn new((table, names, parent, parent_names): DeferredConstraint) -> Self {
         let columns: Vec<String> = names.iter().map(|name| format!("own.{}", quote(name))).collect();
         let same_key = |names: &[String]| {
             let pairs = names.iter().zip(&columns).map(|(other, own)| format!("other.{} = {own}", quote(other)));
@@ -137,8 +107,7 @@ impl Check {
     }
 
     fn scan(&self, db: &Db) -> Result<HashMap<String, u64>> {
-        let function = if db.dialect() == Dialect::Sqlite { "quote" } else { "quote_literal" };
-        let literals: Vec<String> = self.columns.iter().map(|column| format!("{function}({column})")).collect();
+        let literals: Vec<String> = self.columns.iter().map(|column| db.dialect().literal_of(column)).collect();
         let sql = format!("SELECT {}, count(*) {} GROUP BY 1", literals.join(" || ',' || "), self.rows);
         Ok(db.query::<(String, u64)>(&sql, ())?.into_iter().collect())
     }

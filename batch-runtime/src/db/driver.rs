@@ -2,17 +2,10 @@
 
 use std::any::Any;
 
-use super::{Catalog, Insert};
+use super::{Catalog, Dialect, Insert};
 use crate::error::{Error, Result};
 use crate::fault::StopSignal;
 use crate::record::{Rows, Value};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Dialect {
-    Sqlite,
-    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
-    Postgres,
-}
 
 /// One request to a connection. Statements have the dialect's own numbered placeholders.
 pub(crate) enum Op<'a, 'b> {

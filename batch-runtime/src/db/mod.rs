@@ -1,10 +1,12 @@
-//! Databases and transactions. `sqlite/` and `postgres/` hold all that differs between the two.
+//! Databases and transactions. `dialect/` has the SQL that differs between them, and `sqlite/` and
+//! `postgres/` the drivers and catalogs.
 
 mod bulk;
 mod catalog;
 mod connection;
 mod database;
 mod deferred;
+mod dialect;
 mod driver;
 mod insert;
 mod load;
@@ -21,12 +23,13 @@ mod table;
 mod witnesses;
 
 pub(crate) use bulk::BulkInsert;
-pub(crate) use catalog::{Catalog, View};
+pub(crate) use catalog::{Catalog, DeferredConstraint, View};
 pub use connection::Db;
 pub(crate) use database::Access;
 pub use database::Database;
 pub(crate) use deferred::DeferredChecks;
-pub(crate) use driver::{Backend, Dialect, Driver, Lease, Meanwhile, Op, Reply};
+pub(crate) use dialect::Dialect;
+pub(crate) use driver::{Backend, Driver, Lease, Meanwhile, Op, Reply};
 pub(crate) use insert::{Insert, OnConflict, place_of};
 pub(crate) use load::Load;
 pub use loaded::Loaded;

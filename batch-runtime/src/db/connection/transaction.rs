@@ -1,7 +1,7 @@
 //! Lazy transactions: nothing is sent, and no lock taken, until a statement needs it.
 
 use super::Db;
-use crate::db::{Dialect, Meanwhile, Op};
+use crate::db::{Meanwhile, Op};
 use crate::error::{Error, Result, fail};
 use crate::record::Value;
 
@@ -129,23 +129,16 @@ impl Db {
 
     /// Makes transactions that give the same name run one after another.
     pub(crate) fn take_turn(&self, name: &str) -> Result<()> {
-        match self.dialect() {
-            // Every write transaction has the whole database to itself.
-            Dialect::Sqlite => self.catch_up(),
-            Dialect::Postgres => self.execute("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", name).map(drop),
+        match self.dialect().lock_name() {
+            Some(sql) => self.execute(sql, name).map(drop),
+            None => self.catch_up(),
         }
     }
 
     /// Ends the transactions that earlier owners of a step have left open, paused or cut off. They
-    /// could not commit, but their locks would hold this one up. In SQLite nobody can be made to let go.
+    /// could not commit, but their locks would hold this one up.
     pub(crate) fn evict_others(&self, step: i64) -> Result<()> {
-        let sql = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-            WHERE application_name = ? AND usename = current_user AND pid <> pg_backend_pid() AND xact_start IS NOT NULL";
-        if self.dialect() == Dialect::Postgres {
-            self.execute(sql, format!("batch step {step}")).map(drop)
-        } else {
-            Ok(())
-        }
+        self.dialect().evict_step().map_or(Ok(()), |sql| self.execute(sql, step.to_string()).map(drop))
     }
 
     /// Runs a request inside the transaction, if there is one.

@@ -4,7 +4,7 @@ use tokio_postgres::error::SqlState;
 
 use super::{ServerError, breaks_policy, code_of};
 use crate::db::sql::{is_any, words};
-use crate::db::{Catalog, Db, Dialect, Op, Stamp, Statement, Table, TableName, View, quote};
+use crate::db::{Catalog, Db, DeferredConstraint, Dialect, Op, Stamp, Statement, Table, TableName, View, quote};
 use crate::error::{ConstraintViolation, Error, Result};
 use crate::record::Value;
 
@@ -102,6 +102,16 @@ const STAMP: &str = "
 const HAS_PAGES: &str = "
     SELECT bool_or(pg_relation_size(oid) > 0) FROM (SELECT to_regclass($1) AS oid UNION SELECT relid FROM pg_partition_tree(to_regclass($1))) AS parts";
 
+/// Row-level security could hide a row that is referred to.
+const DEFERRED: &str = "
+    SELECT conrelid::regclass::text,
+        ARRAY(SELECT attname FROM unnest(conkey) WITH ORDINALITY k (n, place) JOIN pg_attribute ON attrelid = conrelid AND attnum = n ORDER BY place),
+        nullif(confrelid, 0)::regclass::text,
+        ARRAY(SELECT attname FROM unnest(confkey) WITH ORDINALITY k (n, place) JOIN pg_attribute ON attrelid = confrelid AND attnum = n ORDER BY place)
+    FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE (nspname, relname, conname) = ($1, $2, $3) AND condeferrable AND contype IN ('f', 'u', 'p')
+        AND NOT row_security_active(conrelid) AND NOT row_security_active(confrelid)";
+
 pub(super) struct PostgresCatalog;
 
 impl Catalog for PostgresCatalog {
@@ -154,6 +164,13 @@ impl Catalog for PostgresCatalog {
 
     fn is_surely_empty(&self, db: &Db, table: &str) -> Result<bool> {
         db.query_one(HAS_PAGES, table).map(|has_pages: bool| !has_pages)
+    }
+
+    fn deferred_constraints(&self, db: &Db, error: &Error) -> Result<Vec<DeferredConstraint>> {
+        let named = error
+            .find()
+            .and_then(|ServerError(server)| Some((server.schema()?, server.table()?, server.constraint()?)));
+        named.map_or(Ok(Vec::new()), |constraint| db.query(DEFERRED, constraint))
     }
 
     fn broken_rules(&self, error: &Error) -> Vec<String> {

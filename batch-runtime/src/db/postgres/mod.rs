@@ -210,12 +210,6 @@ fn breaks_policy(server: &DbError) -> bool {
     *server.code() == SqlState::INSUFFICIENT_PRIVILEGE && server.routine() == Some("ExecWithCheckOptions")
 }
 
-/// The schema, table and name of the constraint that was broken.
-pub(super) fn broken_constraint(error: &Error) -> Option<(&str, &str, &str)> {
-    let ServerError(server) = error.find()?;
-    Some((server.schema()?, server.table()?, server.constraint()?))
-}
-
 pub(super) fn is_repeated_key(error: &Error) -> bool {
     code_of(error) == Some(&SqlState::CARDINALITY_VIOLATION)
 }

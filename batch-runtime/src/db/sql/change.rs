@@ -123,5 +123,5 @@ pub(crate) fn unquoted(word: &str, dialect: Dialect) -> String {
             return name.replace(&close.repeat(2), close);
         }
     }
-    if dialect == Dialect::Postgres { word.to_ascii_lowercase() } else { word.to_owned() }
+    dialect.bare_name(word)
 }

@@ -15,18 +15,12 @@ pub(crate) use change::{Change, Verb, unquoted};
 pub(super) use scope::Scope;
 pub(crate) use scope::SideEffects;
 pub(super) use scope::refuse_transaction_control;
-use tokens::is_of_word;
 pub(crate) use tokens::{is_any, is_blank, tokens, words};
+pub(super) use tokens::{is_of_word, quoted, through, until};
 
 /// An identifier, quoted so that any text stays a name.
 pub(crate) fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
-}
-
-impl Dialect {
-    pub(crate) fn placeholder(self, number: usize) -> String {
-        format!("{}{number}", if self == Self::Sqlite { '?' } else { '$' })
-    }
 }
 
 /// A statement with its placeholders in the dialect's own form.
@@ -47,9 +41,8 @@ impl Statement {
         let is_numbered = |token: &str| token.starts_with(['$', '?']) && token[1..].parse::<u16>().is_ok();
         let tokens: Vec<&str> = tokens(source.trim_end().trim_end_matches(';'), dialect).collect();
         let named = named_placeholders(&tokens);
-        // In PostgreSQL `?` is also an operator on JSON.
         let has_others = !named.is_empty() || tokens.iter().any(|token| token.starts_with('$') && is_numbered(token));
-        let question_marks = dialect == Dialect::Sqlite || (takes_parameters && !has_others);
+        let question_marks = !dialect.has_question_mark_operator() || (takes_parameters && !has_others);
         let mut statement = Self {
             sql: String::new(),
             side_effects: SideEffects::of(source, dialect),
@@ -69,7 +62,7 @@ impl Statement {
             };
             statement.count = statement.count.max(number);
             write!(statement.sql, "{}", dialect.placeholder(number))?;
-            if dialect == Dialect::Postgres && is_beside_integer(&tokens[..at], &tokens[at + 1..]) {
+            if !dialect.has_dynamic_types() && is_beside_integer(&tokens[..at], &tokens[at + 1..]) {
                 statement.beside_integers.push((statement.sql.len(), number));
             }
         }

@@ -8,15 +8,15 @@ use crate::error::{Result, fail};
 pub(in crate::db) fn refuse_transaction_control(sql: &str, dialect: Dialect) -> Result<()> {
     let words = words(sql, dialect);
     let has = |words: &[&str], keyword: &str| words.iter().any(|word| word.eq_ignore_ascii_case(keyword));
-    // In SQLite, and after BEGIN ATOMIC, END also closes a body. SQLite's commit hook refuses the other kind.
-    let mut in_body = dialect == Dialect::Sqlite;
+    // END is a commit unless it closes a body.
+    let mut in_body = dialect.has_plain_bodies();
     for statement in words.split(|word| *word == ";") {
         let [first, rest @ ..] = statement else { continue };
         let ends = match first.to_ascii_lowercase().as_str() {
             "commit" | "abort" => true,
             "rollback" => !has(rest, "to"),
             "prepare" => rest.len() == 2 && has(rest, "transaction"),
-            "end" => !std::mem::replace(&mut in_body, dialect == Dialect::Sqlite),
+            "end" => !std::mem::replace(&mut in_body, dialect.has_plain_bodies()),
             _ => false,
         };
         if ends {

@@ -2,32 +2,35 @@ use crate::db::Dialect;
 
 /// Splits SQL into words, placeholders, quoted text, comments and single characters.
 pub(crate) fn tokens(mut rest: &str, dialect: Dialect) -> impl Iterator<Item = &str> {
-    let postgres = dialect == Dialect::Postgres;
     std::iter::from_fn(move || {
-        let through = |start: usize, end: &str| rest[start..].find(end).map_or(rest.len(), |at| start + at + end.len());
-        let until = |start: usize, ends: fn(char) -> bool| rest[start..].find(ends).map_or(rest.len(), |at| start + at);
-        let word = |start: usize| until(start, |c| !is_of_word(c));
-        let length = match rest.as_bytes() {
-            [] => return None,
-            [b'-', b'-', ..] if postgres => until(2, |c| c == '\n' || c == '\r'),
-            [b'-', b'-', ..] => through(2, "\n"),
-            [b'/', b'*', ..] if postgres => nested_comment(rest.as_bytes()),
-            [b'/', b'*', ..] => through(2, "*/"),
-            [b'\'' | b'"', ..] => quoted(rest.as_bytes(), false),
-            [b'`', ..] if !postgres => quoted(rest.as_bytes(), false),
-            [b'[', ..] if !postgres => through(1, "]"),
-            [b'e' | b'E', b'\'', ..] if postgres => 1 + quoted(&rest.as_bytes()[1..], true),
-            [b':', b':', ..] => 2,
-            [b'$', ..] if postgres && rest[word(1)..].starts_with('$') => through(word(1) + 1, &rest[..=word(1)]),
-            [b'?', ..] => until(1, |c| !c.is_ascii_digit()),
-            [b'$' | b':', ..] => word(1),
-            _ if rest.starts_with(is_of_word) => until(0, |c| !is_of_word(c) && c != '$'),
-            _ => rest.chars().next().map_or(0, char::len_utf8),
-        };
-        let (token, after) = rest.split_at(length);
+        let (token, after) = rest.split_at(dialect.own_token(rest).unwrap_or_else(|| standard_token(rest)));
         rest = after;
-        Some(token)
+        Some(token).filter(|token| !token.is_empty())
     })
+}
+
+/// The length of the token that starts here.
+fn standard_token(text: &str) -> usize {
+    match text.as_bytes() {
+        [b'-', b'-', ..] => through(text, 2, "\n"),
+        [b'/', b'*', ..] => through(text, 2, "*/"),
+        [b'\'' | b'"', ..] => quoted(text.as_bytes(), false),
+        [b':', b':', ..] => 2,
+        [b'?', ..] => until(text, 1, |c| !c.is_ascii_digit()),
+        [b'$' | b':', ..] => until(text, 1, |c| !is_of_word(c)),
+        _ if text.starts_with(is_of_word) => until(text, 0, |c| !is_of_word(c) && c != '$'),
+        _ => text.chars().next().map_or(0, char::len_utf8),
+    }
+}
+
+/// The length of the text up to and with the first `end` after `start`.
+pub(in crate::db) fn through(text: &str, start: usize, end: &str) -> usize {
+    text[start..].find(end).map_or(text.len(), |at| start + at + end.len())
+}
+
+/// The length of the text before the first character after `start` that ends it.
+pub(in crate::db) fn until(text: &str, start: usize, ends: fn(char) -> bool) -> usize {
+    text[start..].find(ends).map_or(text.len(), |at| start + at)
 }
 
 /// The tokens without white space and comments.
@@ -43,12 +46,12 @@ pub(crate) fn is_any(word: &str, keywords: &[&str]) -> bool {
     keywords.iter().any(|keyword| word.eq_ignore_ascii_case(keyword))
 }
 
-pub(super) fn is_of_word(c: char) -> bool {
+pub(in crate::db) fn is_of_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
 /// The length of the quoted text that starts here. A doubled quote does not end it.
-fn quoted(text: &[u8], has_escapes: bool) -> usize {
+pub(in crate::db) fn quoted(text: &[u8], has_escapes: bool) -> usize {
     let mut at = 1;
     while at < text.len() {
         match text[at..] {
@@ -57,25 +60,6 @@ fn quoted(text: &[u8], has_escapes: bool) -> usize {
             [last, ..] if last == text[0] => return at + 1,
             _ => at += 1,
         }
-    }
-    text.len()
-}
-
-/// The length of the comment that starts here, with the comments inside it.
-fn nested_comment(text: &[u8]) -> usize {
-    let mut depth = 0;
-    let mut at = 0;
-    while at < text.len() {
-        match text[at..] {
-            [b'/', b'*', ..] => depth += 1,
-            [b'*', b'/', ..] if depth == 1 => return at + 2,
-            [b'*', b'/', ..] => depth -= 1,
-            _ => {
-                at += 1;
-                continue;
-            }
-        }
-        at += 2;
     }
     text.len()
 }

@@ -2,7 +2,7 @@
 
 use super::Affinity;
 use crate::db::sql::{is_any, unquoted, words};
-use crate::db::{Catalog, Db, Dialect, Stamp, Table, TableName, View, tokens};
+use crate::db::{Catalog, Db, DeferredConstraint, Dialect, Stamp, Table, TableName, View, tokens};
 use crate::error::{Error, Result};
 
 const KIND: &str = "
@@ -32,6 +32,13 @@ const VIEW: &str = "
 
 const TABLES_AMONG: &str = "
     SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND lower(name) IN (SELECT lower(value) FROM json_each(?))";
+
+/// SQLite does not say which foreign key failed.
+const DEFERRED: &str = r#"
+    SELECT format('"%w"', t.name), json_group_array(k."from"), format('"%w"', k."table"),
+        json_group_array(coalesce(k."to", (SELECT name FROM pragma_table_info(k."table") WHERE pk = k.seq + 1)))
+    FROM sqlite_schema AS t, pragma_foreign_key_list(t.name) AS k
+    WHERE t.type = 'table' AND t.sql LIKE '%DEFERRED%' GROUP BY t.name, k.id"#;
 
 pub(super) struct SqliteCatalog;
 
@@ -71,6 +78,10 @@ impl Catalog for SqliteCatalog {
     fn stamp(&self, db: &Db, _table: &str) -> Result<Option<Stamp>> {
         let version: String = db.query_one("SELECT schema_version || '' FROM pragma_schema_version", ())?;
         Ok(Some(Stamp::new("", &version, None, true)))
+    }
+
+    fn deferred_constraints(&self, db: &Db, error: &Error) -> Result<Vec<DeferredConstraint>> {
+        if error.to_string().contains("FOREIGN KEY") { db.query(DEFERRED, ()) } else { Ok(Vec::new()) }
     }
 
     fn broken_rules(&self, error: &Error) -> Vec<String> {

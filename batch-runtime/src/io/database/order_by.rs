@@ -11,7 +11,7 @@ const ENDS_ORDER_BY: [&str; 4] = ["limit", "offset", "fetch", "for"];
 pub(super) fn conflict(sql: &str, dialect: Dialect, columns: &[String], key: &[usize]) -> Option<String> {
     let words = words(sql, dialect);
     let order = Order::of(&words, &[])?;
-    let columns: Vec<String> = columns.iter().map(|column| exact_name(column, dialect)).collect();
+    let columns: Vec<String> = columns.iter().map(|column| dialect.comparable_name(column)).collect();
     // Fewer terms than the key has leave the rest open, and after a unique key more terms change nothing.
     let agrees = split_list(order.terms).zip(key).all(|(term, &place)| order.sorts_by(term, &columns, place));
     let text: String =
@@ -43,10 +43,6 @@ impl PartialEq for Word<'_> {
     }
 }
 
-fn exact_name(name: &str, dialect: Dialect) -> String {
-    if dialect == Dialect::Sqlite { name.to_ascii_lowercase() } else { name.to_owned() }
-}
-
 fn words(sql: &str, dialect: Dialect) -> Vec<Word<'_>> {
     let mut words = Vec::new();
     let mut depth = 0_usize;
@@ -57,7 +53,7 @@ fn words(sql: &str, dialect: Dialect) -> Vec<Word<'_>> {
             continue;
         }
         let name = match text.strip_prefix(['"', '`', '[']).and_then(|rest| rest.strip_suffix(['"', '`', ']'])) {
-            Some(quoted) => exact_name(quoted, dialect),
+            Some(quoted) => dialect.comparable_name(quoted),
             None if text.ends_with('\'') => text.to_owned(),
             None => text.to_ascii_lowercase(),
         };

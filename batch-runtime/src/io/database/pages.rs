@@ -16,12 +16,20 @@ pub(super) struct Pages {
     places: Vec<usize>,
     pub columns: Vec<String>,
     pub column_types: Vec<DataType>,
-    /// The name of a sorted copy of the result, and how many of its rows have been passed.
-    copy: Option<(String, usize)>,
+    copy: Option<SortedCopy>,
     /// Whether rows come with the SQLite type of each key column, which tells a blob from text that is not UTF-8.
     with_types: bool,
     /// Whether SQLite is kept from converting a bound key to its column's affinity.
     without_affinity: bool,
+}
+
+/// The whole result, kept on the database's side.
+struct SortedCopy {
+    name: String,
+    /// The statement that removes it.
+    drop: String,
+    /// How many of its rows have been passed.
+    passed: usize,
 }
 
 impl Pages {
@@ -51,7 +59,7 @@ impl Pages {
             pages.names.push(format!("q.{}", quote(&pages.columns[place])));
             pages.places.push(place);
         }
-        pages.without_affinity = pages.dialect == Dialect::Sqlite && pages.may_mix_affinities(db)?;
+        pages.without_affinity = pages.dialect.has_dynamic_types() && pages.may_mix_affinities(db)?;
         Ok(pages)
     }
 
@@ -96,7 +104,7 @@ impl Pages {
     pub fn restore_raw_text(&self, db: &Db, bounds: &mut Bounds) -> Result<()> {
         for key in [&mut bounds.last, &mut bounds.upper].into_iter().flatten() {
             for (part, name) in key.iter_mut().zip(&self.names) {
-                let (KeyPart::Bytes(bytes), Dialect::Sqlite) = (&*part, self.dialect) else { continue };
+                let (KeyPart::Bytes(bytes), true) = (&*part, self.dialect.has_dynamic_types()) else { continue };
                 let blob = format!("x'{}'", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>());
                 let has_row = |value: &str| {
                     let sql = |from: &str| format!("SELECT 1 {from} AND {name} = {value} LIMIT 1");
@@ -125,50 +133,32 @@ impl Pages {
 
     /// The database's plan for one page.
     fn plan(&self, db: &Db, bounds: &Bounds) -> Result<String> {
-        let explain = if self.dialect == Dialect::Sqlite { "EXPLAIN QUERY PLAN" } else { "EXPLAIN" };
-        let plan = self.ask(db, bounds, |from| format!("{explain} {} LIMIT 1000", self.sorted(from, bounds)))?;
+        let explain = |from: &str| self.dialect.explain(&format!("{} LIMIT 1000", self.sorted(from, bounds)));
+        let plan = self.ask(db, bounds, explain)?;
         Ok(plan.values(0..plan.len()).map(|line| line.to_string()).collect())
     }
 
     /// Where each page would sort or scan all over again, runs the query once into a temporary copy instead.
     pub fn copy_if_slow(&mut self, db: &Db, bounds: &Bounds) -> Result<()> {
-        let slow: &[&str] = match self.dialect {
-            Dialect::Sqlite => &["TEMP B-TREE", "MATERIALIZE", "CO-ROUTINE", "AUTOMATIC", "LIST SUBQUERY"],
-            Dialect::Postgres => &["Sort", "Aggregate", "Hash", "Seq Scan", "Materialize", "WindowAgg", "Merge Join"],
-        };
-        let plan = self.plan(db, bounds)?;
-        // SQLite may seek on the first of several columns only, and would then pass all its equal values on each page.
-        let seeks_in_part = self.dialect == Dialect::Sqlite
-            && self.names.len() > 1
-            && !plan.contains(&format!("<({})", vec!["?"; self.names.len()].join(",")));
-        if !seeks_in_part && !self.without_affinity && !slow.iter().any(|word| plan.contains(word)) {
+        if !self.without_affinity && !self.dialect.is_slow_plan(&self.plan(db, bounds)?, self.names.len()) {
             return Ok(());
         }
         let name = format!("batch_copy_{:x}", fastrand::Rng::new().u64(..));
         self.with_types = true;
-        let fill = match self.dialect {
-            Dialect::Sqlite => {
-                // Columns without a type, since one with an affinity would turn the text '007' into 7.
-                let width = self.columns.len() + 1 + self.names.len();
-                let extra = (self.columns.len()..width).map(|place| format!("{name}_{place}"));
-                let columns: Vec<String> = self.columns.iter().map(|column| quote(column)).chain(extra).collect();
-                db.execute_batch(&format!("CREATE TEMP TABLE {name} ({})", columns.join(", ")))?;
-                format!("INSERT INTO {name}")
-            }
-            Dialect::Postgres => format!("DECLARE {name} SCROLL CURSOR WITH HOLD FOR"),
-        };
-        self.ask(db, bounds, |from| format!("{fill} {}", self.sorted(from, bounds)))?;
-        self.copy = Some((name, 0));
+        // After the query's own columns come the mark of the last row read, and the types of the key.
+        let extra = (0..=self.names.len()).map(|place| format!("{name}_{place}"));
+        let columns: Vec<String> = self.columns.iter().map(|column| quote(column)).chain(extra).collect();
+        let copy = self.dialect.result_copy(&name, &columns);
+        copy.create.iter().try_for_each(|sql| db.execute_batch(sql))?;
+        self.ask(db, bounds, |from| format!("{} {}", copy.fill, self.sorted(from, bounds)))?;
+        self.copy = Some(SortedCopy { name, drop: copy.drop, passed: 0 });
         Ok(())
     }
 
     pub fn drop_copy(&mut self, db: &Db) {
-        if let Some((name, _)) = self.copy.take() {
+        if let Some(copy) = self.copy.take() {
             // If this fails the connection is gone, and the copy with it.
-            let _ = db.execute_batch(&format!(
-                "{} {name}",
-                if self.dialect == Dialect::Sqlite { "DROP TABLE" } else { "CLOSE" }
-            ));
+            let _ = db.execute_batch(&copy.drop);
         }
     }
 
@@ -184,22 +174,15 @@ impl Pages {
         rows: &mut Rows,
     ) -> Result<(std::ops::Range<usize>, bool)> {
         let limit = count + 2;
-        match (&self.copy, self.dialect) {
-            // A row whose key changed while its lock was awaited comes in its old place, so the page is sorted again.
-            (None, Dialect::Postgres) if lock => self.ask_into(db, bounds, rows, |from| {
-                let page = format!("{} LIMIT {limit} FOR NO KEY UPDATE", self.sorted(from, bounds));
-                format!("SELECT * FROM ({page}) AS q ORDER BY {}", self.names.join(", "))
+        match &self.copy {
+            None => self.ask_into(db, bounds, rows, |from| {
+                let page = format!("{} LIMIT {limit}", self.sorted(from, bounds));
+                if lock { self.dialect.locking(&page, &self.names.join(", ")) } else { page }
             })?,
-            (None, _) => {
-                self.ask_into(db, bounds, rows, |from| format!("{} LIMIT {limit}", self.sorted(from, bounds)))?
-            }
-            (Some((name, passed)), Dialect::Sqlite) => {
-                let sql = format!("SELECT * FROM {name} WHERE _rowid_ > ?1 ORDER BY _rowid_ LIMIT {limit}");
-                db.run(Op::Query(&sql, &[Value::Int(*passed as i64)], rows))?;
-            }
-            (Some((name, passed)), Dialect::Postgres) => {
-                db.execute_batch(&format!("MOVE ABSOLUTE {passed} IN {name}"))?;
-                db.run(Op::Query(&format!("FETCH {limit} FROM {name}"), &[], rows))?;
+            Some(copy) => {
+                let page = self.dialect.copy_page(&copy.name, copy.passed, limit);
+                page.seek.iter().try_for_each(|sql| db.execute_batch(sql))?;
+                db.run(Op::Query(&page.fetch, &[], rows))?;
             }
         }
         // Types cost time, so they are asked for only once a key has come as bytes.
@@ -226,8 +209,8 @@ impl Pages {
             );
         }
         let end = rows.len().min(start + count);
-        if let Some((_, passed)) = &mut self.copy {
-            *passed += end;
+        if let Some(copy) = &mut self.copy {
+            copy.passed += end;
         }
         Ok((start..end, end < rows.len()))
     }
@@ -249,7 +232,7 @@ impl Pages {
     }
 
     fn is_raw_text(&self, rows: &Rows, row: usize, part: usize) -> bool {
-        self.dialect == Dialect::Sqlite
+        self.dialect.has_dynamic_types()
             && matches!(rows.get(row, self.places[part]), Value::Bytes(_))
             && rows.get(row, self.columns.len() + 1 + part) == Value::Text("text")
     }
@@ -275,7 +258,7 @@ impl Pages {
 
     /// On SQLite, one more column for each of the key's, with its type.
     fn types(&self) -> String {
-        let names = if self.dialect == Dialect::Sqlite { &self.names[..] } else { &[] };
+        let names = if self.dialect.has_dynamic_types() { &self.names[..] } else { &[] };
         names.iter().map(|name| format!(", typeof({name})")).collect()
     }
 

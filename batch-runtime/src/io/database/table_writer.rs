@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::Columns;
-use crate::db::{BulkInsert, Dialect, Load, Loaded, OnConflict, Reply, Table, TableName};
+use crate::db::{BulkInsert, Load, Loaded, OnConflict, Reply, Table, TableName};
 use crate::error::{Result, fail};
 use crate::item::{Chunk, Effects, Summary, WriteSetup, Writer};
 
@@ -98,7 +98,7 @@ impl<T: Serialize> Writer<T> for TableWriter {
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
         let db = chunk.db();
         let reply = if self.load.is_count_due(items.len() as u64) { Reply::Now } else { chunk.reply };
-        chunk.is_unanswered |= reply != Reply::Now && db.dialect() == Dialect::Postgres;
+        chunk.is_unanswered |= reply != Reply::Now && db.dialect().can_reply_later();
         for (place, error) in self.bulk.write(db, items, reply, Some(&mut self.load))? {
             chunk.omit(place, error);
         }

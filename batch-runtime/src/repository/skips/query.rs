@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::db::{Db, Dialect};
+use crate::db::Db;
 use crate::error::{Phase, Result};
 use crate::record::Value;
 use crate::repository::JobRepository;
@@ -83,10 +83,8 @@ impl JobRepository {
     /// The skips of an execution's steps in input order, those of the instance's earlier runs included.
     pub(crate) fn skips(&self, execution: i64, filter: &SkipFilter) -> Result<Vec<Skip>> {
         let db = self.connect()?;
-        let contains = match db.dialect() {
-            Dialect::Sqlite => "instr(error, ?6) > 0 OR instr(original, ?7) > 0",
-            Dialect::Postgres => "strpos(error, ?6) > 0 OR position(CAST(?7 AS BYTEA) IN original) > 0",
-        };
+        let dialect = db.dialect();
+        let contains = [dialect.text_contains("error", "?6"), dialect.bytes_contain("original", "?7")].join(" OR ");
         let sql = self.sql(&format!(
             "SELECT record, phase, source, line, error, original FROM @skip
              WHERE step_key = ?1 AND record > ?2 AND record <= ?3 AND (?5 = '' OR kind = ?5) AND (?6 = '' OR {contains})
