@@ -19,6 +19,7 @@ mod migrations;
 mod model;
 #[cfg(target_os = "linux")]
 mod old_formats;
+mod own_format;
 mod parallel;
 mod pipelines;
 #[cfg(feature = "postgres")]
@@ -34,4 +35,6 @@ mod scenarios;
 mod secrets;
 mod sweeps;
 mod targets;
+#[cfg(feature = "xlsx")]
+mod workbooks;
 mod write_faults;

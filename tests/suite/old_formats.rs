@@ -220,7 +220,10 @@ fn half_read_inputs_resume(place: &Place) {
         ("sales.parquet", "from_parquet"),
     ];
     for (input, table) in inputs {
-        stored.run(&format!("run stored_load --input ./in/{input} --table {table}")).exits(0).says(RESUMED);
+        let ran = stored.run(&format!("run stored_load --input ./in/{input} --table {table}")).exits(0).says(RESUMED);
+        // The other positions are offsets into the file's own text, which still have their meaning.
+        let warnings = usize::from(["from_xlsx", "from_parquet"].contains(&table));
+        assert_eq!(ran.err.matches("the part already read cannot be verified").count(), warnings, "{}", ran.err);
         assert_table(place, table, 1..=60);
     }
 }

@@ -17,14 +17,33 @@ pub fn transfer(reader: impl Reader<Item = Row>, writer: impl Writer<Row>) {
 }
 
 #[track_caller]
-pub fn rows_of(reader: impl Reader<Item = Row>) -> Vec<Row> {
-    let rows = Collector::new();
-    transfer(reader, rows.clone());
-    rows.items()
+pub fn read<R: Reader<Item: Clone>>(reader: R) -> Vec<R::Item> {
+    let items = Collector::new();
+    let step = ChunkStep::new("read", batch_runtime::pass_through()).read(reader).write(items.clone());
+    TestJob::new().unwrap().run_step(step).unwrap();
+    items.items()
+}
+
+/// Reads a file in four slices, one after the other.
+#[cfg(any(feature = "parquet", feature = "xlsx"))]
+pub fn read_in_slices<T: Clone + Send + 'static, F: batch_runtime::connector::Format<T>>(
+    test: &TestJob,
+    reader: impl Fn() -> batch_runtime::FileReader<F, T, F::Cursor> + Sync,
+) -> Result<Vec<T>> {
+    let parts = std::sync::Mutex::new(std::collections::BTreeMap::new());
+    let step = |slice: batch_runtime::Slice| {
+        let start = serde_json::json!(slice)["start"].as_u64();
+        let items = parts.lock().unwrap().entry(start).or_insert_with(Collector::new).clone();
+        ChunkStep::new("read", batch_runtime::pass_through()).read(reader().slice(slice)).write(items)
+    };
+    test.run_step(Partitioned::new("all", Plan::slices(reader(), 4), step).workers(1))?;
+    let parts = parts.into_inner().unwrap();
+    assert_eq!(parts.len(), 4);
+    Ok(parts.values().flat_map(Collector::items).collect())
 }
 
 fn table(place: &Place, name: &str) -> QueryReader<Row> {
-    QueryReader::new(&format!("SELECT * FROM {name}")).unique_key("id").database(&place.url)
+    QueryReader::new(format!("SELECT * FROM {name}")).unique_key("id").database(&place.url)
 }
 
 #[test]
@@ -44,10 +63,19 @@ fn json_keeps_its_digits_its_order_and_its_strings() {
 #[test]
 fn csv_is_text_and_an_empty_field_is_null() {
     let place = Place::sqlite();
-    let rows = rows_of(CsvReader::new(place.write("in.csv", "id,zip,note\n1,007,\n")));
+    let rows = read(CsvReader::<Row>::new(place.write("in.csv", "id,zip,note\n1,007,\n")));
     assert_eq!(rows, [Row::from_iter([("id", Some("1")), ("zip", Some("007")), ("note", None)])]);
     assert_eq!(rows[0].parse::<u8>("zip").unwrap(), 7);
     assert!(rows[0].parse::<u8>("note").is_err());
+}
+
+#[cfg(feature = "xml")]
+#[test]
+fn xml_keeps_its_order_and_its_lists() {
+    let place = Place::sqlite();
+    let input = place.write("in.xml", "<all><one z='1'><m>a</m><b k='v'>t</b><m>b</m><e/></one></all>");
+    transfer(XmlReader::new(input, "one"), JsonLinesWriter::new(place.path("out.jsonl")));
+    assert_eq!(place.read("out.jsonl").trim(), r#"{"z":"1","m":["a","b"],"b":{"k":"v","$text":"t"},"e":null}"#);
 }
 
 #[test]
@@ -59,8 +87,8 @@ fn a_sqlite_table_is_copied_with_the_type_of_each_value() {
     );
     transfer(table(&place, "a"), TableWriter::new("b").database(&place.url));
     assert_eq!(place.query::<String>("SELECT quote(v) FROM b"), ["NULL", "1", "1.0", "'1'", "''", "X'00FF'"]);
-    assert_eq!(rows_of(table(&place, "b"))[2].get("v"), Some(Value::Float(1.0)));
-    assert_eq!(rows_of(table(&place, "b"))[2].schema().types(), [DataType::Unknown; 2]);
+    assert_eq!(read(table(&place, "b"))[2].get("v"), Some(Value::Float(1.0)));
+    assert_eq!(read(table(&place, "b"))[2].schema().types(), [DataType::Unknown; 2]);
 }
 
 #[cfg(feature = "postgres")]
@@ -82,7 +110,7 @@ fn a_postgres_table_is_copied_with_its_types() {
     let shown = |name: &str| place.query::<String>(&format!("SELECT {name}::text FROM {name} ORDER BY id"));
     assert_eq!(shown("b"), shown("a"));
 
-    let rows = rows_of(table(&place, "a"));
+    let rows = read(table(&place, "a"));
     let types = [DataType::Int, DataType::Decimal, DataType::Date, DataType::Time, DataType::DateTime];
     assert_eq!(rows[0].schema().types()[..5], types);
     assert_eq!(rows[1].get("day"), Some(Value::Date(jiff::civil::date(1969, 12, 31))));

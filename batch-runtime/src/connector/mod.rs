@@ -17,7 +17,25 @@
 //!
 //! let row = batch_runtime::Row::from_iter([("id", Some(7)), ("parent", None)]);
 //! assert_eq!(assignments(&row)?, ["id=7"]);
-//! # batch_runtime::Result::Ok(())
+//! # Ok::<(), batch_runtime::Error>(())
 //! ```
+//!
+//! # File formats
+//!
+//! A format only finds, decodes and encodes records. [`FileReader`](crate::FileReader) and
+//! [`FileWriter`](crate::FileWriter) give it what the built-in ones have: compression, encodings,
+//! patterns, slices, reject files, verified restarts, rollover and publishing.
+//!
+//! | To | Implement | And use |
+//! |---|---|---|
+//! | Read text | [`Format`], on an [`Input`] | [`FileReader::with_format`](crate::FileReader::with_format) |
+//! | Read a file that is not text | [`Format`], and a [`Cursor`] with a [`Position`] of its own | The same |
+//! | Write | [`Encode`] and [`Framing`] | [`FileWriter::with_format`](crate::FileWriter::with_format) |
+//!
+//! A [`Decoder`] turns a row of values into the user's item by the same rules as for CSV. Test a
+//! format with [`Sweep`](crate::testing::Sweep).
 
-pub use crate::record::{DataType, List, Map, Rows, Schema, Value, Values};
+pub use crate::io::file::{Converter, Cursor, Encode, Format, Framing, Input, InputFile, Position, WatchedFile};
+pub use crate::record::{
+    DataType, Decode, Decoder, Found, List, Map, ParseOptions, Rows, Schema, Undecoded, Value, Values,
+};

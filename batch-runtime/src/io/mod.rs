@@ -2,7 +2,7 @@
 
 mod adapters;
 mod database;
-mod file;
+pub(crate) mod file;
 mod formats;
 mod plans;
 

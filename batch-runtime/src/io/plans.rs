@@ -41,7 +41,8 @@ impl<'a> Plan<'a, KeyRange> {
 
 fn ranges(db: &crate::db::Db, table: &str, key: &str, count: usize) -> Result<Vec<KeyRange>> {
     // With its table's name, SQLite cannot take a misspelt column for a string.
-    let (table, key) = (table.splitn(2, '.').map(quote).collect::<Vec<_>>().join("."), format!("t.{}", quote(key)));
+    let table = table.splitn(2, '.').map(quote).collect::<Vec<_>>().join(".");
+    let key = format!("t.{}", quote(key));
     let sql = format!(
         "SELECT (SELECT min({key}) FROM {table} t), (SELECT max({key}) FROM {table} t), EXISTS (SELECT 1 FROM {table} t WHERE {key} IS NULL)"
     );
@@ -50,7 +51,8 @@ fn ranges(db: &crate::db::Db, table: &str, key: &str, count: usize) -> Result<Ve
         fail!("the key is NULL in some rows of {table}, which no range would hold");
     }
     let Some((least, greatest)) = least.zip(greatest) else { return Ok(Vec::new()) };
-    let (span, least) = (i128::from(greatest) - i128::from(least) + 1, i128::from(least));
+    let least = i128::from(least);
+    let span = i128::from(greatest) - least + 1;
     let count = (count as i128).clamp(1, span.min(1 << 20));
     Ok((0..count)
         .map(|part| KeyRange {
@@ -65,9 +67,10 @@ impl<'a> Plan<'a, Slice> {
     ///
     /// The reader goes through the file once to find where records start, so a quoted line break
     /// is never cut. Give it the options that the partitions will have.
-    pub fn slices<T, F: Format<T> + 'a>(mut reader: FileReader<F, T>, count: usize) -> Self
+    pub fn slices<T, F: Format<T> + 'a>(mut reader: FileReader<F, T, F::Cursor>, count: usize) -> Self
     where
         T: 'a,
+        F::Cursor: 'a,
     {
         Self::new(move |_| reader.find_slices(count))
     }

@@ -135,9 +135,7 @@ impl<'a> Serializer for Encoder<'a> {
     }
 
     fn serialize_f32(self, value: f32) -> Encoded {
-        // Through its digits, or 0.1 would be written as 0.10000000149011612.
-        let digits = zmij::Buffer::new().format(value).parse();
-        self.put(Value::Float(digits.unwrap_or(value.into())))
+        self.put(value.into())
     }
 
     #[inline]

@@ -183,8 +183,7 @@ struct MadeUp<'a>(&'a Findings);
 
 impl MadeUp<'_> {
     fn text(text: &'static str) -> ValueDecoder<'static, 'static> {
-        static EXACT: ParseOptions = ParseOptions::EXACT;
-        ValueDecoder { value: Value::Text(text), options: &EXACT, depth: 0 }
+        ValueDecoder { value: Value::Text(text), options: ParseOptions::exact(), depth: 0 }
     }
 }
 

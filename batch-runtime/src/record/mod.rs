@@ -15,9 +15,14 @@ mod undecoded;
 mod value;
 mod values;
 
-pub(crate) use decode::{Column, Decoder, decode_json};
+pub use decode::Decoder;
+pub(crate) use decode::{Column, decode_json};
+#[cfg(feature = "xml")]
+pub(crate) use decode::{TEXT_KEY, decode_value};
 pub(crate) use fields::{Fields, same_name};
 pub(crate) use finite::is_finite;
+#[cfg(feature = "parquet")]
+pub(crate) use json::write_object as write_json_object;
 pub use parse::ParseOptions;
 pub use row::Row;
 pub(crate) use rows::Mismatch;

@@ -34,7 +34,7 @@ pub(crate) enum Mismatch {
 /// let rows = Rows::of(&Sale { id: 7, note: None })?;
 /// assert_eq!(rows.schema().types(), [DataType::Int, DataType::Text]);
 /// assert!(rows.row(0).eq([Value::Int(7), Value::Null]));
-/// # batch_runtime::Result::Ok(())
+/// # Ok::<(), batch_runtime::Error>(())
 /// ```
 #[derive(Debug, Default)]
 pub struct Rows {

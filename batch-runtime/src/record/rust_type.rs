@@ -17,6 +17,7 @@ impl RustType {
         Self(std::any::type_name::<T>())
     }
 
+    #[cfg(any(feature = "postgres", feature = "parquet"))]
     pub fn is_known(self) -> bool {
         !self.0.is_empty()
     }
@@ -51,6 +52,12 @@ impl RustType {
     #[inline]
     pub fn is_unit(self) -> bool {
         self.0 == "()"
+    }
+
+    #[cfg(feature = "xml")]
+    #[inline]
+    pub fn is_row(self) -> bool {
+        self == Self::of::<super::Row>()
     }
 
     pub fn is_bytes(self) -> bool {

@@ -14,6 +14,7 @@ use crate::error::Result;
 /// Makes an item of a record.
 pub type Decode<T> = fn(Found<'_>) -> Result<T>;
 
+/// Records that a reader has found, and that are yet to be made into items.
 #[derive(Default)]
 pub struct Undecoded {
     values: Values,
@@ -23,9 +24,9 @@ pub struct Undecoded {
 }
 
 impl Undecoded {
-    /// Adds a row's values in the columns that the decoder wants.
+    /// Adds a row. `value_at` gives the value in a column of the source, and is asked only for those that the item wants.
     #[inline]
-    pub(crate) fn push_row<'v>(&mut self, decoder: &Arc<Decoder>, value_at: impl Fn(usize) -> Value<'v>) {
+    pub fn push_row<'v>(&mut self, decoder: &Arc<Decoder>, value_at: impl Fn(usize) -> Value<'v>) {
         self.start_record(decoder);
         decoder.columns.iter().for_each(|column| self.values.push(value_at(column.index)));
     }
@@ -37,9 +38,21 @@ impl Undecoded {
         self.values.push_parts(text, decoder.columns.iter().map(|column| part_at(column.index)));
     }
 
+    /// Adds a row of which `fill` pushes the wanted values. Nothing is added if it fails.
+    #[cfg(feature = "parquet")]
+    #[inline]
+    pub(crate) fn push_values(
+        &mut self,
+        decoder: &Arc<Decoder>,
+        fill: impl FnOnce(&mut Values) -> Result<()>,
+    ) -> Result<()> {
+        self.start_record(decoder);
+        fill(&mut self.values).inspect_err(|_| self.records.truncate(self.records.len() - 1))
+    }
+
     /// Adds a record that is one text.
     #[inline]
-    pub(crate) fn push_text(&mut self, decoder: &Arc<Decoder>, text: &str) {
+    pub fn push_text(&mut self, decoder: &Arc<Decoder>, text: &str) {
         self.start_record(decoder);
         self.values.push(Value::Text(text));
     }
@@ -93,23 +106,35 @@ pub struct Found<'a> {
 }
 
 impl<'a> Found<'a> {
+    /// Makes an item of a record from [`push_row`](Undecoded::push_row).
+    ///
+    /// # Errors
+    ///
+    /// A [`ParseError`](crate::ParseError) for a value that does not fit its field; a fatal error for one with two readings.
     #[inline]
-    pub(crate) fn decode_row<T: DeserializeOwned>(self) -> Result<T> {
+    pub fn decode_row<T: DeserializeOwned>(self) -> Result<T> {
         self.decoder.decode_in_order(|place| self.values.get(self.first + place))
     }
 
+    /// Makes an item of a record from [`push_text`](Undecoded::push_text) that is JSON.
+    ///
+    /// # Errors
+    ///
+    /// As for [`decode_row`](Self::decode_row).
     #[inline]
-    pub(crate) fn decode_json<T: DeserializeOwned>(self) -> Result<T> {
+    pub fn decode_json<T: DeserializeOwned>(self) -> Result<T> {
         decode_json(self.text(), self.options())
     }
 
+    /// The text of a record from [`push_text`](Undecoded::push_text).
     #[inline]
-    pub(crate) fn text(self) -> &'a str {
+    pub fn text(self) -> &'a str {
         if let Value::Text(text) = self.values.get(self.first) { text } else { "" }
     }
 
+    /// The options of the record's decoder.
     #[inline]
-    pub(crate) fn options(self) -> &'a ParseOptions {
+    pub fn options(self) -> &'a ParseOptions {
         &self.decoder.options
     }
 }

@@ -6,6 +6,7 @@ use std::io::Write;
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
 use serde::{Serialize, Serializer};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{DataType, List, Map, json};
 
@@ -90,6 +91,36 @@ impl Value<'_> {
         }
     }
 
+    /// Adds the value to a hash of those before it, for a [`Position`](crate::connector::Position).
+    /// Checkpoints hold the result, so it is the same on every machine and in every release.
+    #[inline]
+    pub fn hash_after(self, earlier: u64) -> u64 {
+        let hash = |tag: u64, bytes: &[u8]| xxh3_64_with_seed(bytes, earlier.wrapping_add(tag));
+        let day = |date: Date| i64::from(date.year()) * 512 + i64::from(date.month()) * 32 + i64::from(date.day());
+        let nanos = |time: Time| time.duration_since(Time::MIN).as_nanos();
+        match self {
+            Self::Null => hash(0, &[]),
+            Self::Bool(truth) => hash(1, &[truth.into()]),
+            Self::Int(number) => hash(2, &number.to_le_bytes()),
+            Self::Float(number) => hash(3, &number.to_le_bytes()),
+            Self::BigInt(digits) | Self::Decimal(digits) => hash(4, digits.as_bytes()),
+            Self::Date(date) => hash(5, &day(date).to_le_bytes()),
+            Self::Time(time) => hash(6, &nanos(time).to_le_bytes()),
+            Self::DateTime(both) => hash(7, &(i128::from(day(both.date())) << 64 | nanos(both.time())).to_le_bytes()),
+            Self::Timestamp(instant) => hash(8, &instant.as_nanosecond().to_le_bytes()),
+            Self::Text(text) | Self::Json(text) => hash(9, text.as_bytes()),
+            Self::Bytes(bytes) => hash(10, bytes),
+            Self::List(list) => {
+                let start = hash(11, &(list.iter().len() as u64).to_le_bytes());
+                list.iter().fold(start, |hash, element| element.hash_after(hash))
+            }
+            Self::Map(map) => {
+                let start = hash(12, &(map.iter().len() as u64).to_le_bytes());
+                map.iter().fold(start, |hash, (key, value)| value.hash_after(key.hash_after(hash)))
+            }
+        }
+    }
+
     /// Whether it is a date, a time or both.
     #[inline]
     pub(crate) fn is_temporal(self) -> bool {
@@ -152,6 +183,13 @@ macro_rules! from {
 
 from!(bool => Bool, i32 => Int, u32 => Int, i64 => Int, f64 => Float, &'a str => Text, &'a [u8] => Bytes);
 from!(Date => Date, Time => Time, DateTime => DateTime, Timestamp => Timestamp);
+
+/// Through its digits, or 0.1 would become 0.10000000149011612.
+impl From<f32> for Value<'_> {
+    fn from(number: f32) -> Self {
+        Self::Float(zmij::Buffer::new().format(number).parse().unwrap_or(number.into()))
+    }
+}
 
 impl<'a> From<&'a String> for Value<'a> {
     fn from(text: &'a String) -> Self {

@@ -89,9 +89,25 @@ impl Values {
         self.load(self.cells[index])
     }
 
+    /// The number of values. A list or map is one.
     #[inline]
-    pub(crate) fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.cells.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.cells.is_empty()
+    }
+
+    /// The values, in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Value<'_>> {
+        self.range(0..self.len())
+    }
+
+    /// The bytes of all texts and binary values, and one for each value.
+    pub fn content_size(&self) -> usize {
+        self.text.len() + self.bytes.len() + self.cells.len() + self.nested.len()
     }
 
     /// Roughly the memory in use.
@@ -104,8 +120,9 @@ impl Values {
         self.cells[range].iter().map(|cell| self.load(*cell))
     }
 
+    /// Drops the values and keeps the memory.
     #[inline]
-    pub(crate) fn clear(&mut self) {
+    pub fn clear(&mut self) {
         self.cells.clear();
         self.nested.clear();
         self.text.clear();

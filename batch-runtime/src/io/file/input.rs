@@ -1,10 +1,16 @@
-use std::io::{Cursor, ErrorKind, Read};
+//! A file as text.
+
+use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use encoding_rs::{Encoding, UTF_8};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::{Cursor, Position};
 use crate::error::{Error, Result, fail};
+use crate::item::Origin;
 
 const BLOCK: usize = 128 << 10;
 
@@ -25,24 +31,27 @@ pub struct Input {
     line: u64,
     /// The last record's place in the buffer, and its first line.
     record: (Range<usize>, u64),
-    record_limit: usize,
+    max_record_size: usize,
     /// The encoding, if it is not UTF-8.
     pub(super) encoding: Option<&'static Encoding>,
     pub(super) has_bom: bool,
+    /// For a regular file, the bytes that have been taken from the disk, and how many it has.
+    pub(super) on_disk: Option<(Arc<AtomicU64>, u64)>,
+    state: u64,
 }
 
 impl Input {
     pub(super) fn new(
         mut bytes: Box<dyn Read + Send>,
         encoding_of: impl FnOnce(&[u8]) -> Option<&'static Encoding>,
-        record_limit: usize,
+        max_record_size: usize,
     ) -> Result<Self> {
         let mut head = Vec::new();
         bytes.by_ref().take(128).read_to_end(&mut head)?;
         let bom = Encoding::for_bom(&head);
         let encoding =
             bom.map(|(encoding, _)| encoding).or_else(|| encoding_of(&head)).filter(|encoding| *encoding != UTF_8);
-        let rest = Cursor::new(head.split_off(bom.map_or(0, |(_, length)| length))).chain(bytes);
+        let rest = io::Cursor::new(head.split_off(bom.map_or(0, |(_, length)| length))).chain(bytes);
         Ok(Self {
             source: match encoding {
                 Some(_) => Box::new(encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(encoding).build(rest)),
@@ -56,9 +65,11 @@ impl Input {
             at_end: false,
             line: 1,
             record: (0..0, 1),
-            record_limit,
+            max_record_size,
             encoding,
             has_bom: bom.is_some(),
+            on_disk: None,
+            state: 0,
         })
     }
 
@@ -74,7 +85,7 @@ impl Input {
         self.at_end
     }
 
-    #[cfg(feature = "xml")]
+    /// The name of the file's encoding, if that is not UTF-8.
     pub fn encoding_name(&self) -> Option<&'static str> {
         self.encoding.map(Encoding::name)
     }
@@ -84,7 +95,16 @@ impl Input {
         self.line
     }
 
+    /// A number for the format's own use, such as a depth. It starts at 0, and a restart brings it back.
+    pub fn state(&mut self) -> &mut u64 {
+        &mut self.state
+    }
+
     /// Widens the window, because it does not hold a whole record.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or the window is already longer than a record may be.
     pub fn more(&mut self) -> Result<()> {
         self.check_size(self.window.len())?;
         // Doubling keeps the repeated scans of a long record linear.
@@ -92,11 +112,17 @@ impl Input {
     }
 
     /// Widens the window to this many bytes, or to the end.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read.
     pub fn look_ahead(&mut self, bytes: usize) -> Result<()> {
         self.hash();
         self.buffer.copy_within(self.window.clone(), 0);
         self.before += self.window.start as u64;
-        (self.window, self.hashed, self.record) = (0..self.window.len(), 0, (0..0, self.line));
+        self.window = 0..self.window.len();
+        self.hashed = 0;
+        self.record = (0..0, self.line);
         self.buffer.resize(self.buffer.len().max(bytes).max(BLOCK), 0);
         while self.window.end < bytes && !self.at_end {
             match self.source.read(&mut self.buffer[self.window.end..]) {
@@ -110,6 +136,10 @@ impl Input {
     }
 
     /// Consumes bytes that are no record.
+    ///
+    /// # Panics
+    ///
+    /// If the window is shorter.
     pub fn pass(&mut self, length: usize) {
         self.line += count_lines(&self.window()[..length]);
         self.window.start += length;
@@ -117,6 +147,14 @@ impl Input {
     }
 
     /// Consumes one record that spans this many line ends, and returns its text.
+    ///
+    /// # Errors
+    ///
+    /// If it is longer than a record may be, or is not valid in the file's encoding.
+    ///
+    /// # Panics
+    ///
+    /// If the window is shorter.
     #[inline]
     pub fn take(&mut self, length: usize, lines: u64) -> Result<&str> {
         let record = self.window.start..self.window.start + length;
@@ -133,6 +171,10 @@ impl Input {
     }
 
     /// Consumes one line as a record, and returns it without its line end.
+    ///
+    /// # Errors
+    ///
+    /// As for [`more`](Self::more) and [`take`](Self::take).
     #[inline]
     pub fn take_line(&mut self) -> Result<Option<&str>> {
         let Some((length, with_end)) = self.line_at(0)? else { return Ok(None) };
@@ -142,7 +184,8 @@ impl Input {
     #[cold]
     fn not_text(&self, bytes: &[u8]) -> Error {
         let good = String::from_utf8_lossy(bytes).find('\u{fffd}').unwrap_or(0);
-        let (line, encoding) = (self.record.1 + count_lines(&bytes[..good]), self.encoding.unwrap_or(UTF_8).name());
+        let line = self.record.1 + count_lines(&bytes[..good]);
+        let encoding = self.encoding.unwrap_or(UTF_8).name();
         Error::msg(format_args!(
             "line {line} is not valid {encoding}; name the file's encoding, as in .encoding(\"windows-1252\")"
         ))
@@ -151,18 +194,22 @@ impl Input {
 
     #[inline]
     fn check_size(&self, length: usize) -> Result<()> {
-        if length > self.record_limit {
+        if length > self.max_record_size {
             fail!(
                 "the record that starts on line {} is longer than {} bytes; look there for a quote or bracket that is never closed, \
                  or raise .max_record_size(..)",
                 self.line,
-                self.record_limit
+                self.max_record_size
             );
         }
         Ok(())
     }
 
     /// The length of the line that starts `from` bytes into the window, without and with its line end.
+    ///
+    /// # Errors
+    ///
+    /// As for [`more`](Self::more).
     #[inline]
     pub fn line_at(&mut self, from: usize) -> Result<Option<(usize, usize)>> {
         loop {
@@ -178,45 +225,64 @@ impl Input {
         }
     }
 
-    /// The last record's text and first line.
-    #[inline]
-    pub(super) fn record(&self) -> (&[u8], u64) {
-        (&self.buffer[self.record.0.clone()], self.record.1)
-    }
-
-    pub(super) fn offset(&self) -> u64 {
-        self.before + self.window.start as u64
-    }
-
-    /// The bytes that have come from the source, consumed or not.
-    pub(super) fn fetched(&self) -> u64 {
-        self.before + self.window.end as u64
-    }
-
     /// The hash of all that has been consumed.
-    pub(super) fn hash(&mut self) -> u64 {
+    fn hash(&mut self) -> u64 {
         self.hasher.update(&self.buffer[self.hashed..self.window.start]);
         self.hashed = self.window.start;
         self.hasher.digest()
     }
 
     /// Whether the last record ran up to the end of the file, so that appended text would be part of it.
-    pub(super) fn ends_mid_line(&self) -> bool {
-        self.at_end
-            && self.window.is_empty()
-            && self.record().0.last().is_some_and(|last| !matches!(last, b'\n' | b'\r'))
+    fn ends_mid_line(&self) -> bool {
+        let last = self.buffer[self.record.0.clone()].last();
+        self.at_end && self.window.is_empty() && last.is_some_and(|last| !matches!(last, b'\n' | b'\r'))
+    }
+}
+
+impl Cursor for Input {
+    fn position(&mut self) -> Position {
+        let mut position = Position::new(self.offset(), self.line, self.hash());
+        position.mid_line = self.ends_mid_line();
+        position.state = self.state;
+        position
     }
 
-    /// Consumes everything up to an offset, or up to the end if that comes first.
-    pub(super) fn advance_to(&mut self, offset: u64, line: u64) -> Result<()> {
+    #[inline]
+    fn offset(&self) -> u64 {
+        self.before + self.window.start as u64
+    }
+
+    fn advance_to(&mut self, position: &Position) -> Result<()> {
+        self.line = position.line;
+        self.state = position.state;
         loop {
-            self.window.start += offset.saturating_sub(self.offset()).min(self.window.len() as u64) as usize;
-            self.line = line;
+            self.window.start += position.offset.saturating_sub(self.offset()).min(self.window.len() as u64) as usize;
             self.look_ahead(1)?;
-            if self.offset() >= offset || self.window.is_empty() {
-                return Ok(());
+            if self.offset() >= position.offset || self.window.is_empty() {
+                break;
             }
         }
+        // A last line that has grown is another record, and ends elsewhere.
+        if position.mid_line && !matches!(self.window(), [] | [b'\n' | b'\r', ..]) {
+            self.pass(1);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn origin(&self) -> Origin<'_> {
+        let (text, line) = &self.record;
+        Origin { line: Some(*line), text: &self.buffer[text.clone()], ..Origin::default() }
+    }
+
+    fn size(&self) -> u64 {
+        self.on_disk.as_ref().map_or(0, |(_, size)| *size)
+    }
+
+    fn progress(&self) -> Option<f64> {
+        let (taken, size) = self.on_disk.as_ref().filter(|(_, size)| *size > 0)?;
+        let fetched = self.before + self.window.end as u64;
+        Some(taken.load(Relaxed) as f64 / *size as f64 * self.offset() as f64 / fetched.max(1) as f64)
     }
 }
 

@@ -1,21 +1,22 @@
 //! What all file formats stand on: position, hashing, decoding, compression, restart and publishing.
 
 mod compression;
+mod format;
 mod input;
+mod input_file;
 mod output;
+mod position;
 mod reader;
+mod resume;
 mod slice;
 mod stoppable;
-#[cfg(any(feature = "xlsx", feature = "parquet"))]
-mod unpack;
 
-pub(super) use input::{Input, count_lines};
-#[cfg(feature = "parquet")]
-pub(super) use output::Converter;
-pub(crate) use output::{Encode, Framing};
-pub use output::{FileWriter, Footer};
+pub use format::{Cursor, Format};
+pub use input::Input;
+pub(super) use input::count_lines;
+pub use input_file::{InputFile, WatchedFile};
+pub use output::{Converter, Encode, FileWriter, Footer, Framing};
+pub use position::Position;
 pub use reader::FileReader;
-pub(super) use reader::{Format, matching_files};
+pub(super) use reader::matching_files;
 pub use slice::Slice;
-#[cfg(any(feature = "xlsx", feature = "parquet"))]
-pub(super) use {reader::Unpacked, unpack::unpack};

@@ -1,118 +1,75 @@
-use std::fs::{File, Metadata};
-use std::io::{self, Read};
+//! A reader of one file or several, in any format.
+
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use encoding_rs::Encoding;
-use serde::{Deserialize, Serialize};
-
-use super::compression::Compression;
-use super::stoppable::Stoppable;
-use super::{Input, Slice};
+use super::input_file::ReadOptions;
+use super::{Cursor, Format, Input, InputFile, Position, Slice};
 use crate::disk;
 use crate::error::{Context, Error, ParseError, Result, fail};
 use crate::fault::StopSignal;
-use crate::item::{Access, Frame, Origin, ReadChunk, ReadSetup, Reader, SliceOverlap, Source};
-use crate::record::{Found, ParseOptions, Undecoded};
-
-/// The text that a container such as a workbook holds.
-pub type Unpacked = Box<dyn Read + Send>;
-
-/// How one format finds and decodes records.
-pub trait Format<T>: Send {
-    /// Reads up to the first record. It is called for each file, on a restart too.
-    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame>;
-
-    /// Adds the next record, or at the end says that there is none. Any error but a
-    /// [`ParseError`] is taken for a fault of the whole file.
-    fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool>;
-
-    fn decode(record: Found<'_>) -> Result<T>;
-
-    /// The one number that a format may keep between records, such as a depth.
-    fn state(&mut self) -> Option<&mut u64> {
-        None
-    }
-
-    /// The encoding that a file names in its first bytes.
-    fn declared_encoding(&self, _head: &[u8]) -> Option<&'static Encoding> {
-        None
-    }
-
-    fn unpack(&self, _path: &Path) -> Option<Result<Unpacked>> {
-        None
-    }
-}
+use crate::item::{Access, Origin, ReadChunk, ReadSetup, Reader, SliceOverlap, Source};
+use crate::record::{ParseOptions, Undecoded};
 
 /// A reader of one file, several, or standard input. Use it by the name of its format, such as
 /// [`CsvReader`](crate::CsvReader).
 ///
 /// A file whose name ends in `.gz` or `.zst` is decompressed. The path `-` is standard input.
 #[must_use]
-pub struct FileReader<F, T> {
+pub struct FileReader<F, T, C = Input> {
     pub(in crate::io) format: F,
-    pub(in crate::io) options: ParseOptions,
+    options: ParseOptions,
+    pub(super) read: ReadOptions,
     path: PathBuf,
     is_glob: bool,
     pub(super) slice: Option<Slice>,
     /// Present when the records of a slice are grouped.
     pub(super) overlap: Option<Arc<SliceOverlap>>,
-    encoding: Option<String>,
-    record_limit: usize,
-    stop: StopSignal,
     /// Each file with the size of it and all before it, as listed when the step first started.
     pub(super) files: Vec<(PathBuf, u64)>,
-    /// A hash of the files before the open one.
-    earlier: u64,
-    pub(super) open: Option<OpenFile>,
+    /// Where the files before the open one ended.
+    earlier: Position,
+    pub(super) open: Option<OpenFile<C>>,
     /// The record that `read` is decoding.
     in_hand: Option<Box<Undecoded>>,
+    /// Whether it has said that a checkpoint cannot be verified.
+    pub(super) has_warned: bool,
     item: PhantomData<fn() -> T>,
 }
 
-pub(super) struct OpenFile {
-    index: usize,
-    pub input: Input,
+pub(super) struct OpenFile<C> {
+    pub index: usize,
+    pub cursor: C,
     pub source: Arc<Source>,
-    /// The bytes taken from the disk; absent for a pipe.
-    pub taken: Option<Arc<AtomicU64>>,
+    /// Whether it can be read again, as a pipe cannot.
+    pub is_regular: bool,
+    pub content_hash: Option<u64>,
 }
 
-/// Where a file reader stands.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Position {
-    file: usize,
-    offset: u64,
-    line: u64,
-    hash: u64,
-    #[serde(default, skip_serializing_if = "is_default")]
-    mid_line: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    state: u64,
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-impl<F, T> FileReader<F, T> {
-    pub(in crate::io) fn of(path: impl AsRef<Path>, format: F) -> Self {
+impl<F, T, C> FileReader<F, T, C> {
+    /// Reads this file in a [`Format`] of your own.
+    pub fn with_format(path: impl AsRef<Path>, format: F) -> Self {
+        let read = ReadOptions {
+            encoding: None,
+            max_record_size: 16 << 20,
+            keeps_text: false,
+            is_sliced: false,
+            stop: StopSignal::new(),
+        };
         Self {
             format,
             options: ParseOptions::default(),
+            read,
             path: path.as_ref().to_owned(),
             is_glob: false,
             slice: None,
             overlap: None,
-            encoding: None,
-            record_limit: 16 << 20,
-            stop: StopSignal::new(),
             files: Vec::new(),
-            earlier: 0,
+            earlier: Position::default(),
             open: None,
             in_hand: None,
+            has_warned: false,
             item: PhantomData,
         }
     }
@@ -129,13 +86,15 @@ impl<F, T> FileReader<F, T> {
     }
 
     /// The encoding of a file without a byte order mark, such as `windows-1252` or `shift_jis`. Default UTF-8.
-    pub fn encoding(self, label: &str) -> Self {
-        Self { encoding: Some(label.to_owned()), ..self }
+    pub fn encoding(mut self, label: &str) -> Self {
+        self.read.encoding = Some(label.to_owned());
+        self
     }
 
     /// The longest record, in bytes. Default 16 MiB. A longer one fails the step.
-    pub fn max_record_size(self, bytes: usize) -> Self {
-        Self { record_limit: bytes, ..self }
+    pub fn max_record_size(mut self, bytes: usize) -> Self {
+        self.read.max_record_size = bytes;
+        self
     }
 
     /// How deeply lists and objects may nest in a record. Default 64, at most 256.
@@ -173,8 +132,8 @@ impl<F, T> FileReader<F, T> {
     }
 }
 
-impl<T, F: Format<T>> FileReader<F, T> {
-    pub(super) fn open_file(&mut self, index: usize) -> Result<OpenFile> {
+impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
+    pub(super) fn open_file(&mut self, index: usize) -> Result<OpenFile<C>> {
         let path = self
             .files
             .get(index)
@@ -184,44 +143,22 @@ impl<T, F: Format<T>> FileReader<F, T> {
         self.start_file(index, &path, &name).with_context(|| format!("cannot read {name}")).map_err(Error::fatal)
     }
 
-    fn start_file(&mut self, index: usize, path: &Path, name: &str) -> Result<OpenFile> {
-        let named = |label: &String| {
-            Encoding::for_label_no_replacement(label.as_bytes())
-                .with_context(|| format!("`{label}` is not a known encoding"))
-        };
-        let encoding = self.encoding.as_ref().map(named).transpose()?;
-        let (bytes, taken): (Unpacked, _) = if path == Path::new("-") {
-            (Box::new(io::stdin()), None)
-        } else {
-            let (file, taken) = (File::open(path)?, Arc::<AtomicU64>::default());
-            let opened = file.metadata()?;
-            let counter = opened.is_file().then(|| Arc::clone(&taken));
-            match self.format.unpack(path) {
-                Some(unpacked) => (unpacked?, counter),
-                None => (Compression::of(path).decompress(Watched { file, opened, taken })?, counter),
-            }
-        };
-        // What was taken from a pipe cannot be read again, so its chunk must be finished.
-        let bytes = if taken.is_some() { Box::new(Stoppable::new(bytes, self.stop.clone())) } else { bytes };
-        let mut input =
-            Input::new(bytes, |head| encoding.or_else(|| self.format.declared_encoding(head)), self.record_limit)?;
-        self.options.marks_met = Some(Arc::default());
-        let mut frame = self.format.start(&mut input, &self.options)?;
-        frame.encoding = input.encoding.map(|encoding| encoding.name().to_owned());
-        frame.header.insert_str(0, if input.has_bom { "\u{feff}" } else { "" });
-        Ok(OpenFile { index, input, source: Arc::new(Source { name: name.to_owned(), frame }), taken })
+    fn start_file(&mut self, index: usize, path: &Path, name: &str) -> Result<OpenFile<C>> {
+        let mut file = InputFile::new(path, &self.read, &self.options);
+        let (cursor, mut frame) = self.format.open(&mut file)?;
+        file.complete(&mut frame);
+        let source = Arc::new(Source { name: name.to_owned(), frame });
+        Ok(OpenFile { index, cursor, source, is_regular: file.is_regular, content_hash: file.content_hash })
     }
 
     #[inline]
-    fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
+    pub(super) fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
         if let Some(slice) = self.slice {
             return self.find_in_slice(slice, found);
         }
         while let Some(open) = &mut self.open {
-            match self.format.find(&mut open.input, found) {
-                Ok(false) if open.index + 1 < self.files.len() => {
-                    self.open = self.open.take().map(|done| self.next_file(done)).transpose()?
-                }
+            match self.format.find(&mut open.cursor, found) {
+                Ok(false) if open.index + 1 < self.files.len() => self.next_file()?,
                 Err(error) if !error.is::<ParseError>() => return Err(error.fatal()),
                 read => return read,
             }
@@ -229,68 +166,50 @@ impl<T, F: Format<T>> FileReader<F, T> {
         Ok(false)
     }
 
-    /// Folds the rest of the open file into the hash, and opens the next.
-    fn next_file(&mut self, mut done: OpenFile) -> Result<OpenFile> {
-        done.input.advance_to(u64::MAX, 0)?;
-        self.earlier = self.earlier.rotate_left(1) ^ done.input.hash();
-        self.open_file(done.index + 1)
+    /// Folds the rest of the open file into the hashes, and opens the next.
+    pub(super) fn next_file(&mut self) -> Result<()> {
+        let Some(mut done) = self.open.take() else { return Ok(()) };
+        let name = &done.source.name;
+        done.cursor
+            .advance_to(&Position::end())
+            .with_context(|| format!("cannot read {name}"))
+            .map_err(Error::fatal)?;
+        self.earlier = done.cursor.position().after(&self.earlier);
+        self.open = Some(self.open_file(done.index + 1)?);
+        Ok(())
     }
 
-    fn resume(&mut self, mut open: OpenFile, at: &Position, step: &str) -> Result<OpenFile> {
-        while open.index < at.file {
-            open = self.next_file(open)?;
-        }
-        open.input.advance_to(at.offset, at.line).with_context(|| format!("cannot read {}", open.source.name))?;
-        let last_line_grew = at.mid_line && !matches!(open.input.window(), [] | [b'\n' | b'\r', ..]);
-        if open.input.offset() != at.offset
-            || open.input.hash() ^ self.earlier.rotate_left(1) != at.hash
-            || last_line_grew
-        {
-            let (name, line) = (&open.source.name, at.line);
-            let change = match (&open.taken, at.file) {
-                (None, _) => format!(
-                    "{name} cannot be read again, and what it gives now is not what was committed up to line {line}"
-                ),
-                (_, 0) => format!("{name} has changed before line {line}, in the part that is already committed"),
-                (_, _) => format!(
-                    "{name} before line {line}, or a file before it, has changed in the part that is already committed"
-                ),
-            };
-            fail!(
-                "{change}. The ways forward:\n  \
-                 - put that part back as it was, and run the same command; the rest may be changed freely\n  \
-                 - add `--set {step}.resume=record` to go on by record number; rows already written or skipped are not read again, even if fixed\n  \
-                 - add `--new-instance` to begin again from the first row; what was written so far stays"
-            );
-        }
-        if let Some(state) = self.format.state() {
-            *state = at.state;
-        }
-        Ok(open)
+    pub(super) fn position(&mut self) -> Position {
+        let Some(open) = &mut self.open else { return Position::default() };
+        let mut position = open.cursor.position().after(&self.earlier);
+        position.file = open.index;
+        position
     }
 }
 
-impl<T: Send + 'static, F: Format<T>> Reader for FileReader<F, T> {
+impl<T: Send + 'static, C: Cursor, F: Format<T, Cursor = C>> Reader for FileReader<F, T, C> {
     type Item = T;
     type Checkpoint = Position;
 
     fn open(&mut self, checkpoint: Option<Position>, setup: &mut ReadSetup<'_>) -> Result<()> {
-        if self.open.take().is_some_and(|open| open.taken.is_none()) {
+        if self.open.take().is_some_and(|open| !open.is_regular) {
             fail!("{} cannot be read again; run the job once more, with the same input", self.describe());
         }
         self.files = match self.is_glob {
             true => setup.remember_as(&self.describe(), || self.list_files())?,
             false => self.list_files()?,
         };
-        self.earlier = 0;
-        self.stop = setup.context().stop_signal().clone();
-        self.check_slice(setup)?;
+        self.earlier = Position::default();
+        self.read.stop = setup.context().stop_signal().clone();
+        self.read.keeps_text = setup.keeps_text();
+        self.read.is_sliced = self.slice.is_some();
         let first = self.open_file(0)?;
-        self.open = Some(match checkpoint {
-            Some(position) => self.resume(first, &position, setup.context().step_name())?,
-            None => self.enter_slice(first)?,
-        });
-        Ok(())
+        self.check_slice(&first, setup)?;
+        self.open = Some(first);
+        match checkpoint {
+            Some(position) => self.resume(&position, setup),
+            None => self.enter_slice(),
+        }
     }
 
     #[inline]
@@ -307,21 +226,12 @@ impl<T: Send + 'static, F: Format<T>> Reader for FileReader<F, T> {
 
     fn close(&mut self) -> Result<()> {
         // A pipe stays, so that `open` can tell that it cannot be read again.
-        self.open.take_if(|open| open.taken.is_some());
+        self.open.take_if(|open| open.is_regular);
         Ok(())
     }
 
     fn checkpoint(&mut self) -> Position {
-        let Some(OpenFile { index, input, .. }) = &mut self.open else { return Position::default() };
-        let (hash, state) = (input.hash() ^ self.earlier.rotate_left(1), self.format.state().map_or(0, |state| *state));
-        Position {
-            file: *index,
-            offset: input.offset(),
-            line: input.line(),
-            hash,
-            mid_line: input.ends_mid_line(),
-            state,
-        }
+        self.position()
     }
 
     fn describe(&self) -> String {
@@ -333,30 +243,25 @@ impl<T: Send + 'static, F: Format<T>> Reader for FileReader<F, T> {
     }
 
     #[inline]
-    fn origin(&self) -> Origin<'_> {
-        self.open.as_ref().map_or_else(Origin::default, |open| {
-            let (text, line) = open.input.record();
-            Origin { source: Some(&open.source), line: Some(line), text, ..Origin::default() }
-        })
+    fn origin<'a>(&'a self) -> Origin<'a> {
+        let origin = |open: &'a OpenFile<C>| Origin { source: Some(&open.source), ..open.cursor.origin() };
+        self.open.as_ref().map_or_else(Origin::default, origin)
     }
 
     fn progress(&self) -> Option<f64> {
-        let open = self.open.as_ref()?;
+        let OpenFile { index, cursor, .. } = self.open.as_ref()?;
         if let Some(Slice { start, end, .. }) = self.slice {
-            return Some(
-                (open.input.offset().saturating_sub(start) as f64
-                    / end.min(self.files[0].1).saturating_sub(start) as f64)
-                    .min(1.0),
-            );
+            let length = end.min(cursor.size()).saturating_sub(start);
+            return Some((cursor.offset().saturating_sub(start) as f64 / length as f64).min(1.0));
         }
-        let taken = Some(open.taken.as_ref()?.load(Relaxed)).filter(|taken| *taken > 0)?;
         let size_of = |files: &[(PathBuf, u64)]| files.last().map_or(0.0, |(_, total)| *total as f64);
-        let consumed = taken as f64 * open.input.offset() as f64 / open.input.fetched().max(1) as f64;
-        Some(((size_of(&self.files[..open.index]) + consumed) / size_of(&self.files)).min(1.0))
+        let before = size_of(&self.files[..*index]);
+        let own = size_of(&self.files[..=*index]) - before;
+        Some(((before + own * cursor.progress()?) / size_of(&self.files)).min(1.0))
     }
 
     fn access(&self) -> Access {
-        if self.open.as_ref().is_some_and(|open| open.taken.is_some()) { Access::Replayable } else { Access::OnDemand }
+        if self.open.as_ref().is_some_and(|open| open.is_regular) { Access::Replayable } else { Access::OnDemand }
     }
 }
 
@@ -374,32 +279,8 @@ pub fn matching_files(pattern: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-impl<F, T> std::fmt::Debug for FileReader<F, T> {
+impl<F, T, C> std::fmt::Debug for FileReader<F, T, C> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "FileReader({})", self.path.display())
-    }
-}
-
-/// A file that fails as soon as it has changed since it was opened, so that no record is made of
-/// half a last line, or of two versions.
-struct Watched {
-    file: File,
-    opened: Metadata,
-    taken: Arc<AtomicU64>,
-}
-
-impl Read for Watched {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.read(buffer)?;
-        self.taken.fetch_add(count as u64, Relaxed);
-        if self.opened.is_file() {
-            let now = self.file.metadata()?;
-            if now.len() != self.opened.len() || now.modified().ok() != self.opened.modified().ok() {
-                return Err(io::Error::other(
-                    "the file changed while it was being read; when it is complete, run the same command again",
-                ));
-            }
-        }
-        Ok(count)
     }
 }

@@ -1,9 +1,11 @@
+//! One large file in parts that partitions read side by side.
+
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
 use super::reader::OpenFile;
-use super::{FileReader, Format};
+use super::{Cursor, FileReader, Format, Position};
 use crate::error::{Error, ParseError, Result, fail};
 use crate::item::ReadSetup;
 use crate::record::Undecoded;
@@ -13,16 +15,19 @@ use crate::record::Undecoded;
 pub struct Slice {
     pub(super) start: u64,
     pub(super) end: u64,
-    pub(super) line: u64,
-    /// Of the file up to `end`, so that each partition reads the bytes that were planned.
-    pub(super) hash: u64,
-    pub(super) state: u64,
-    /// Of the whole file, since a group may reach any distance past `end`. Format version 1 has none.
+    line: u64,
+    /// Of the text up to `end`, so that each partition reads the bytes that were planned.
+    hash: u64,
+    state: u64,
+    /// Of the whole text, since a group may reach any distance past `end`. Format version 1 has none.
     #[serde(default)]
     file_hash: Option<u64>,
+    /// Of the bytes of a file that is not text. It takes the place of both other hashes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    content_hash: Option<u64>,
 }
 
-fn changed(open: &OpenFile) -> Error {
+fn changed<C>(open: &OpenFile<C>) -> Error {
     Error::msg(format_args!(
         "{} has changed since it was divided into slices; put it back as it was, or begin again with --new-instance",
         open.source.name
@@ -30,46 +35,39 @@ fn changed(open: &OpenFile) -> Error {
     .fatal()
 }
 
-impl<T, F: Format<T>> FileReader<F, T> {
+impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
     pub(in crate::io) fn find_slices(&mut self, count: usize) -> Result<Vec<Slice>> {
         self.files = self.list_files()?;
-        let mut open = self.open_file(0)?;
-        let (&[(_, size)], Some(_)) = (&self.files[..], &open.taken) else {
-            fail!("only one regular file can be sliced")
-        };
-        let (input, mut slices) = (&mut open.input, Vec::new());
-        let (mut more, mut passed) = (true, Undecoded::default());
-        while more {
-            let (start, line, state) = (input.offset(), input.line(), self.format.state().map_or(0, |state| *state));
-            // A compressed file is longer than it looks, and its last slice takes the rest.
-            let end = if slices.len() + 1 < count {
-                start + size.saturating_sub(start) / (count - slices.len()) as u64
-            } else {
-                u64::MAX
-            };
-            while more && (input.offset() < end || input.offset() == start) {
-                passed.clear();
-                more = self
-                    .format
-                    .find(input, &mut passed)
-                    .or_else(|error| if error.is::<ParseError>() { Ok(true) } else { Err(error) })?;
-            }
-            slices.push(Slice {
-                start,
-                end: if more { input.offset() } else { u64::MAX },
-                line,
-                hash: input.hash(),
-                state,
-                file_hash: None,
-            });
+        self.read.is_sliced = true;
+        let OpenFile { mut cursor, is_regular, content_hash, .. } = self.open_file(0)?;
+        if self.files.len() > 1 || !is_regular {
+            fail!("only one regular file can be sliced");
         }
-        input.advance_to(u64::MAX, 0)?;
-        let file_hash = Some(input.hash());
+        let mut slices = Vec::new();
+        let mut passed = Undecoded::default();
+        let mut more = true;
+        while more {
+            let Position { offset: start, line, state, .. } = cursor.position();
+            // A compressed file is longer than it looks, and its last slice takes the rest.
+            let end = match count.saturating_sub(slices.len()) {
+                0 | 1 => u64::MAX,
+                left => start + cursor.size().saturating_sub(start) / left as u64,
+            };
+            while more && (cursor.offset() < end || cursor.offset() == start) {
+                passed.clear();
+                let found = self.format.find(&mut cursor, &mut passed);
+                more = found.or_else(|error| if error.is::<ParseError>() { Ok(true) } else { Err(error) })?;
+            }
+            let end = if more { cursor.offset() } else { u64::MAX };
+            slices.push(Slice { start, end, line, hash: cursor.position().hash, state, file_hash: None, content_hash });
+        }
+        cursor.advance_to(&Position::end())?;
+        let file_hash = Some(cursor.position().hash);
         Ok(slices.into_iter().map(|slice| Slice { file_hash, ..slice }).collect())
     }
 
-    /// Reads ahead to the slice's end, so that nothing is committed from bytes other than the planned ones.
-    pub(super) fn check_slice(&mut self, setup: &ReadSetup<'_>) -> Result<()> {
+    /// Makes sure that nothing is committed from other bytes than the planned ones. A text is read ahead for that.
+    pub(super) fn check_slice(&mut self, open: &OpenFile<C>, setup: &ReadSetup<'_>) -> Result<()> {
         let Some(slice) = self.slice else { return Ok(()) };
         self.overlap.clone_from(&setup.overlap);
         let (end, hash) = match (&self.overlap, slice.file_hash) {
@@ -82,32 +80,43 @@ impl<T, F: Format<T>> FileReader<F, T> {
                 fail!("an earlier release made these slices, and cut groups in two; begin again with --new-instance")
             }
         };
-        let mut open = self.open_file(0)?;
-        open.input.advance_to(end, 0)?;
-        if open.input.hash() == hash { Ok(()) } else { Err(changed(&open)) }
+        let is_same = match (open.content_hash, slice.content_hash) {
+            (Some(now), Some(planned)) => now == planned,
+            (Some(_), None) => {
+                fail!(
+                    "an earlier release made these slices, and did not store their rows; begin again with --new-instance"
+                )
+            }
+            (None, _) => {
+                let mut ahead = self.open_file(0)?.cursor;
+                ahead.advance_to(&Position::new(end, 0, 0))?;
+                ahead.position().hash == hash
+            }
+        };
+        if is_same { Ok(()) } else { Err(changed(open)) }
     }
 
-    pub(super) fn enter_slice(&mut self, mut open: OpenFile) -> Result<OpenFile> {
-        let Some(slice) = self.slice else { return Ok(open) };
+    pub(super) fn enter_slice(&mut self) -> Result<()> {
+        let (Some(slice), Some(open)) = (self.slice, &mut self.open) else { return Ok(()) };
         if let Some(overlap) = &self.overlap {
-            overlap.follows_another.store(open.input.offset() < slice.start, Relaxed);
+            overlap.follows_another.store(open.cursor.offset() < slice.start, Relaxed);
         }
-        open.input.advance_to(slice.start, slice.line)?;
-        self.format.state().into_iter().for_each(|state| *state = slice.state);
-        Ok(open)
+        let mut start = Position::new(slice.start, slice.line, 0);
+        start.state = slice.state;
+        open.cursor.advance_to(&start)
     }
 
     #[cold]
     pub(super) fn find_in_slice(&mut self, slice: Slice, found: &mut Undecoded) -> Result<bool> {
         let Some(open) = &mut self.open else { return Ok(false) };
-        let offset = open.input.offset();
+        let offset = open.cursor.offset();
         match &self.overlap {
             Some(overlap) => overlap.is_past_end.store(offset > slice.end, Relaxed),
             None if offset < slice.end => {}
-            None => return if open.input.hash() == slice.hash { Ok(false) } else { Err(changed(open)) },
+            None if slice.content_hash.is_some() || open.cursor.position().hash == slice.hash => return Ok(false),
+            None => return Err(changed(open)),
         }
-        self.format
-            .find(&mut open.input, found)
-            .map_err(|error| if error.is::<ParseError>() { error } else { error.fatal() })
+        let found = self.format.find(&mut open.cursor, found);
+        found.map_err(|error| if error.is::<ParseError>() { error } else { error.fatal() })
     }
 }

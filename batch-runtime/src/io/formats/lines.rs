@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::unfit;
 use crate::error::Result;
-use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input};
+use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input, InputFile};
 use crate::item::Frame;
-use crate::record::{Decoder, Found, ParseOptions, Undecoded};
+use crate::record::{Decoder, Found, Undecoded};
 
 /// Reads each line as a `String`, without its line end. Empty lines are items too.
 pub type LineReader = FileReader<Lines, String>;
@@ -21,7 +21,7 @@ pub struct Lines(Arc<Decoder>);
 impl LineReader {
     /// Reads this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, Lines::default())
+        Self::with_format(path, Lines::default())
     }
 }
 
@@ -33,8 +33,10 @@ impl LineWriter {
 }
 
 impl Format<String> for Lines {
-    fn start(&mut self, _: &mut Input, _: &ParseOptions) -> Result<Frame> {
-        Ok(Frame::default())
+    type Cursor = Input;
+
+    fn open(&mut self, file: &mut InputFile<'_>) -> Result<(Input, Frame)> {
+        Ok((file.text()?, Frame::default()))
     }
 
     #[inline]

@@ -6,6 +6,7 @@ mod json;
 mod lines;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod table;
 #[cfg(feature = "xlsx")]
 mod xlsx;
 #[cfg(feature = "xml")]
@@ -23,6 +24,15 @@ pub use xlsx::XlsxReader;
 pub use xml::{XmlReader, XmlWriter};
 
 use crate::error::{ConstraintViolation, Error};
+
+/// A record of a format that is not text is past the limit.
+#[cfg(any(feature = "parquet", feature = "xlsx"))]
+fn too_long(line: u64, max_record_size: usize) -> Error {
+    Error::msg(format_args!(
+        "the record on line {line} is longer than {max_record_size} bytes; if that is right, raise .max_record_size(..)"
+    ))
+    .fatal()
+}
 
 /// An item that a format cannot hold.
 fn unfit(why: impl std::fmt::Display) -> Error {

@@ -115,32 +115,6 @@ impl<'v, 's> ValueDecoder<'v, 's> {
         }
     }
 
-    /// An XML element that came once where it may be repeated.
-    pub(super) fn visit_as_list<'de, V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        let only = match self.value {
-            Value::Json(json) => json.to_owned(),
-            other => serde_json::json!(other).to_string(),
-        };
-        self.visit_json(&format!("[{}]", if only == "\"\"" { "" } else { &only }), &[], visitor)
-    }
-
-    /// Decodes the text of an XML element that also has attributes.
-    #[cold]
-    pub(super) fn text_of_element<T>(
-        self,
-        json: &str,
-        decode: impl FnOnce(ValueDecoder<'_, 's>) -> Decoded<T>,
-    ) -> Decoded<T> {
-        let members = parse::<Members<'_>>(json)
-            .or(Err(DecodeError::custom("the element is repeated, and the field is not a list")))?
-            .0;
-        let text = members
-            .iter()
-            .find(|(key, _)| key.0 == "$text")
-            .ok_or_else(|| DecodeError::custom("the element has no text"))?;
-        self.inside(text.1.get(), "", decode)
-    }
-
     pub(super) fn visit_json_variant<'de, V: Visitor<'de>>(self, json: &str, visitor: V) -> Decoded<V::Value> {
         let members = &parse::<Members<'_>>(json)?.0;
         visitor.visit_enum(de::value::MapAccessDeserializer::new(Object { outer: self, members, next: 0, fields: &[] }))

@@ -1,6 +1,7 @@
 //! Builds a `Deserialize` item from named values.
 
 mod json;
+mod markup;
 mod typed;
 mod value;
 
@@ -9,8 +10,10 @@ use std::sync::{Arc, OnceLock};
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
-use super::{DataType, ParseOptions, Row, Rows, RustType, Schema, Value, Values, row};
+use super::{DataType, Fields, ParseOptions, Row, Rows, RustType, Schema, Value, Values, row};
 use crate::error::{Error, ParseError, Result};
+#[cfg(feature = "xml")]
+pub(crate) use markup::TEXT_KEY;
 pub(super) use value::ValueDecoder;
 
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +59,16 @@ impl DecodeError {
             other => of_record(other),
         }
     }
+
+    /// The error of a record that has its own keys, so that a missing one is that record's fault.
+    fn of_own_keys(self) -> Error {
+        self.into_error(|error| match error {
+            Self::Missing(field) => {
+                Error::from(ParseError::new(format!("the record has no `{field}`"))).in_column(field)
+            }
+            other => ParseError::new(other.to_string()).into(),
+        })
+    }
 }
 
 type Decoded<T> = Result<T, DecodeError>;
@@ -67,39 +80,60 @@ pub(crate) struct Column {
     pub index: usize,
 }
 
-/// Decodes the rows of one source.
+/// Makes items of the records of one source: which column fills which field, and how values are written there.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Decoder {
-    pub columns: Vec<Column>,
-    pub options: ParseOptions,
+pub struct Decoder {
+    pub(crate) columns: Vec<Column>,
+    pub(crate) options: ParseOptions,
     /// The variant that these rows are, if the item is an enum.
-    pub variant: Option<String>,
+    pub(crate) variant: Option<String>,
     /// The types of the source's columns, if it has any.
     types: Vec<DataType>,
+    /// The depth that its values are decoded at.
+    depth: u16,
     /// Shared by all items that are a [`Row`].
     schema: OnceLock<Arc<Schema>>,
 }
 
-/// Decodes a record that is JSON. Each record has its own keys, so a missing one is that record's fault.
+/// Decodes a record that is JSON.
 #[inline]
 pub(crate) fn decode_json<T: DeserializeOwned>(json: &str, options: &ParseOptions) -> Result<T> {
-    ValueDecoder { value: Value::Null, options, depth: 0 }.record(json).map_err(|error| {
-        error.into_error(|error| match error {
-            DecodeError::Missing(field) => {
-                Error::from(ParseError::new(format!("the record has no `{field}`"))).in_column(field)
-            }
-            other => ParseError::new(other.to_string()).into(),
-        })
-    })
+    ValueDecoder { value: Value::Null, options, depth: 0 }.record(json).map_err(DecodeError::of_own_keys)
+}
+
+/// As `decode_json`, for a record that is one value.
+#[cfg(feature = "xml")]
+pub(crate) fn decode_value<T: DeserializeOwned>(value: Value<'_>, options: &ParseOptions) -> Result<T> {
+    let decoded = match value {
+        Value::Map(_) => T::deserialize(ValueDecoder { value, options, depth: 1 }),
+        _ => ValueDecoder { value, options, depth: 0 }.part(value, "", |value| T::deserialize(value)),
+    };
+    decoded.map_err(DecodeError::of_own_keys)
 }
 
 impl Decoder {
-    pub fn new(columns: Vec<Column>, options: ParseOptions) -> Self {
+    /// For rows with these columns. They fill the fields of `T` by name, in any letter case and spacing.
+    ///
+    /// # Errors
+    ///
+    /// If a field has no column, or two.
+    pub fn for_item<T: DeserializeOwned>(schema: &Schema, options: &ParseOptions) -> Result<Arc<Self>> {
+        let columns = Fields::of::<T>().columns(schema.names(), &[], None)?;
+        Ok(Arc::new(Self::new(columns, options.clone()).typed(schema.types())))
+    }
+
+    /// Decodes values as those inside JSON are: a number is no string, and text is not read as JSON.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn strict(self) -> Self {
+        Self { depth: 2, ..self }
+    }
+
+    pub(crate) fn new(columns: Vec<Column>, options: ParseOptions) -> Self {
         Self { columns, options, ..Self::default() }
     }
 
     /// Takes the types of the source's columns.
-    pub fn typed(self, types: &[DataType]) -> Self {
+    pub(crate) fn typed(self, types: &[DataType]) -> Self {
         Self { types: types.to_vec(), ..self }
     }
 
@@ -108,18 +142,18 @@ impl Decoder {
         Arc::clone(self.schema.get_or_init(|| Arc::new(self.columns.iter().map(typed).collect())))
     }
 
-    /// For records that name their own fields.
+    /// For records that are one text each, and name their own fields.
     pub fn of_text(options: ParseOptions) -> Arc<Self> {
         Arc::new(Self::new(Vec::new(), options))
     }
 
     /// Gives each column to the field of the same name.
-    pub fn by_name(names: &[String], options: ParseOptions) -> Self {
+    pub(crate) fn by_name(names: &[String], options: ParseOptions) -> Self {
         let columns = names.iter().cloned().zip(0..).map(|(field, index)| Column { field, index }).collect();
         Self::new(columns, options)
     }
 
-    pub fn decode_all<T: DeserializeOwned>(self, rows: &Rows) -> Result<Vec<T>> {
+    pub(crate) fn decode_all<T: DeserializeOwned>(self, rows: &Rows) -> Result<Vec<T>> {
         let decoder = self.typed(rows.schema().types());
         let decode = |row| decoder.decode_in_order(|place| rows.get(row, decoder.columns[place].index));
         (0..rows.len()).map(decode).collect()
@@ -128,7 +162,7 @@ impl Decoder {
     /// Decodes one row, given the value for each of `columns`. A bad value is a [`ParseError`]; a
     /// missing column or a doubtful spelling is fatal.
     #[inline]
-    pub fn decode_in_order<'v, T: DeserializeOwned>(&self, value_at: impl Fn(usize) -> Value<'v>) -> Result<T> {
+    pub(crate) fn decode_in_order<'v, T: DeserializeOwned>(&self, value_at: impl Fn(usize) -> Value<'v>) -> Result<T> {
         T::deserialize(RowDecoder { decoder: self, value_at, next: 0, is_map: false })
             .map_err(|error| error.into_error(|error| Error::without_values(error.to_string()).fatal()))
     }
@@ -148,19 +182,18 @@ impl<'d, 'v, F: Fn(usize) -> Value<'v>> RowDecoder<'d, F> {
             return Err(de::Error::custom("the row has no columns"));
         };
         self.next += 1;
-        let value = match (self.value_at)(self.next - 1) {
-            // SQLite and CSV keep JSON as text.
-            Value::Text(json)
-                if RustType::of::<T>().is_json()
-                    && !self.is_map
-                    && serde_json::from_str::<de::IgnoredAny>(json).is_ok() =>
-            {
-                Value::Json(json)
+        let mut value = (self.value_at)(self.next - 1);
+        let mut options = &self.decoder.options;
+        let depth = self.decoder.depth;
+        if RustType::of::<T>().is_json() && !self.is_map && depth == 0 {
+            match value {
+                // SQLite and CSV keep JSON as text.
+                Value::Text(json) if serde_json::from_str::<de::IgnoredAny>(json).is_ok() => value = Value::Json(json),
+                Value::Bool(_) | Value::Int(_) | Value::Float(_) => options = ParseOptions::exact(),
+                _ => {}
             }
-            value => value,
-        };
-        decode(ValueDecoder { value, options: &self.decoder.options, depth: 0 })
-            .map_err(|error| locate(error, &column.field, value))
+        }
+        decode(ValueDecoder { value, options, depth }).map_err(|error| locate(error, &column.field, value))
     }
 
     fn into_row(self) -> Row {

@@ -1,9 +1,11 @@
 //! Lists and maps of typed values.
 
+use std::sync::Arc;
+
 use serde::de::{self, DeserializeSeed, Error as _, IntoDeserializer, Visitor};
 
 use super::{DecodeError, Decoded, ValueDecoder, locate};
-use crate::record::{Map, Value, same_name};
+use crate::record::{Map, Row, Schema, Value, Values, same_name};
 
 impl<'v, 's> ValueDecoder<'v, 's> {
     /// Decodes a value that lies inside this one, under this name.
@@ -32,6 +34,18 @@ impl<'v, 's> ValueDecoder<'v, 's> {
         let mut list = Elements { outer: self, elements };
         let value = visitor.visit_seq(&mut list)?;
         if list.elements.len() == 0 { Ok(value) } else { Err(DecodeError::custom("the list is too long")) }
+    }
+
+    /// The entries of a map as columns.
+    pub(super) fn row_of_map(&self, map: Map<'_>) -> Row {
+        let mut schema = Schema::default();
+        let mut values = Values::default();
+        for (name, value) in map.iter() {
+            let value = self.options.or_null(value);
+            schema.push(name.to_string(), value.data_type());
+            values.push(value);
+        }
+        Row::from_parts(Arc::new(schema), values)
     }
 
     /// The entries of a map. `fields` are the names that a struct wants.

@@ -18,7 +18,7 @@ impl<'s> ValueDecoder<'_, 's> {
     #[inline]
     fn scalar<T>(self, decode: impl FnOnce(ValueDecoder<'_, 's>) -> Decoded<T>) -> Decoded<T> {
         match self.value {
-            Value::Json(json) if self.options.markup => self.text_of_element(json, decode),
+            Value::Map(_) | Value::List(_) if self.options.markup => self.text_of_element(decode),
             _ => decode(self),
         }
     }
@@ -37,7 +37,7 @@ impl<'s> ValueDecoder<'_, 's> {
     fn spelled_integer<T: FromStr>(&self) -> Decoded<T> {
         let digits = match self.value {
             Value::Text(text) => self.options.integer(text)?,
-            Value::Bool(value) if self.depth == 0 => u8::from(value).to_string(),
+            Value::Bool(value) if self.depth == 0 && self.options.typed => u8::from(value).to_string(),
             other => ParseOptions::EXACT.integer(&other.to_string())?,
         };
         digits.parse().map_err(|_| DecodeError::custom(format!("out of range for {}", RustType::of::<T>())))
@@ -60,21 +60,18 @@ impl<'s> ValueDecoder<'_, 's> {
 
     /// A list, map or struct, which a column of text holds as JSON.
     #[inline]
-    fn nested_with<'de, V: Visitor<'de>>(self, fields: &'static [&'static str], visitor: V) -> Decoded<V::Value> {
+    pub(super) fn nested_with<'de, V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Decoded<V::Value> {
         match self.value {
             Value::Json(json) => self.visit_json(json, fields, visitor),
             Value::Map(map) => visitor.visit_map(self.entries(map, fields)?),
             Value::List(list) if fields.is_empty() => self.visit_elements(list.iter(), visitor),
             Value::List(_) => Err(DecodeError::custom("not an object")),
             Value::Text(json) if self.depth == 0 => self.visit_json(json, fields, visitor),
-            Value::Text(text) if self.options.markup => {
-                let members = if text.trim_ascii().is_empty() {
-                    serde_json::json!({})
-                } else {
-                    serde_json::json!({ "$text": text })
-                };
-                self.visit_json(&members.to_string(), fields, visitor)
-            }
+            Value::Text(text) if self.options.markup => self.visit_as_element(text, fields, visitor),
             Value::Bytes(bytes) => visitor.visit_seq(de::value::SeqDeserializer::new(bytes.iter().copied())),
             _ => de::Deserializer::deserialize_any(self, visitor),
         }
@@ -111,7 +108,7 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
     forward!(nested:  deserialize_map(), deserialize_tuple(usize), deserialize_tuple_struct(&'static str, usize));
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         match self.value {
-            Value::Json(json) if json.starts_with('[') => self.nested(visitor),
+            Value::List(_) => self.nested(visitor),
             _ if self.options.markup => self.visit_as_list(visitor),
             _ => self.nested(visitor),
         }
@@ -133,6 +130,9 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
         match self.value {
             _ if RustType::of::<V::Value>().is_decimal() => self.deserialize_str(visitor),
             Value::Null => visitor.visit_unit(),
+            Value::Bool(_) | Value::Int(_) | Value::Float(_) if !self.options.typed && !is_nested => {
+                self.deserialize_str(visitor)
+            }
             Value::Bool(value) => visitor.visit_bool(value),
             Value::Int(value) => visitor.visit_i64(value),
             Value::Float(value) if is_nested && !value.is_finite() => visitor.visit_string(value.to_string()),
@@ -154,14 +154,21 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
             Value::Text(text) if wanted.is_date() => visitor.visit_str(&self.options.date(text)?),
             Value::Text(text) if wanted.is_decimal() => visitor.visit_str(&self.options.decimal(text)?),
             Value::Text(text) => visitor.visit_str(text),
-            Value::Json(json) if self.options.markup => {
-                self.text_of_element(json, |text| text.deserialize_str(visitor))
+            Value::Map(_) | Value::List(_) if self.options.markup => {
+                self.text_of_element(|text| text.deserialize_str(visitor))
             }
             Value::BigInt(text) | Value::Decimal(text) | Value::Json(text) if wanted.is_decimal() => {
                 visitor.visit_str(&ParseOptions::EXACT.decimal(text)?)
             }
             Value::Float(_) if wanted.is_decimal() && self.depth > 0 => {
                 self.value.with_text(|text| visitor.visit_str(&ParseOptions::EXACT.decimal(text)?))
+            }
+            Value::Float(number) if wanted.is_decimal() && !self.options.typed => {
+                visitor.visit_str(&ParseOptions::EXACT.decimal(&number.to_string())?)
+            }
+            // Such as 20260403 in a sheet.
+            Value::Int(_) if wanted.is_date() && !self.options.typed => {
+                self.value.with_text(|text| visitor.visit_str(&self.options.date(text)?))
             }
             Value::Null => Err(DecodeError::custom("the field needs a value; make it an Option to allow none")),
             value if value.is_temporal() => value.with_text(|text| visitor.visit_str(text)),
@@ -205,10 +212,7 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Decoded<V::Value> {
         match self.value {
             Value::Json(json) if name == row::NAME => row::hand_over(self.row_of_json(json)?, visitor),
-            Value::Map(map) if name == row::NAME => {
-                let column = |(name, value): (Value<'_>, _)| (name.to_string(), self.options.or_null(value));
-                row::hand_over(map.iter().map(column).collect(), visitor)
-            }
+            Value::Map(map) if name == row::NAME => row::hand_over(self.row_of_map(map), visitor),
             _ => visitor.visit_newtype_struct(self),
         }
     }

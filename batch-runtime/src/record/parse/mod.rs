@@ -16,17 +16,19 @@ pub struct ParseOptions {
     /// The decimal mark, where the user has said.
     pub decimal_mark: Option<char>,
     /// Whether other numbers of the input plainly have a decimal comma.
-    pub decimal_comma_seen: bool,
+    pub(crate) decimal_comma_seen: bool,
     /// The ways of writing numbers that one file has shown so far.
-    pub marks_met: Option<Arc<AtomicU8>>,
+    pub(crate) marks_met: Option<Arc<AtomicU8>>,
     /// A `strftime` pattern.
     pub date_format: Option<String>,
     /// Further spellings of a missing value.
     pub nulls: Vec<String>,
-    /// Whether the source has a null of its own, so that empty text is text.
+    /// Whether the source has a null of its own, so that empty text is text. If not, a value that serde takes
+    /// without naming a type, as under `#[serde(flatten)]`, arrives as text.
     pub typed: bool,
     /// Whether it is XML, where a list of one looks like a value, and text may have attributes.
-    pub markup: bool,
+    pub(crate) markup: bool,
+    /// How deeply lists and maps may nest.
     pub max_nesting: u16,
 }
 
@@ -50,6 +52,11 @@ impl ParseOptions {
         max_nesting: 64,
     };
 
+    pub(super) fn exact() -> &'static Self {
+        static EXACT: ParseOptions = ParseOptions::EXACT;
+        &EXACT
+    }
+
     /// Whether this stands for no value. Spaces count as content only in a text field.
     #[inline]
     fn is_null(&self, text: &str, is_text_field: bool) -> bool {
@@ -68,8 +75,9 @@ impl ParseOptions {
         match value {
             Value::Null => true,
             Value::Text(text) => self.is_null(text, is_text_field),
-            // Such as 1900-01-01.
-            _ => !self.nulls.is_empty() && value.is_temporal() && value.with_text(|text| self.is_null(text, true)),
+            _ if self.nulls.is_empty() => false,
+            // Such as 1900-01-01, or in a sheet -1.
+            _ => (value.is_temporal() || !self.typed) && value.with_text(|text| self.is_null(text, true)),
         }
     }
 

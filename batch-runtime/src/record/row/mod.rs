@@ -76,7 +76,7 @@ impl Row {
     /// ```
     /// let row = batch_runtime::Row::from_iter([("price", "12.5")]);
     /// assert_eq!(row.parse::<f64>("price")?, 12.5);
-    /// # batch_runtime::Result::Ok(())
+    /// # Ok::<(), batch_runtime::Error>(())
     /// ```
     ///
     /// # Errors
@@ -90,7 +90,7 @@ impl Row {
 
     /// Each column's name and value, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Value<'_>)> {
-        self.schema.names().iter().map(String::as_str).zip(self.values.range(0..self.values.len()))
+        self.schema.names().iter().map(String::as_str).zip(self.values.iter())
     }
 
     /// Replaces a column's value, or adds the column at the end. The column takes the value's type, unless it is null.

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::header::{self, Sample};
+use super::sample;
 use super::split::{Field, Record, Split, Syntax, is_empty_row};
 use crate::error::{Context, Error, ParseError, Result};
 use crate::io::database::Columns;
-use crate::io::file::{FileReader, Format, Input};
+use crate::io::file::{FileReader, Format, Input, InputFile};
+use crate::io::formats::table::header::{self, Sample, usual_width};
+use crate::io::formats::table::{TableOptions, shows_decimal_comma, table_options};
 use crate::item::Frame;
-use crate::record::{Column, Decoder, Fields, Found, ParseOptions, Undecoded, Value};
+use crate::record::{Decoder, Fields, Found, ParseOptions, Undecoded, Value};
 
 /// Reads CSV into structs or maps, by the names in its header.
 ///
@@ -35,12 +37,7 @@ pub struct Csv {
     comment: Option<char>,
     /// The columns' names, for a file that has no header; empty to take the item's fields in order.
     names: Option<Vec<String>>,
-    pub(in crate::io::formats) title_lines: Option<usize>,
-    pub(in crate::io::formats) trailer_rows: usize,
-    pub(in crate::io::formats) chosen: Vec<Column>,
-    pub(in crate::io::formats) optional: Vec<String>,
-    /// Whether the rows are those of a sheet, where a line break in a cell starts no new line.
-    is_sheet: bool,
+    table: TableOptions,
     file: Option<CsvFile>,
     fields: Vec<Field>,
 }
@@ -56,43 +53,10 @@ struct CsvFile {
     decoder: Arc<Decoder>,
 }
 
-/// The options of every reader whose input is a table under a header.
-macro_rules! table_options {
-    ($($csv:tt)*) => {
-        /// Ignores this many lines at the top, and takes the next row for the header.
-        pub fn title_lines(mut self, count: usize) -> Self {
-            self.$($csv)*.title_lines = Some(count);
-            self
-        }
-
-        /// Ignores this many rows at the bottom, such as a row of totals.
-        pub fn trailer_rows(mut self, count: usize) -> Self {
-            self.$($csv)*.trailer_rows = count;
-            self
-        }
-
-        /// Fills a field from the column with this number, counted from 1, whatever its name.
-        pub fn column(mut self, field: &str, number: usize) -> Self {
-            self.$($csv)*.chosen.push($crate::record::Column { field: field.to_owned(), index: number.wrapping_sub(1) });
-            self
-        }
-
-        /// Lets these `Option` fields have no column. Otherwise that is an error, since a misspelt
-        /// header would silently lose their values.
-        pub fn optional_columns(mut self, fields: impl $crate::Columns) -> Self {
-            self.$($csv)*.optional = fields.names();
-            self
-        }
-    };
-}
-
-#[cfg(feature = "xlsx")]
-pub(in crate::io::formats) use table_options;
-
 impl<T> CsvReader<T> {
     /// Reads this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, Csv { quote: Some('"'), ..Csv::default() })
+        Self::with_format(path, Csv { quote: Some('"'), ..Csv::default() })
     }
 
     /// The character between fields, if it is not a comma, semicolon, tab or bar.
@@ -124,7 +88,7 @@ impl<T> CsvReader<T> {
         self
     }
 
-    table_options!(format);
+    table_options!();
 }
 
 fn ascii(mark: Option<char>) -> Result<Option<u8>> {
@@ -137,13 +101,9 @@ fn ascii(mark: Option<char>) -> Result<Option<u8>> {
 }
 
 impl Csv {
-    #[cfg(feature = "xlsx")]
-    pub(in crate::io::formats) fn of_a_sheet() -> Self {
-        Self { separator: Some(','), quote: Some('"'), is_sheet: true, ..Self::default() }
-    }
-    fn open(&mut self, input: &mut Input, fields: Fields, options: &ParseOptions) -> Result<Frame> {
+    fn read_header(&mut self, input: &mut Input, fields: Fields, options: &ParseOptions) -> Result<Frame> {
         let mut preamble = String::new();
-        for _ in 0..self.title_lines.unwrap_or(0) {
+        for _ in 0..self.table.title_lines.unwrap_or(0) {
             let length = input.line_at(0)?.map_or(0, |(_, length)| length);
             preamble += input.take(length, 1)?;
         }
@@ -159,25 +119,26 @@ impl Csv {
         input.look_ahead((64 << 10).max(input.window().len() * 2))?;
         let syntax =
             Syntax { separator: b',', quote: ascii(self.quote)?, comment: ascii(self.comment)?, spaced: false };
-        let samples = Sample::all(input.window(), input.at_end(), syntax, separator);
+        let samples = sample::all(input.window(), input.at_end(), syntax, separator);
 
         let (sample, names, header) = match &self.names {
             None => {
-                let (sample, index) = header::find(samples, fields, self.title_lines.is_none())?;
+                let (sample, index) = header::find(samples, fields, self.table.title_lines.is_none())?;
                 let (mut sample, index) = respace(sample, index, input);
                 let header = sample.rows.drain(..=index).next_back().context("no header")?;
-                let (mut text, mut passed) = (String::new(), 0);
+                let mut text = String::new();
+                let mut passed = 0;
                 while passed < header.span.end
                     && let Split::Record(row) = sample.syntax.split(input.window(), input.at_end(), &mut self.fields)
                 {
-                    input.take(row.length, self.lines_of(row))?.clone_into(&mut text);
+                    input.take(row.length, row.inner_lines + 1)?.clone_into(&mut text);
                     passed += row.length;
                 }
                 (sample, header.cells, text)
             }
             Some(names) => {
                 let sample = header::most_regular(samples).context("no separator")?;
-                let numbered = || (1..=Sample::usual_width(&sample.rows).0).map(|number| number.to_string()).collect();
+                let numbered = || (1..=usual_width(&sample.rows).0).map(|number| number.to_string()).collect();
                 let own = [names.clone(), fields.names.iter().map(|name| (*name).to_owned()).collect()]
                     .into_iter()
                     .find(|names| !names.is_empty());
@@ -186,35 +147,25 @@ impl Csv {
             }
         };
         let columns = fields
-            .columns(&names, &self.chosen, Some(&self.optional))
-            .map_err(|error| if self.is_sheet { error } else { with_likely_cause(error, &names, fields) })?;
-        let numeric = columns.iter().filter(|column| fields.is_numeric(&column.field));
-        let numbers = numeric.flat_map(|column| sample.rows.iter().filter_map(|row| row.cells.get(column.index)));
-        let marks: Vec<char> = numbers.filter_map(|number| ParseOptions::evident_mark(number)).collect();
-        let decimal_comma_seen = marks.contains(&',') && !marks.contains(&'.');
+            .columns(&names, &self.table.chosen, Some(&self.table.optional))
+            .map_err(|error| with_likely_cause(error, &names, fields))?;
+        let texts_in = |column| sample.rows.iter().filter_map(move |row| row.cells.get(column).map(String::as_str));
+        let decimal_comma_seen = shows_decimal_comma(&columns, fields, texts_in);
 
         // A blank field past the header's end may hide a separator inside a value, unless the rows have it as a rule.
         let least = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
         let least = columns.iter().map(|column| column.index + 1).fold(least, usize::max);
-        let widths = (least, names.len().max(Sample::usual_width(&sample.rows).0));
-        // In a sheet, a cell to the right of the table cannot have shifted the others.
-        let (widths, header_width) =
-            if self.is_sheet { ((least, usize::MAX), usize::MAX) } else { (widths, names.len()) };
+        let widths = (least, names.len().max(usual_width(&sample.rows).0));
         let decoder = Arc::new(Decoder::new(columns, ParseOptions { decimal_comma_seen, ..options.clone() }));
         preamble += &header;
         self.file = Some(CsvFile {
             syntax: sample.syntax,
             header: header.trim_end().to_owned(),
             widths,
-            header_width,
+            header_width: names.len(),
             decoder,
         });
         Ok(Frame { header: preamble, ..Frame::default() })
-    }
-
-    #[inline]
-    fn lines_of(&self, record: Record) -> u64 {
-        if self.is_sheet { 1 } else { record.inner_lines + 1 }
     }
 
     /// The first record that is not an empty row, starting this far into the window, and where it starts.
@@ -244,7 +195,7 @@ impl Csv {
     #[cold]
     fn is_in_trailer(&self, syntax: Syntax, input: &mut Input, record: Record) -> Result<bool> {
         let mut end = record.length;
-        for _ in 0..self.trailer_rows {
+        for _ in 0..self.table.trailer_rows {
             match Self::find_record(syntax, input, end, &mut Vec::new())? {
                 Some((start, next)) => end = start + next.length,
                 None => return Ok(true),
@@ -255,10 +206,10 @@ impl Csv {
 }
 
 /// Splits again if the header has a space after each separator, as a typed file may.
-fn respace(sample: Sample, header: usize, input: &Input) -> (Sample, usize) {
+fn respace(sample: Sample<Syntax>, header: usize, input: &Input) -> (Sample<Syntax>, usize) {
     let cells = &sample.rows[header].cells;
     let spaced = cells.len() > 1 && cells[1..].iter().all(|cell| cell.starts_with(' ')) && !cells[0].starts_with(' ');
-    let again = spaced.then(|| Sample::new(input.window(), input.at_end(), Syntax { spaced, ..sample.syntax }));
+    let again = spaced.then(|| sample::one(input.window(), input.at_end(), Syntax { spaced, ..sample.syntax }));
     (again.filter(|again| again.rows.len() > header).unwrap_or(sample), header)
 }
 
@@ -281,7 +232,7 @@ fn with_likely_cause(error: Error, header: &[String], fields: Fields) -> Error {
 
 fn unclosed_quote(line: u64) -> Error {
     Error::msg(format_args!(
-        "a quote that opens in the record on line {line} is not closed there; mend it, or say .quote(None) if quotes are plain text"
+        "a quote that opens in the record on line {line} is not closed there; fix it, or say .quote(None) if quotes are plain text"
     ))
 }
 
@@ -307,8 +258,12 @@ impl CsvFile {
 }
 
 impl<T: DeserializeOwned> Format<T> for Csv {
-    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
-        self.open(input, Fields::of::<T>(), options)
+    type Cursor = Input;
+
+    fn open(&mut self, file: &mut InputFile<'_>) -> Result<(Input, Frame)> {
+        let mut input = file.text()?;
+        let frame = self.read_header(&mut input, Fields::of::<T>(), file.options())?;
+        Ok((input, frame))
     }
 
     #[inline]
@@ -323,11 +278,12 @@ impl<T: DeserializeOwned> Format<T> for Csv {
             let Some((_, record)) = Self::find_record(file.syntax, input, 0, &mut self.fields)? else {
                 return Ok(false);
             };
-            if self.trailer_rows > 0 && self.is_in_trailer(file.syntax, input, record)? {
+            if self.table.trailer_rows > 0 && self.is_in_trailer(file.syntax, input, record)? {
                 return Ok(false);
             }
-            let (line, fields) = (input.line(), &self.fields);
-            let text = input.take(record.length, self.lines_of(record))?;
+            let line = input.line();
+            let fields = &self.fields;
+            let text = input.take(record.length, record.inner_lines + 1)?;
             // Files that were joined end to end repeat their header.
             if fields.len() > 1
                 && text.len() <= file.header.len() + 5

@@ -50,7 +50,8 @@ impl CsvWriter {
 
     /// Writes only these fields, in this order. A file with no items then still has its header.
     pub fn columns(mut self, names: impl Columns) -> Self {
-        (self.format.columns, self.format.chosen) = (names.names(), true);
+        self.format.columns = names.names();
+        self.format.chosen = true;
         self
     }
 

@@ -121,14 +121,16 @@ impl Layout {
     pub(super) fn cut(&self, line: &str, values: &mut Cut) -> Result<(), ParseError> {
         line.clone_into(&mut values.text);
         values.parts.clear();
-        let (mut rest, is_ascii) = (&line[self.tag.len()..], line.is_ascii());
+        let mut rest = &line[self.tag.len()..];
+        let is_ascii = line.is_ascii();
         for field in &self.fields {
             let end = match rest.as_bytes().get(..field.width) {
                 Some(bytes) if is_ascii || bytes.is_ascii() => Some(field.width),
                 _ => rest.char_indices().map(|(at, _)| at).chain([rest.len()]).nth(field.width),
             };
             let (start, text);
-            (start, (text, rest)) = (line.len() - rest.len(), rest.split_at(end.unwrap_or(rest.len())));
+            start = line.len() - rest.len();
+            (text, rest) = rest.split_at(end.unwrap_or(rest.len()));
             let bad = |why: &str| ParseError::new(format!("column `{}` holds {text:?}: {why}", field.name));
             let part = match &field.kind {
                 Kind::Filler => continue,
@@ -215,7 +217,8 @@ impl IntoIterator for Layout {
 
 /// With an exponent, which no one takes for a thousands separator.
 fn with_point(text: &str, places: usize) -> Option<String> {
-    let (digits, sign) = (text.trim_matches(['+', '-']), if text.contains('-') { "-" } else { "" });
+    let digits = text.trim_matches(['+', '-']);
+    let sign = if text.contains('-') { "-" } else { "" };
     (digits.bytes().all(|byte| byte.is_ascii_digit()) && text.len() - digits.len() < 2)
         .then(|| format!("{sign}{digits}e-{places}"))
 }

@@ -7,9 +7,9 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::unfit;
 use crate::error::{ParseError, Result, fail};
-use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input};
+use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input, InputFile};
 use crate::item::Frame;
-use crate::record::{Decoder, Fields, Found, Mismatch, ParseOptions, Rows, Undecoded};
+use crate::record::{Decoder, Fields, Found, Mismatch, Rows, Undecoded};
 use layout::Cut;
 pub use layout::Layout;
 
@@ -60,7 +60,8 @@ impl FixedWidth {
 
     /// Whether fewer lines follow the next one than the trailer has.
     fn is_in_trailer(&self, input: &mut Input) -> Result<bool> {
-        let (mut from, mut lines) = (0, 0);
+        let mut from = 0;
+        let mut lines = 0;
         while lines <= self.trailer_lines {
             let Some((length, with_end)) = input.line_at(from)? else { return Ok(true) };
             lines += usize::from(!input.window()[from..from + length].trim_ascii().is_empty());
@@ -73,7 +74,7 @@ impl FixedWidth {
 impl<T> FixedWidthReader<T> {
     /// Reads this file, with one layout or an array of them.
     pub fn new(path: impl AsRef<Path>, layouts: impl IntoIterator<Item = Layout>) -> Self {
-        Self::of(path, FixedWidth::new(layouts))
+        Self::with_format(path, FixedWidth::new(layouts))
     }
 
     /// Ignores this many lines at the top.
@@ -103,13 +104,16 @@ impl FixedWidthWriter {
 }
 
 impl<T: DeserializeOwned> Format<T> for FixedWidth {
-    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
+    type Cursor = Input;
+
+    fn open(&mut self, file: &mut InputFile<'_>) -> Result<(Input, Frame)> {
+        let mut input = file.text()?;
         let fields = Fields::of::<T>();
         let decoder = |layout: &Layout| -> Result<Arc<Decoder>> {
             let names = layout.names();
             let mut decoder = match fields.names {
-                [_, ..] if !layout.ignored => Decoder::new(fields.columns(&names, &[], None)?, options.clone()),
-                _ => Decoder::by_name(&names, options.clone()),
+                [_, ..] if !layout.ignored => Decoder::new(fields.columns(&names, &[], None)?, file.options().clone()),
+                _ => Decoder::by_name(&names, file.options().clone()),
             };
             decoder.variant.clone_from(&layout.variant);
             Ok(Arc::new(decoder))
@@ -120,7 +124,7 @@ impl<T: DeserializeOwned> Format<T> for FixedWidth {
             let length = input.line_at(0)?.map_or(0, |(_, length)| length);
             header += input.take(length, 1)?;
         }
-        Ok(Frame { header, ..Frame::default() })
+        Ok((input, Frame { header, ..Frame::default() }))
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::error::{Result, fail};
-use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input, count_lines};
+use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input, InputFile, count_lines};
 use crate::item::Frame;
 use crate::record::{Decoder, Found, ParseOptions, Undecoded};
 
@@ -23,7 +23,7 @@ pub struct JsonArray {
 impl<T> JsonReader<T> {
     /// Reads this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, JsonArray::default())
+        Self::with_format(path, JsonArray::default())
     }
 
     /// The file is an object, and the array is its member of this name.
@@ -65,7 +65,9 @@ fn peek(input: &mut Input, marks: &[u8]) -> Result<Option<u8>> {
 /// that a bad element can be set aside and the next one read.
 #[inline]
 fn value_length(input: &mut Input) -> Result<usize> {
-    let (mut at, mut depth, mut in_string) = (0, 0usize, false);
+    let mut at = 0;
+    let mut depth = 0_usize;
+    let mut in_string = false;
     loop {
         let window = input.window();
         while let Some(&byte) = window.get(at) {
@@ -132,18 +134,22 @@ impl JsonArray {
 }
 
 impl<T: DeserializeOwned> Format<T> for JsonArray {
-    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
-        self.decoder = Decoder::of_text(ParseOptions { typed: true, ..options.clone() });
+    type Cursor = Input;
+
+    fn open(&mut self, file: &mut InputFile<'_>) -> Result<(Input, Frame)> {
+        let mut input = file.text()?;
+        self.decoder = Decoder::of_text(ParseOptions { typed: true, ..file.options().clone() });
         let mut frame =
             Frame { header: "[\n".to_owned(), between: ",\n".to_owned(), footer: "\n]\n".to_owned(), encoding: None };
         if let Some(key) = &self.key {
-            if peek(input, b"")? != Some(b'{') {
+            if peek(&mut input, b"")? != Some(b'{') {
                 fail!("the file is not a JSON object, so it has no member `{key}`");
             }
-            Self::find_member(key, input)?;
-            (frame.header, frame.footer) = (format!("{{{}: [\n", serde_json::json!(key)), "\n]}\n".to_owned());
+            Self::find_member(key, &mut input)?;
+            frame.header = format!("{{{}: [\n", serde_json::json!(key));
+            frame.footer = "\n]}\n".to_owned();
         }
-        match peek(input, b"")? {
+        match peek(&mut input, b"")? {
             Some(b'[') if input.window().get(1) != Some(&0) => input.pass(1),
             Some(b'[' | 0) => fail!("this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")"),
             Some(b'{') => fail!(
@@ -153,7 +159,7 @@ impl<T: DeserializeOwned> Format<T> for JsonArray {
             Some(_) => fail!("line {} does not start a JSON array", input.line()),
             None => fail!("the file is empty; an array without elements is []"),
         }
-        Ok(frame)
+        Ok((input, frame))
     }
 
     #[inline]

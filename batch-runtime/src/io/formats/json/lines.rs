@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::error::{Result, fail};
-use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input};
+use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input, InputFile};
 use crate::item::Frame;
 use crate::record::{Decoder, Fields, Found, ParseOptions, Undecoded};
 
@@ -22,7 +22,7 @@ pub struct JsonLines {
 impl<T> JsonLinesReader<T> {
     /// Reads this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, JsonLines::default())
+        Self::with_format(path, JsonLines::default())
     }
 }
 
@@ -34,8 +34,11 @@ impl JsonLinesWriter {
 }
 
 impl<T: DeserializeOwned> Format<T> for JsonLines {
-    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
-        self.decoder = Decoder::of_text(ParseOptions { typed: true, ..options.clone() });
+    type Cursor = Input;
+
+    fn open(&mut self, file: &mut InputFile<'_>) -> Result<(Input, Frame)> {
+        let mut input = file.text()?;
+        self.decoder = Decoder::of_text(ParseOptions { typed: true, ..file.options().clone() });
         input.look_ahead(4096)?;
         // Read line by line, every line of these would be a bad record, and a high skip limit would hide that.
         match input.window().trim_ascii_start() {
@@ -48,7 +51,7 @@ impl<T: DeserializeOwned> Format<T> for JsonLines {
             head if head.iter().take(4).any(|byte| *byte == 0) => {
                 fail!("this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")")
             }
-            _ => Ok(Frame::default()),
+            _ => Ok((input, Frame::default())),
         }
     }
 

@@ -4,8 +4,6 @@ mod lines;
 use serde::Serialize;
 
 pub use array::{JsonReader, JsonWriter};
-#[cfg(feature = "parquet")]
-pub(super) use lines::JsonLines;
 pub use lines::{JsonLinesReader, JsonLinesWriter};
 
 use super::unfit;

@@ -3,13 +3,12 @@
 //! `calamine` holds any cell whole, and has no limits or hooks. But to open a part of the zip archive it
 //! must seek to that part's header, so each part is checked then. Other sheets and pictures cost nothing.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::path::Path;
 
 use flate2::bufread::DeflateDecoder;
 
 use crate::error::{Error, Result, fail};
+use crate::io::file::WatchedFile;
 
 /// Sheets usually unpack to 5 to 30 times their size, and a zip bomb to several hundred times.
 const MAX_RATIO: u64 = 100;
@@ -21,7 +20,7 @@ const RAISE: &str = "if that is right, raise .max_unpacked_size(..)";
 
 /// A workbook's file, which fails every read once a part has been refused.
 pub struct Archive {
-    file: BufReader<File>,
+    file: BufReader<WatchedFile>,
     max_unpacked_size: u64,
     has_sought: bool,
     /// Kept here, since `calamine` passes over the errors of some parts.
@@ -30,10 +29,12 @@ pub struct Archive {
 
 impl Archive {
     /// Lends the file to `read`. A refusal takes the place of its result.
-    pub fn with(path: &Path, max_unpacked_size: u64, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        let file = BufReader::new(File::open(path)?);
+    pub fn with(file: WatchedFile, max_unpacked_size: u64, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let file = BufReader::new(file);
         let mut archive = Self { file, max_unpacked_size, has_sought: false, refusal: None };
         let result = read(&mut archive);
+        // `calamine` would take a file that has changed for a damaged one.
+        archive.file.get_ref().check()?;
         archive.refusal.map_or(result, Err)
     }
 

@@ -1,36 +1,54 @@
-//! Excel workbooks: one sheet becomes CSV text, and is read as that.
+//! Excel workbooks: the table in one sheet, with each cell as the type that it has there.
 
 mod archive;
-mod grid;
+mod cells;
+mod cursor;
+mod row;
 
-use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetVisible, Xlsx};
 use serde::de::DeserializeOwned;
 
-use super::csv::{Csv, table_options};
+use super::table::header::{self, ROWS_SEARCHED, Sample};
+use super::table::{TableOptions, shows_decimal_comma, table_options};
 use crate::error::{Context, Result};
-use crate::io::file::{FileReader, Format, Input, Unpacked, unpack};
+use crate::io::file::{FileReader, Format, InputFile};
 use crate::item::Frame;
-use crate::record::{Found, ParseOptions, Undecoded};
-use archive::Archive;
-use grid::Grid;
+use crate::record::{Decoder, Fields, Found, ParseOptions, Undecoded, Value};
+use cells::{Request, SheetRows};
+use cursor::SheetCursor;
+use row::SheetRow;
+
+/// The header is looked for in about this many bytes of cells, with one for each empty cell.
+const BYTES_SEARCHED: usize = 128 << 10;
 
 /// Reads the rows of a sheet in an Excel workbook, as [`CsvReader`](crate::CsvReader) reads a CSV
 /// file: by the names in its header. Lines are the sheet's row numbers, and skipped rows are kept as CSV.
-pub type XlsxReader<T> = FileReader<Sheet, T>;
+///
+/// A number or a date in a cell is taken as it is. Options such as `decimal_mark` are for cells of text.
+pub type XlsxReader<T> = FileReader<Sheet, T, SheetCursor>;
 
 pub struct Sheet {
     name: Option<String>,
     max_unpacked_size: u64,
-    table: Csv,
+    table: TableOptions,
+    /// Of the open file.
+    header: SheetRow,
+    decoder: Arc<Decoder>,
 }
 
 impl<T> XlsxReader<T> {
     /// Reads the first visible sheet of this workbook.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, Sheet { name: None, max_unpacked_size: 32 << 20, table: Csv::of_a_sheet() })
+        let sheet = Sheet {
+            name: None,
+            max_unpacked_size: 32 << 20,
+            table: TableOptions::default(),
+            header: SheetRow::default(),
+            decoder: Arc::default(),
+        };
+        Self::with_format(path, sheet)
     }
 
     /// Reads the sheet of this name.
@@ -47,85 +65,96 @@ impl<T> XlsxReader<T> {
         self
     }
 
-    table_options!(format.table);
+    table_options!();
+}
+
+impl Sheet {
+    /// Takes the rows up to the header, and returns those of them that a reject file needs, as CSV.
+    fn read_header(&mut self, cursor: &mut SheetCursor, fields: Fields, options: &ParseOptions) -> Result<String> {
+        let mut top = take_titles(cursor, self.table.title_lines.unwrap_or(0) as u64)?;
+        let (mut sample, index) = header::find(vec![sample(cursor)?], fields, self.table.title_lines.is_none())?;
+        for _ in 0..index {
+            cursor.take()?;
+        }
+        self.header = cursor.take()?.context("no header")?.clone();
+        self.header.write_csv(&mut top);
+
+        let names = sample.rows.swap_remove(index).cells;
+        let columns = fields.columns(&names, &self.table.chosen, Some(&self.table.optional))?;
+        let texts_in = |column| {
+            cursor
+                .ahead()
+                .filter_map(move |row| if let Value::Text(text) = row.get(column) { Some(text) } else { None })
+        };
+        let decimal_comma_seen = shows_decimal_comma(&columns, fields, texts_in);
+        self.decoder = Arc::new(Decoder::new(columns, ParseOptions { decimal_comma_seen, ..options.clone() }));
+        Ok(top)
+    }
+}
+
+/// Takes the rows up to this number, and returns them as CSV, with a line for each empty one too.
+fn take_titles(cursor: &mut SheetCursor, count: u64) -> Result<String> {
+    let mut text = String::new();
+    let mut width = 0;
+    for number in 1..=count {
+        let Some(next) = cursor.peek(0)? else { break };
+        if next.number == number {
+            width = next.width;
+            next.write_csv(&mut text);
+            cursor.take()?;
+        } else {
+            SheetRow { width, ..SheetRow::default() }.write_csv(&mut text);
+        }
+    }
+    Ok(text)
+}
+
+fn sample(cursor: &mut SheetCursor) -> Result<Sample<()>> {
+    let mut rows = Vec::new();
+    let mut size = 0;
+    while rows.len() < ROWS_SEARCHED
+        && size < BYTES_SEARCHED
+        && let Some(row) = cursor.peek(rows.len())?
+    {
+        let start = size;
+        size += row.width + row.values.content_size();
+        rows.push(header::Row { cells: row.texts().map(String::from).collect(), span: start..size });
+    }
+    Ok(Sample { syntax: (), rows })
 }
 
 impl<T: DeserializeOwned> Format<T> for Sheet {
-    fn unpack(&self, path: &Path) -> Option<Result<Unpacked>> {
-        let path = path.to_owned();
-        let name = self.name.clone();
-        let limit = self.max_unpacked_size;
-        Some(unpack(move |out| Archive::with(&path, limit, |archive| write_rows(archive, name.as_deref(), out))))
+    type Cursor = SheetCursor;
+
+    fn open(&mut self, file: &mut InputFile<'_>) -> Result<(SheetCursor, Frame)> {
+        let request = Request {
+            sheet: self.name.clone(),
+            max_unpacked_size: self.max_unpacked_size,
+            max_record_size: file.max_record_size(),
+        };
+        let rows = SheetRows::start(file.seekable()?, request)?;
+        let mut cursor = SheetCursor::new(rows, file.stop_signal().clone(), file.keeps_text());
+        let header = match self.read_header(&mut cursor, Fields::of::<T>(), file.options()) {
+            header if self.name.is_some() => header?,
+            header => header.context("in its first sheet (name another with .sheet(..))")?,
+        };
+        Ok((cursor, Frame { header, ..Frame::default() }))
     }
 
-    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
-        let started = Format::<T>::start(&mut self.table, input, options);
-        if self.name.is_some() { started } else { started.context("in its first sheet (name another with .sheet(..))") }
-    }
-
-    fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
-        Format::<T>::find(&mut self.table, input, found)
+    fn find(&mut self, cursor: &mut SheetCursor, found: &mut Undecoded) -> Result<bool> {
+        while cursor.peek(self.table.trailer_rows)?.is_some()
+            && let Some(row) = cursor.take()?
+        {
+            // Tables that were joined end to end repeat their header.
+            if row.width == 1 || !row.has_same_cells(&self.header) {
+                found.push_row(&self.decoder, |column| row.get(column));
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn decode(record: Found<'_>) -> Result<T> {
         record.decode_row()
-    }
-}
-
-/// Writes a sheet as CSV, with a line for each row, even an empty one.
-fn write_rows(archive: &mut Archive, wanted: Option<&str>, out: &mut impl Write) -> Result<()> {
-    let mut workbook = Xlsx::new(archive).context("it is not an xlsx workbook, or it has a password")?;
-    let found = workbook.sheets_metadata().iter().find(|sheet| match wanted {
-        Some(wanted) => sheet.name.trim().eq_ignore_ascii_case(wanted.trim()),
-        None => sheet.visible == SheetVisible::Visible,
-    });
-    let name = found
-        .with_context(|| format!("there is no such sheet; the sheets are {}", workbook.sheet_names().join(", ")))?
-        .name
-        .clone();
-    let mut cells = workbook.worksheet_cells_reader(&name)?;
-    let mut grid = Grid::new(out);
-    let mut text = Vec::new();
-    while let Some(cell) = cells.next_cell()? {
-        if !matches!(cell.get_value(), DataRef::Empty) {
-            text.clear();
-            write_value(cell.get_value(), &mut text)?;
-            grid.write_cell(cell.get_position(), &text)?;
-        }
-    }
-    grid.end_row()
-}
-
-fn write_value(value: &DataRef<'_>, out: &mut impl Write) -> std::io::Result<()> {
-    match value {
-        DataRef::Int(number) => write!(out, "{number}"),
-        DataRef::Float(number) if number.fract() == 0.0 => write!(out, "{number}"),
-        // Excel keeps 15 digits; what lies beyond them is noise from its arithmetic.
-        DataRef::Float(number) => write!(out, "{}", format!("{number:.14e}").parse().unwrap_or(*number)),
-        DataRef::Bool(truth) => write!(out, "{truth}"),
-        DataRef::DateTime(time) => write_time(time, out),
-        DataRef::SharedString(text) => write_text(text, out),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => write_text(text, out),
-        DataRef::Error(error) => write!(out, "{error}"),
-        DataRef::Empty => Ok(()),
-    }
-}
-
-fn write_text(text: &str, out: &mut impl Write) -> std::io::Result<()> {
-    if text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
-        write!(out, "\"{}\"", text.replace('"', "\"\""))
-    } else {
-        out.write_all(text.as_bytes())
-    }
-}
-
-fn write_time(time: &ExcelDateTime, out: &mut impl Write) -> std::io::Result<()> {
-    let (year, month, day, hour, minute, second, millis) = time.to_ymd_hms_milli();
-    let fraction = if millis == 0 { String::new() } else { format!(".{millis:03}") };
-    match time.as_f64() {
-        days if time.is_duration() => write!(out, "PT{}S", (days * 86_400_000.0).round() / 1000.0),
-        ..1.0 => write!(out, "{hour:02}:{minute:02}:{second:02}{fraction}"),
-        days if days.fract() == 0.0 => write!(out, "{year:04}-{month:02}-{day:02}"),
-        _ => write!(out, "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}{fraction}"),
     }
 }

@@ -1,4 +1,4 @@
-//! One element as JSON, so that it is decoded by the same rules as every other record.
+//! One element as a value: text, or a map of its attributes and children.
 
 use std::borrow::Cow;
 
@@ -7,18 +7,22 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use crate::error::{Context, Result};
+use crate::record::{TEXT_KEY, Value, Values};
 
 #[derive(Default)]
-struct Element<'x> {
+pub(super) struct Element<'x> {
     name: String,
     text: Cow<'x, str>,
     is_nil: bool,
+    /// Among the members of its parent.
+    place: u32,
     /// Attributes and child elements.
     members: Vec<Element<'x>>,
 }
 
-pub(super) fn write_json(xml: &str, max_nesting: u16, out: &mut Vec<u8>) -> Result<()> {
-    let (mut reader, mut open) = (Reader::from_str(xml), Vec::<Element<'_>>::new());
+pub(super) fn parse(xml: &str, max_nesting: u16) -> Result<Element<'_>> {
+    let mut reader = Reader::from_str(xml);
+    let mut open = Vec::<Element<'_>>::new();
     reader.config_mut().expand_empty_elements = true;
     loop {
         let text: Cow<'_, str> = match reader.read_event()? {
@@ -33,10 +37,10 @@ pub(super) fn write_json(xml: &str, max_nesting: u16, out: &mut Vec<u8>) -> Resu
                 continue;
             }
             Event::End(_) | Event::Eof => {
-                let mut done = open.pop().context("the element is not closed")?;
+                let done = open.pop().context("the element is not closed")?;
                 match open.last_mut() {
                     Some(parent) => parent.members.push(done),
-                    None => return done.write(out),
+                    None => return Ok(done),
                 }
                 continue;
             }
@@ -61,10 +65,8 @@ impl Element<'_> {
         let mut element = Self { name: AsRef::<str>::as_ref(&tag.local_name()).to_owned(), ..Self::default() };
         for attribute in tag.attributes() {
             let attribute = attribute?;
-            let (name, text) = (
-                AsRef::<str>::as_ref(&attribute.key.local_name()).to_owned(),
-                attribute.normalized_value(XmlVersion::Implicit1_0)?,
-            );
+            let name = AsRef::<str>::as_ref(&attribute.key.local_name()).to_owned();
+            let text = attribute.normalized_value(XmlVersion::Implicit1_0)?;
             match attribute.key.prefix() {
                 _ if attribute.key.as_namespace_binding().is_some() => {}
                 Some(_) if name == "nil" => element.is_nil = matches!(&*text, "true" | "1"),
@@ -74,36 +76,38 @@ impl Element<'_> {
         Ok(element)
     }
 
-    /// Text alone is a string. Otherwise it is an object, with a list for a repeated name and the text under `$text`.
-    fn write(&mut self, out: &mut Vec<u8>) -> Result<()> {
+    /// Pushes its text if it has nothing else. Otherwise it pushes a map, with a list for a repeated name.
+    pub fn push(&mut self, order: Order, out: &mut Values) {
         if self.is_nil || self.members.is_empty() {
-            return Ok(serde_json::to_writer(out, &Some(&self.text).filter(|_| !self.is_nil))?);
+            return out.push(if self.is_nil { Value::Null } else { Value::Text(&self.text) });
         }
         if !self.text.trim_ascii().is_empty() {
-            self.members.push(Self {
-                name: "$text".to_owned(),
-                text: std::mem::take(&mut self.text),
-                ..Self::default()
-            });
+            let text = std::mem::take(&mut self.text);
+            self.members.push(Self { name: TEXT_KEY.to_owned(), text, ..Self::default() });
         }
-        self.members.sort_by(|a, b| a.name.cmp(&b.name));
-        for (index, same) in self.members.chunk_by_mut(|a, b| a.name == b.name).enumerate() {
-            let is_list = same.len() > 1;
-            out.push(if index == 0 { b'{' } else { b',' });
-            serde_json::to_writer(&mut *out, &same[0].name)?;
-            for (place, member) in same.iter_mut().enumerate() {
-                out.extend_from_slice(if place > 0 {
-                    b","
-                } else if is_list {
-                    b":["
-                } else {
-                    b":"
-                });
-                member.write(out)?;
+        for (member, place) in self.members.iter_mut().zip(0..) {
+            member.place = place;
+        }
+        self.members.sort_unstable_by(|a, b| (&a.name, a.place).cmp(&(&b.name, b.place)));
+        let mut groups: Vec<_> = self.members.chunk_by_mut(|a, b| a.name == b.name).collect();
+        if order == Order::OfDocument {
+            groups.sort_unstable_by_key(|same| same[0].place);
+        }
+        out.push_map(|map| {
+            for same in groups {
+                map.push(Value::Text(&same[0].name));
+                match same {
+                    [only] => only.push(order, map),
+                    several => map.push_list(|list| several.iter_mut().for_each(|member| member.push(order, list))),
+                }
             }
-            out.extend(is_list.then_some(b']'));
-        }
-        out.push(b'}');
-        Ok(())
+        });
     }
+}
+
+/// The order of a map's keys.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Order {
+    ByName,
+    OfDocument,
 }

@@ -1,16 +1,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use encoding_rs::Encoding;
 use quick_xml::events::Event;
 use quick_xml::{Reader, errors::Error as XmlError};
 use serde::de::DeserializeOwned;
 
-use super::element;
+use super::element::{self, Order};
 use crate::error::{ParseError, Result, fail};
-use crate::io::file::{FileReader, Format, Input, count_lines};
+use crate::io::file::{FileReader, Format, Input, InputFile, count_lines};
 use crate::item::Frame;
-use crate::record::{Decoder, Found, ParseOptions, Undecoded, decode_json, same_name};
+use crate::record::{Decoder, Found, ParseOptions, RustType, Undecoded, Values, decode_value, same_name};
 
 /// Reads each element of one name, wherever it stands in the document.
 ///
@@ -30,10 +29,9 @@ pub type XmlReader<T> = FileReader<Elements, T>;
 pub struct Elements {
     name: String,
     decoder: Arc<Decoder>,
-    /// The open elements around the records, and in the high bits what has been seen.
-    state: u64,
 }
 
+// The input's state counts the open elements around the records, and its high bits say what has been seen.
 const DEPTH: u64 = u32::MAX as u64;
 const SEEN_ROOT: u64 = 1 << 32;
 const SEEN_CHILD: u64 = 1 << 33;
@@ -43,7 +41,7 @@ impl<T> XmlReader<T> {
     /// Reads the elements named `element` in this file.
     pub fn new(path: impl AsRef<Path>, element: &str) -> Self {
         let name = element.rsplit(':').next().unwrap_or(element).to_owned();
-        Self::of(path, Elements { name, decoder: Arc::default(), state: 0 })
+        Self::with_format(path, Elements { name, decoder: Arc::default() })
     }
 }
 
@@ -75,8 +73,8 @@ impl Elements {
         Ok(Some((piece, reader.buffer_position() as usize)))
     }
 
-    fn check_whole(&self) -> Result<()> {
-        match self.state {
+    fn check_whole(&self, state: u64) -> Result<()> {
+        match state {
             state if state & SEEN_ROOT == 0 => fail!("the file has no XML element"),
             state if state & DEPTH > 0 => fail!("the file ends before its root element is closed, so it is cut short"),
             state if state & (SEEN_CHILD | SEEN_RECORD) == SEEN_CHILD => {
@@ -87,15 +85,17 @@ impl Elements {
     }
 }
 
-impl<T: DeserializeOwned> Format<T> for Elements {
-    fn declared_encoding(&self, head: &[u8]) -> Option<&'static Encoding> {
-        let Ok(Event::Decl(declaration)) = Reader::from_reader(head).read_event() else { return None };
-        // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-        Encoding::for_label_no_replacement(declaration.encoding()?.ok()?.as_bytes()).map(Encoding::output_encoding)
-    }
+fn declared_encoding(head: &[u8]) -> Option<String> {
+    let Ok(Event::Decl(declaration)) = Reader::from_reader(head).read_event() else { return None };
+    Some(declaration.encoding()?.ok()?.to_string())
+}
 
-    fn start(&mut self, input: &mut Input, options: &ParseOptions) -> Result<Frame> {
-        (self.decoder, self.state) = (Decoder::of_text(ParseOptions { markup: true, ..options.clone() }), 0);
+impl<T: DeserializeOwned> Format<T> for Elements {
+    type Cursor = Input;
+
+    fn open(&mut self, file: &mut InputFile<'_>) -> Result<(Input, Frame)> {
+        self.decoder = Decoder::of_text(ParseOptions { markup: true, ..file.options().clone() });
+        let mut input = file.text_declaring(declared_encoding)?;
         input.look_ahead(4)?;
         if input.window().iter().take(4).any(|byte| *byte == 0) {
             fail!("this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")");
@@ -104,23 +104,22 @@ impl<T: DeserializeOwned> Format<T> for Elements {
             .encoding_name()
             .map(|name| format!("<?xml version=\"1.0\" encoding=\"{name}\"?>\n"))
             .unwrap_or_default();
-        Ok(Frame {
+        let frame = Frame {
             header: declaration + "<skipped>\n",
             between: "\n".to_owned(),
             footer: "\n</skipped>\n".to_owned(),
             encoding: None,
-        })
-    }
-
-    fn state(&mut self) -> Option<&mut u64> {
-        Some(&mut self.state)
+        };
+        Ok((input, frame))
     }
 
     fn decode(record: Found<'_>) -> Result<T> {
-        let mut json = Vec::with_capacity(record.text().len());
-        element::write_json(record.text(), record.options().max_nesting, &mut json)
-            .map_err(|error| ParseError::new(error.into_std()))?;
-        decode_json(str::from_utf8(&json)?, record.options())
+        let mut values = Values::default();
+        let order = if RustType::of::<T>().is_row() { Order::OfDocument } else { Order::ByName };
+        element::parse(record.text(), record.options().max_nesting)
+            .map_err(|error| ParseError::new(error.into_std()))?
+            .push(order, &mut values);
+        decode_value(values.get(0), record.options())
     }
 
     fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
@@ -131,7 +130,7 @@ impl<T: DeserializeOwned> Format<T> for Elements {
             }
             let (piece, length) = match self.piece(input.window()) {
                 Ok(Some((piece, length))) if length < input.window().len() || input.at_end() => (piece, length),
-                Ok(None) if input.at_end() => return self.check_whole().map(|()| false),
+                Ok(None) if input.at_end() => return self.check_whole(*input.state()).map(|()| false),
                 Err(XmlError::Encoding(_))
                     if str::from_utf8(input.window()).is_err_and(|error| error.error_len().is_some()) =>
                 {
@@ -151,20 +150,21 @@ impl<T: DeserializeOwned> Format<T> for Elements {
                     continue;
                 }
             };
-            let place = if self.state & DEPTH == 0 { SEEN_ROOT } else { SEEN_CHILD };
+            let state = input.state();
+            let place = if *state & DEPTH == 0 { SEEN_ROOT } else { SEEN_CHILD };
             match piece {
                 Piece::Record => {
-                    self.state |= place | SEEN_RECORD;
+                    *state |= place | SEEN_RECORD;
                     let lines = count_lines(&input.window()[..length]);
                     found.push_text(&self.decoder, input.take(length, lines)?);
                     return Ok(true);
                 }
-                Piece::Open => self.state = (self.state | place) + 1,
-                Piece::Close if self.state & DEPTH == 0 => {
+                Piece::Open => *state = (*state | place) + 1,
+                Piece::Close if *state & DEPTH == 0 => {
                     fail!("line {} closes an element that is not open", input.line())
                 }
-                Piece::Close => self.state -= 1,
-                Piece::Empty => self.state |= place,
+                Piece::Close => *state -= 1,
+                Piece::Empty => *state |= place,
                 Piece::Other => {}
             }
             input.pass(length);

@@ -1,0 +1,192 @@
+//! A file as it is handed to its format.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use encoding_rs::Encoding;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::Input;
+use super::compression::Compression;
+use super::stoppable::Stoppable;
+use crate::error::{Context, Result, fail};
+use crate::fault::StopSignal;
+use crate::item::Frame;
+use crate::record::ParseOptions;
+
+/// What the user and the step have said about reading.
+pub(super) struct ReadOptions {
+    pub encoding: Option<String>,
+    pub max_record_size: usize,
+    pub keeps_text: bool,
+    pub is_sliced: bool,
+    pub stop: StopSignal,
+}
+
+/// One file that a [`Format`](super::Format) is to open, as [`text`](Self::text) or [`seekable`](Self::seekable).
+pub struct InputFile<'a> {
+    path: &'a Path,
+    read: &'a ReadOptions,
+    parse: ParseOptions,
+    /// Whether it was opened, and is neither standard input nor a pipe.
+    pub(super) is_regular: bool,
+    /// Of all its bytes, if it is sliced and was opened as seekable.
+    pub(super) content_hash: Option<u64>,
+    encoding: Option<&'static Encoding>,
+    has_bom: bool,
+}
+
+impl<'a> InputFile<'a> {
+    pub(super) fn new(path: &'a Path, read: &'a ReadOptions, parse: &ParseOptions) -> Self {
+        let parse = ParseOptions { marks_met: Some(Arc::default()), ..parse.clone() };
+        Self { path, read, parse, is_regular: false, content_hash: None, encoding: None, has_bom: false }
+    }
+
+    /// How the user has said that values are written.
+    pub fn options(&self) -> &ParseOptions {
+        &self.parse
+    }
+
+    /// The most bytes that a record may have. [`Input`] enforces it; a cursor of your own must do so itself.
+    pub fn max_record_size(&self) -> usize {
+        self.read.max_record_size
+    }
+
+    /// Whether the text of skipped records is kept, so that [`Origin::text`](crate::Origin::text) is worth making.
+    pub fn keeps_text(&self) -> bool {
+        self.read.keeps_text
+    }
+
+    /// For a cursor of your own, which should check it whenever it reads far without giving a record.
+    pub fn stop_signal(&self) -> &StopSignal {
+        &self.read.stop
+    }
+
+    /// Opens it as text: decompressed as its name says, and decoded into UTF-8.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be opened, or the user has named an unknown encoding.
+    pub fn text(&mut self) -> Result<Input> {
+        self.text_declaring(|_| None)
+    }
+
+    /// As [`text`](Self::text), for a file that may name its encoding in its first 128 bytes. A byte order
+    /// mark and the user's choice come before the label that `declared` finds there.
+    ///
+    /// # Errors
+    ///
+    /// As for `text`.
+    pub fn text_declaring(&mut self, declared: impl FnOnce(&[u8]) -> Option<String>) -> Result<Input> {
+        let known = |label: &String| Encoding::for_label_no_replacement(label.as_bytes());
+        let chosen = |label| known(label).with_context(|| format!("`{label}` is not a known encoding"));
+        let chosen = self.read.encoding.as_ref().map(chosen).transpose()?;
+        // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+        let encoding_of = |head: &[u8]| chosen.or_else(|| known(&declared(head)?).map(Encoding::output_encoding));
+
+        let mut on_disk = None;
+        let mut bytes: Box<dyn Read + Send> = Box::new(io::stdin());
+        if self.path != Path::new("-") {
+            let file = WatchedFile::open(self.path)?;
+            self.is_regular = file.opened.is_file();
+            on_disk = self.is_regular.then(|| (Arc::clone(&file.taken), file.opened.len()));
+            bytes = Compression::of(self.path).decompress(file)?;
+        }
+        // What was taken from a pipe cannot be read again, so its chunk must be finished.
+        if self.is_regular {
+            bytes = Box::new(Stoppable::new(bytes, self.read.stop.clone()));
+        }
+        let mut input = Input::new(bytes, encoding_of, self.read.max_record_size)?;
+        input.on_disk = on_disk;
+        self.encoding = input.encoding;
+        self.has_bom = input.has_bom;
+        Ok(input)
+    }
+
+    /// Opens it as it is on the disk, for a format that is not read from front to back.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be opened, or is standard input or a pipe.
+    pub fn seekable(&mut self) -> Result<WatchedFile> {
+        let file = (self.path != Path::new("-")).then(|| WatchedFile::open(self.path)).transpose()?;
+        let Some(mut file) = file.filter(|file| file.opened.is_file()) else {
+            fail!("this format can only be read from a regular file")
+        };
+        self.is_regular = true;
+        self.content_hash = self.read.is_sliced.then(|| hash_of(&mut file, &self.read.stop)).transpose()?;
+        Ok(file)
+    }
+
+    /// Makes a reject file have the encoding of this one.
+    pub(super) fn complete(&self, frame: &mut Frame) {
+        frame.encoding = self.encoding.map(|encoding| encoding.name().to_owned());
+        frame.header.insert_str(0, if self.has_bom { "\u{feff}" } else { "" });
+    }
+}
+
+/// A file that fails every read once it has changed since it was opened, so that no record is made of
+/// half a last line, or of two versions.
+#[derive(Debug)]
+pub struct WatchedFile {
+    file: File,
+    opened: Metadata,
+    taken: Arc<AtomicU64>,
+}
+
+impl WatchedFile {
+    fn open(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        Ok(Self { opened: file.metadata()?, file, taken: Arc::default() })
+    }
+
+    /// The file itself, for a library that wants one. Call [`check`](Self::check) after reading from it.
+    pub fn as_file(&self) -> &File {
+        &self.file
+    }
+
+    /// Checks that the file has its size and time of modification still.
+    ///
+    /// # Errors
+    ///
+    /// If it has changed.
+    pub fn check(&self) -> io::Result<()> {
+        if self.opened.is_file() {
+            let now = self.file.metadata()?;
+            if now.len() != self.opened.len() || now.modified().ok() != self.opened.modified().ok() {
+                return Err(io::Error::other(
+                    "the file changed while it was being read; when it is complete, run the same command again",
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Read for WatchedFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read(buffer)?;
+        self.taken.fetch_add(count as u64, Relaxed);
+        self.check().map(|()| count)
+    }
+}
+
+impl Seek for WatchedFile {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
+    }
+}
+
+fn hash_of(file: &mut WatchedFile, stop: &StopSignal) -> Result<u64> {
+    let mut hasher = Xxh3Default::new();
+    let mut block = vec![0; 256 << 10];
+    while let count @ 1.. = file.read(&mut block)? {
+        hasher.update(&block[..count]);
+        stop.check()?;
+    }
+    file.rewind()?;
+    Ok(hasher.digest())
+}
