@@ -21,6 +21,8 @@ mod model;
 mod old_formats;
 mod own_format;
 mod parallel;
+#[cfg(feature = "parquet")]
+mod parquet_files;
 mod pipelines;
 #[cfg(feature = "postgres")]
 mod postgres;

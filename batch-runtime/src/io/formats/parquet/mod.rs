@@ -1,5 +1,4 @@
 mod reader;
-mod spool;
 mod writer;
 
 pub use reader::ParquetReader;
