@@ -165,7 +165,7 @@ fn verify(db: &Db, loads: &[&Loaded], now: Stamp) -> Result<()> {
     let history = History {
         is_replaced: loads.iter().any(|loaded| loaded.stamp != now),
         step_deletes: loads.iter().any(|loaded| loaded.step_deletes),
-        written,
+        max_scanned: loads[0].tally.written,
     };
     let loss = match shortfall(db, loads, now, history)? {
         None if now.is_readable => missing_witnesses(db, loads, now, history)?,
@@ -204,8 +204,10 @@ fn shortfall(db: &Db, loads: &[&Loaded], now: Stamp, history: History) -> Result
 }
 
 fn missing_witnesses(db: &Db, loads: &[&Loaded], now: Stamp, history: History) -> Result<Option<String>> {
-    for loaded in loads.iter().step_by(loads.len().div_ceil(MAX_LOADS_ASKED)) {
-        let history = History { is_replaced: loaded.stamp != now, ..history };
+    for (index, loaded) in loads.iter().enumerate().step_by(loads.len().div_ceil(MAX_LOADS_ASKED)) {
+        // A scan is kept to the size of one partition, however many there are.
+        let max_scanned = if index == 0 { history.max_scanned } else { 0 };
+        let history = History { is_replaced: loaded.stamp != now, max_scanned, ..history };
         if let Some(group) = loaded.witnesses.missing(db, &loaded.loaded_table, history)? {
             return Ok(Some(format!("lacks the {group} rows of this load")));
         }

@@ -59,7 +59,8 @@ pub(super) struct History {
     pub is_replaced: bool,
     /// Whether the step's own statements may have deleted some.
     pub step_deletes: bool,
-    pub written: u64,
+    /// How many rows may be scanned in a table without a key that was not replaced.
+    pub max_scanned: u64,
 }
 
 impl Witnesses {
@@ -92,13 +93,12 @@ impl Witnesses {
 
     /// Which group the table has lost, if any.
     pub fn missing(&self, db: &Db, table: &str, history: History) -> Result<Option<&'static str>> {
-        let History { is_replaced, step_deletes, written } = history;
+        let History { is_replaced, step_deletes, max_scanned } = history;
         let has_key = self.key_length > 0;
         let all = self.columns.len();
         // Early rows have had time to be updated, so as little of them is compared as will do.
         let key = if has_key || is_replaced { self.key_length.max(1) } else { all };
-        // Without a key a search is a scan, and is kept to the size of the step's own work.
-        let scan_limit = (!has_key && !is_replaced).then_some(written);
+        let scan_limit = (!has_key && !is_replaced).then_some(max_scanned);
         // A single row may be deleted by anyone.
         let can_tell = is_replaced || !step_deletes && self.first.len() > 1;
         if can_tell && !step_deletes && !self.has_any(db, table, &self.first, key, scan_limit)? {
@@ -135,7 +135,7 @@ impl Witnesses {
         }
         let condition = matches.join(" OR ");
         let sql = match scan_limit {
-            _ if group.is_empty() => return Ok(true),
+            _ if group.is_empty() || scan_limit == Some(0) => return Ok(true),
             None => format!("SELECT 1 FROM {table} AS own WHERE {condition} LIMIT 1"),
             Some(limit) => format!(
                 "SELECT 1 WHERE EXISTS (SELECT 1 FROM (SELECT * FROM {table} LIMIT {limit}) AS own WHERE {condition})
