@@ -4,33 +4,32 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
-use crate::error::{Result, fail};
-
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
 
+/// What stands before `://`, if the path is a URL.
+pub(crate) fn scheme_of(path: &Path) -> Option<&str> {
+    let (scheme, _) = path.to_str()?.split_once("://")?;
+    (scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c))).then_some(scheme)
+}
+
+/// A URL stays as it is.
 pub(crate) fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+    std::path::absolute(path).ok().filter(|_| scheme_of(path).is_none()).unwrap_or_else(|| path.to_owned())
 }
 
 /// Refuses a URL, which the file system would take for a directory named `s3:`.
-pub(crate) fn refuse_url(path: &Path) -> Result<()> {
-    let is_scheme =
-        |text: &str| text.len() > 1 && text.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c));
-    match path.to_string_lossy().split_once("://") {
-        Some((scheme, _)) if is_scheme(scheme) => {
-            fail!("`{scheme}://` is not supported; give the path of a local file")
-        }
-        _ => Ok(()),
-    }
+pub(crate) fn refuse_url(path: &Path) -> io::Result<()> {
+    let refusal = |scheme| io::Error::other(format!("`{scheme}://` is not supported; give the path of a local file"));
+    scheme_of(path).map(refusal).map_or(Ok(()), Err)
 }
 
 /// Refuses a path that a rename cannot replace, or should not.
-pub(crate) fn check_replaceable(path: &Path) -> Result<()> {
+pub(crate) fn check_replaceable(path: &Path) -> io::Result<()> {
     refuse_url(path)?;
     let names_directory = path.as_os_str().as_encoded_bytes().ends_with(b"/");
     if path.ends_with("-") || names_directory || fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-        fail!("it is not a regular file, and only such a file can be made to appear whole");
+        return Err(io::Error::other("it is not a regular file, and only such a file can be made to appear whole"));
     }
     Ok(())
 }
@@ -38,6 +37,9 @@ pub(crate) fn check_replaceable(path: &Path) -> Result<()> {
 /// The one spelling of a path, with every link followed. Its last parts need not exist.
 pub(crate) fn resolve(path: &Path) -> PathBuf {
     let mut path = absolute(path);
+    if scheme_of(&path).is_some() {
+        return path;
+    }
     for _ in 0..MAX_LINKS {
         let Ok(linked) = fs::read_link(&path) else { break };
         path = path.with_file_name("").join(linked);

@@ -7,6 +7,8 @@ mod disk;
 
 mod secrets;
 
+mod store;
+
 mod record;
 
 mod fault;

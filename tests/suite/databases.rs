@@ -168,8 +168,8 @@ fn a_step_on_another_database_resumes_from_the_checkpoint_there(target: &Place) 
         (30..1000).step_by(30).collect::<Vec<_>>()
     );
     assert_eq!(
-        target.one::<u32>("SELECT (SELECT count(*) FROM batch_skip) + (SELECT count(*) FROM batch_checkpoint)"),
-        0
+        target.one::<(u32, u32)>("SELECT (SELECT count(*) FROM batch_skip), (SELECT count(*) FROM batch_checkpoint)"),
+        (33, 0)
     );
 }
 

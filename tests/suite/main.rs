@@ -4,6 +4,7 @@
 mod support;
 
 mod command_line;
+mod conformance;
 mod containers;
 mod control_flow;
 mod csv;

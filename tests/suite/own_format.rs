@@ -1,17 +1,18 @@
-//! Formats that a user adds, with nothing but the public API.
+//! Formats and a store that a user adds, with nothing but the public API.
 
 use std::io::{BufReader, Read, Write};
 use std::sync::Arc;
 
 use batch_runtime::connector::{
-    Cursor, DataType, Decoder, Encode, Format, Found, Framing, Input, InputFile, Position, Rows, Schema, Undecoded,
-    Value, WatchedFile,
+    Cursor, DataType, Decoder, Encode, Format, Found, Framing, Input, InputFile, ObjectReader, Position, Rows, Schema,
+    Store, Undecoded, Value,
 };
-use batch_runtime::testing::{Sweep, TestJob};
+use batch_runtime::testing::{Collector, Sweep, TestJob, check_reader, check_writer};
 use batch_runtime::{FileReader, FileWriter, Frame, Origin, pass_through, prelude::*};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::support::memory_store::MemoryStore;
 use crate::support::{Place, assert_has};
 
 /// A line of names, and a line for each record, with `^` between the values.
@@ -68,7 +69,7 @@ impl<T: Serialize> Encode<T> for Carets {
 struct Pairs(Arc<Decoder>);
 
 struct PairCursor {
-    file: BufReader<WatchedFile>,
+    file: BufReader<ObjectReader>,
     count: u64,
     read: u64,
     last: [u8; 2],
@@ -117,7 +118,7 @@ impl<T: DeserializeOwned> Format<T> for Pairs {
         let schema = Schema::from_iter([("id", DataType::Int), ("size", DataType::Int)]);
         self.0 = Decoder::for_item::<T>(&schema, file.options())?;
         let file = file.seekable()?;
-        let count = file.as_file().metadata()?.len() / 2;
+        let count = file.size().unwrap_or(0) / 2;
         Ok((PairCursor { file: BufReader::new(file), count, read: 0, last: [0; 2], hash: 0 }, Frame::default()))
     }
 
@@ -134,7 +135,7 @@ impl<T: DeserializeOwned> Format<T> for Pairs {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Item {
     id: i8,
     size: i8,
@@ -178,4 +179,29 @@ fn a_change_to_what_was_read_is_refused() {
     assert_has(run(&[1, 10, 2, 200]).unwrap_err(), &["column `size`"]);
     assert_has(run(&[1, 11, 2, 20]).unwrap_err(), &["has changed before line 2"]);
     assert_eq!(run(&[1, 10, 2, 20]).unwrap().read, 2);
+}
+
+#[test]
+fn a_format_of_ones_own_passes_the_kits_in_a_store_of_ones_own() {
+    let store = MemoryStore::default();
+    let url = |test: &TestJob| format!("memory:/{}", test.path("out").display());
+    let writer = |test: &TestJob| FileWriter::with_format(url(test), Carets::default()).store(store.clone());
+    let reader = |url: &str| FileReader::<_, Item>::with_format(url, Carets::default()).store(store.clone());
+    let observe = |test: &TestJob| {
+        let found = Collector::new();
+        // Without rows there is no header.
+        if store.open(url(test).as_ref())?.size() != Some(0) {
+            let step = ChunkStep::new("read", pass_through()).read(reader(&url(test)));
+            TestJob::new()?.run_step(step.write(found.clone()))?;
+        }
+        Ok(found.items())
+    };
+    let items: Vec<Item> = (1..=5).map(|id| Item { id, size: id * 10 }).collect();
+    check_writer(|test| Ok(writer(test)), &items, observe).unwrap();
+
+    let scratch = TestJob::new().unwrap();
+    let step = ChunkStep::new("write", pass_through()).read(IterReader::new(items.clone()));
+    scratch.run_step(step.write(writer(&scratch))).unwrap();
+    assert!(!scratch.path("out").exists());
+    check_reader(|_| Ok(reader(&format!("{}*", url(&scratch))).glob()), &items).unwrap();
 }

@@ -191,7 +191,7 @@ fn a_long_error_is_stored_with_its_root_cause(place: &Place) {
     place.run("run fail --message 오류가발생했습니다 --times 4000").exits(1).says(&["the root cause"]);
     let execution = place.latest().unwrap();
     assert_eq!(execution.status, Status::Failed);
-    assert_has(execution.error.unwrap(), &["step `complain`: 오류가", "[…]", "the root cause"]);
+    assert_has(execution.error.unwrap(), &["step `complain`: 오류가", "[...]", "the root cause"]);
 }
 
 fn external_workers_run_the_partitions(place: &Place) {

@@ -40,6 +40,10 @@ fn nothing_is_committed_from_a_slice_whose_bytes_changed() {
     assert_has(run(false).unwrap_err(), &["has changed since it was divided"]);
     assert_eq!(place.one::<u32>("SELECT count(*) FROM lines"), 300);
 
+    place.write("in.csv", format!("order,cents\n{text}104001,1000\n"));
+    assert_has(run(false).unwrap_err(), &["has changed since it was divided"]);
+    assert_eq!(place.one::<u32>("SELECT count(*) FROM lines"), 300);
+
     place.write("in.csv", format!("order,cents\n{text}"));
     run(false).unwrap();
     assert_eq!(place.one::<(u32, u32)>(r#"SELECT count(*), min("order") FROM lines"#), (4000, 100_001));

@@ -128,7 +128,7 @@ fn a_link_that_is_pointed_at_the_next_file_does_not_change_an_instance(place: &P
     place.assert_entries(301, 0);
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, serde::Deserialize)]
 struct Number {
     n: u32,
 }
@@ -223,6 +223,25 @@ fn a_restored_repository_goes_on_from_the_target(target: &Place) {
     }
 }
 
+#[test]
+fn a_restored_repository_writes_the_same_reject_file() {
+    let (place, target) = (Place::sqlite(), Place::sqlite());
+    target.execute("CREATE TABLE numbers (n INT)");
+    let (input, rejects) = (place.write("in.csv", "n\n1\ntwo\n3\n"), place.path("rejects.csv.gz"));
+    let load = || {
+        let step = ChunkStep::new("load", batch_runtime::pass_through()).skip(Errors::of::<ParseError>()).skip_limit(1);
+        let table = TableWriter::new("numbers").database(&target.url);
+        place.test().run_step(step.reject_file(&rejects).read(CsvReader::<Number>::new(&input)).write(table))
+    };
+    place.test().run(|_| Err::<(), _>("no".into())).unwrap_err();
+    let backup = fs::read(place.path("batch.db")).unwrap();
+    load().unwrap();
+    place.write("batch.db", backup);
+    assert_eq!(load().unwrap().skipped, 1);
+    let text = std::io::read_to_string(flate2::read::GzDecoder::new(fs::File::open(&rejects).unwrap()));
+    assert_eq!(text.unwrap(), "n\ntwo\n");
+}
+
 fn load_in_parts(test: &TestJob, name: &str, target: &str) -> Result<StepReport<Vec<()>>> {
     test.run_step(Partitioned::new(name, Plan::of([0, 10, 20]), |from| {
         let numbers = IterReader::new((from..from + 10).map(|n| Number { n }));
@@ -262,7 +281,9 @@ fn prune_removes_what_partitions_left_in_a_target(target: &Place) {
 }
 
 #[derive(Clone, Default)]
-struct Alerts(Arc<Mutex<Vec<(Status, Option<String>)>>>);
+struct Alerts(Arc<Mutex<Vec<Alert>>>);
+
+type Alert = (Status, Option<String>);
 
 impl Listener for Alerts {
     fn after_job(&self, execution: &JobExecution) {

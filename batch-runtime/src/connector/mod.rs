@@ -33,9 +33,17 @@
 //! | Write | [`Encode`] and [`Framing`] | [`FileWriter::with_format`](crate::FileWriter::with_format) |
 //!
 //! A [`Decoder`] turns a row of values into the user's item by the same rules as for CSV. Test a
-//! format with [`Sweep`](crate::testing::Sweep).
+//! format with [`check_reader`](crate::testing::check_reader) and
+//! [`check_writer`](crate::testing::check_writer).
+//!
+//! # Stores
+//!
+//! A [`Store`] is a place that holds files. Every format reads and writes in any store: give it to
+//! [`FileReader::store`](crate::FileReader::store) or [`FileWriter::store`](crate::FileWriter::store).
+//! Test one with [`check_store`](crate::testing::check_store).
 
-pub use crate::io::file::{Converter, Cursor, Encode, Format, Framing, Input, InputFile, Position, WatchedFile};
+pub use crate::io::file::{Converter, Cursor, Encode, Format, Framing, Input, InputFile, Position};
 pub use crate::record::{
     DataType, Decode, Decoder, Found, List, Map, ParseOptions, Rows, Schema, Undecoded, Value, Values,
 };
+pub use crate::store::{Entry, LocalStore, Object, ObjectReader, Staged, Store};

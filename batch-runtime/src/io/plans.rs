@@ -12,7 +12,10 @@ use crate::step::Plan;
 impl<'a> Plan<'a, PathBuf> {
     /// A partition for each file that matches a pattern such as `in/*.csv`.
     pub fn files(pattern: impl AsRef<Path> + 'a) -> Self {
-        Self::new(move |_| matching_files(pattern.as_ref()))
+        Self::new(move |_| {
+            let files = matching_files(&crate::store::LocalStore, pattern.as_ref())?;
+            Ok(files.into_iter().map(|file| file.path).collect::<Vec<_>>())
+        })
     }
 }
 

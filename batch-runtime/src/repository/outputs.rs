@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::{JobRepository, Owner, Status};
 use crate::db::Db;
+use crate::disk;
 use crate::error::{Result, fail};
 use crate::item::{OutputRegistry, series_of};
 use crate::secrets::Secrets;
@@ -56,9 +57,8 @@ impl StepOutputs {
         let rivals: Vec<(String, Status)> = db.query(&rivals, (self.instance, &name, self.step, self.execution))?;
         // A single file that was published and has since been moved away is not replaced.
         let is_series = path.file_name().is_some_and(|name| name.to_string_lossy().contains("-*"));
-        if let Some((rival, _)) =
-            rivals.iter().find(|(_, status)| *status != Status::Completed || is_series || path.exists())
-        {
+        let is_moved_away = !is_series && disk::scheme_of(path).is_none() && !path.exists();
+        if let Some((rival, _)) = rivals.iter().find(|(_, status)| *status != Status::Completed || !is_moved_away) {
             fail!(
                 "step `{rival}` writes {} too, and one would replace the other's output; \
                  give each its own path, and each partition one made from its part",

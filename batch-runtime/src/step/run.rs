@@ -250,6 +250,7 @@ impl<'e> StepRun<'e> {
         let Environment { repository, owner, .. } = self.environment;
         let outputs = StepOutputs::new(repository, owner, self.start.parent.unwrap_or(self.start.key));
         disk::check_replaceable(path)
+            .map_err(Error::from)
             .and_then(|()| outputs.claim(&disk::resolve(path)))
             .with_context(|| format!("cannot write {}", path.display()))
     }

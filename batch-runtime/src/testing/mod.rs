@@ -1,4 +1,5 @@
 //! Testing jobs and steps: in memory, without real waits, and with a failure at every commit.
+//! The `check_` functions test a reader, writer, store or database of your own.
 //!
 //! ```
 //! use batch_runtime::{prelude::*, testing::{Collector, TestJob}};
@@ -18,6 +19,7 @@
 //! ```
 
 mod collector;
+mod conformance;
 mod faulty;
 mod sweep;
 
@@ -32,6 +34,7 @@ use crate::job::{Job, JobDefinition, JobRequest};
 use crate::repository::{JobExecution, JobRepository, Skip, SkipFilter};
 use crate::step::Step;
 pub use collector::Collector;
+pub use conformance::{check_database, check_reader, check_store, check_writer};
 pub use sweep::Sweep;
 
 /// A repository and a scratch folder for one test. Backoffs and rate limits take no time in it.

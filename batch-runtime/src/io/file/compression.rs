@@ -1,9 +1,11 @@
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use crate::error::Result;
+
 /// What a file's extension says about its bytes.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Compression {
+pub(crate) enum Compression {
     None,
     Gzip,
     Zstd,
@@ -26,13 +28,20 @@ impl Compression {
         })
     }
 
-    pub fn compress(self, mut plain: impl io::BufRead, out: &mut impl Write) -> io::Result<()> {
+    /// Compresses to `out` what `write` writes.
+    pub fn compress<T>(self, out: &mut dyn Write, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
         match self {
-            Self::None => io::copy(&mut plain, out).map(drop),
+            Self::None => write(out),
             Self::Gzip => {
-                io::copy(&mut flate2::bufread::GzEncoder::new(plain, flate2::Compression::default()), out).map(drop)
+                let mut encoder = flate2::write::GzEncoder::new(out, flate2::Compression::default());
+                let result = write(&mut encoder)?;
+                Ok(encoder.finish().map(|_| result)?)
             }
-            Self::Zstd => zstd::stream::copy_encode(plain, out, 0),
+            Self::Zstd => {
+                let mut encoder = zstd::Encoder::new(out, 0)?;
+                let result = write(&mut encoder)?;
+                Ok(encoder.finish().map(|_| result)?)
+            }
         }
     }
 }

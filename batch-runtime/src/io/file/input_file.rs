@@ -1,7 +1,6 @@
 //! A file as it is handed to its format.
 
-use std::fs::{File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -16,9 +15,11 @@ use crate::error::{Context, Result, fail};
 use crate::fault::StopSignal;
 use crate::item::Frame;
 use crate::record::ParseOptions;
+use crate::store::{ObjectReader, Store};
 
 /// What the user and the step have said about reading.
 pub(super) struct ReadOptions {
+    pub store: Arc<dyn Store>,
     pub encoding: Option<String>,
     pub max_record_size: usize,
     pub keeps_text: bool,
@@ -89,11 +90,11 @@ impl<'a> InputFile<'a> {
 
         let mut on_disk = None;
         let mut bytes: Box<dyn Read + Send> = Box::new(io::stdin());
-        if self.path != Path::new("-") {
-            let file = WatchedFile::open(self.path)?;
-            self.is_regular = file.opened.is_file();
-            on_disk = self.is_regular.then(|| (Arc::clone(&file.taken), file.opened.len()));
-            bytes = Compression::of(self.path).decompress(file)?;
+        if let Some(file) = self.open()? {
+            let taken = Arc::<AtomicU64>::default();
+            self.is_regular = file.size().is_some();
+            on_disk = file.size().map(|size| (Arc::clone(&taken), size));
+            bytes = Compression::of(self.path).decompress(Counted { file, taken })?;
         }
         // What was taken from a pipe cannot be read again, so its chunk must be finished.
         if self.is_regular {
@@ -106,19 +107,24 @@ impl<'a> InputFile<'a> {
         Ok(input)
     }
 
-    /// Opens it as it is on the disk, for a format that is not read from front to back.
+    /// Opens it as it is stored, for a format that is not read from front to back.
     ///
     /// # Errors
     ///
     /// If it cannot be opened, or is standard input or a pipe.
-    pub fn seekable(&mut self) -> Result<WatchedFile> {
-        let file = (self.path != Path::new("-")).then(|| WatchedFile::open(self.path)).transpose()?;
-        let Some(mut file) = file.filter(|file| file.opened.is_file()) else {
+    pub fn seekable(&mut self) -> Result<ObjectReader> {
+        let Some(file) = self.open()?.filter(|file| file.size().is_some()) else {
             fail!("this format can only be read from a regular file")
         };
         self.is_regular = true;
-        self.content_hash = self.read.is_sliced.then(|| hash_of(&mut file, &self.read.stop)).transpose()?;
+        self.content_hash = self.read.is_sliced.then(|| hash_of(file.clone(), &self.read.stop)).transpose()?;
         Ok(file)
+    }
+
+    /// `None` for standard input.
+    fn open(&self) -> io::Result<Option<ObjectReader>> {
+        let is_named = self.path != Path::new("-");
+        is_named.then(|| self.read.store.open(self.path).map(ObjectReader::new)).transpose()
     }
 
     /// Makes a reject file have the encoding of this one.
@@ -128,65 +134,26 @@ impl<'a> InputFile<'a> {
     }
 }
 
-/// A file that fails every read once it has changed since it was opened, so that no record is made of
-/// half a last line, or of two versions.
-#[derive(Debug)]
-pub struct WatchedFile {
-    file: File,
-    opened: Metadata,
+/// Counts the bytes that are taken from a file, which tell the progress in a compressed one.
+struct Counted {
+    file: ObjectReader,
     taken: Arc<AtomicU64>,
 }
 
-impl WatchedFile {
-    fn open(path: &Path) -> io::Result<Self> {
-        let file = File::open(path)?;
-        Ok(Self { opened: file.metadata()?, file, taken: Arc::default() })
-    }
-
-    /// The file itself, for a library that wants one. Call [`check`](Self::check) after reading from it.
-    pub fn as_file(&self) -> &File {
-        &self.file
-    }
-
-    /// Checks that the file has its size and time of modification still.
-    ///
-    /// # Errors
-    ///
-    /// If it has changed.
-    pub fn check(&self) -> io::Result<()> {
-        if self.opened.is_file() {
-            let now = self.file.metadata()?;
-            if now.len() != self.opened.len() || now.modified().ok() != self.opened.modified().ok() {
-                return Err(io::Error::other(
-                    "the file changed while it was being read; when it is complete, run the same command again",
-                ));
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Read for WatchedFile {
+impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.file.read(buffer)?;
         self.taken.fetch_add(count as u64, Relaxed);
-        self.check().map(|()| count)
+        Ok(count)
     }
 }
 
-impl Seek for WatchedFile {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.file.seek(to)
-    }
-}
-
-fn hash_of(file: &mut WatchedFile, stop: &StopSignal) -> Result<u64> {
+fn hash_of(mut file: ObjectReader, stop: &StopSignal) -> Result<u64> {
     let mut hasher = Xxh3Default::new();
     let mut block = vec![0; 256 << 10];
     while let count @ 1.. = file.read(&mut block)? {
         hasher.update(&block[..count]);
         stop.check()?;
     }
-    file.rewind()?;
     Ok(hasher.digest())
 }

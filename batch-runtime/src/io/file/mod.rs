@@ -11,10 +11,11 @@ mod resume;
 mod slice;
 mod stoppable;
 
+pub(crate) use compression::Compression;
 pub use format::{Cursor, Format};
 pub use input::Input;
 pub(super) use input::count_lines;
-pub use input_file::{InputFile, WatchedFile};
+pub use input_file::InputFile;
 pub use output::{Converter, Encode, FileWriter, Footer, Framing};
 pub use position::Position;
 pub use reader::FileReader;

@@ -11,6 +11,7 @@ use crate::error::{Context, Error, ParseError, Result, fail};
 use crate::fault::StopSignal;
 use crate::item::{Access, Origin, ReadChunk, ReadSetup, Reader, SliceOverlap, Source};
 use crate::record::{ParseOptions, Undecoded};
+use crate::store::{Entry, LocalStore, Store};
 
 /// A reader of one file, several, or standard input. Use it by the name of its format, such as
 /// [`CsvReader`](crate::CsvReader).
@@ -51,6 +52,7 @@ impl<F, T, C> FileReader<F, T, C> {
     /// Reads this file in a [`Format`] of your own.
     pub fn with_format(path: impl AsRef<Path>, format: F) -> Self {
         let read = ReadOptions {
+            store: Arc::new(LocalStore),
             encoding: None,
             max_record_size: 16 << 20,
             keeps_text: false,
@@ -78,6 +80,12 @@ impl<F, T, C> FileReader<F, T, C> {
     /// names. The list is made when the step first starts, and a restart uses that list.
     pub fn glob(self) -> Self {
         Self { is_glob: true, ..self }
+    }
+
+    /// Reads from this store, and not from the local file system. Give the path as a URL of a scheme of the store's.
+    pub fn store(mut self, store: impl Store + 'static) -> Self {
+        self.read.store = Arc::new(store);
+        self
     }
 
     /// Reads only this part of the file, as one partition.
@@ -122,13 +130,15 @@ impl<F, T, C> FileReader<F, T, C> {
     }
 
     pub(super) fn list_files(&self) -> Result<Vec<(PathBuf, u64)>> {
-        disk::refuse_url(&self.path)?;
-        let paths = if self.is_glob { matching_files(&self.path)? } else { vec![self.path.clone()] };
-        let with_total = |total: &mut u64, path: PathBuf| {
-            *total += path.metadata().map_or(0, |file| file.len());
+        if !self.is_glob {
+            // The size only weighs several files against each other.
+            return Ok(vec![(self.path.clone(), 1)]);
+        }
+        let with_total = |total: &mut u64, Entry { path, size }| {
+            *total += size;
             Some((path, *total))
         };
-        Ok(paths.into_iter().scan(0, with_total).collect())
+        Ok(matching_files(&*self.read.store, &self.path)?.into_iter().scan(0, with_total).collect())
     }
 }
 
@@ -266,13 +276,12 @@ impl<T: Send + 'static, C: Cursor, F: Format<T, Cursor = C>> Reader for FileRead
 }
 
 /// The files that match a pattern, in the order of their names.
-pub fn matching_files(pattern: &Path) -> Result<Vec<PathBuf>> {
-    disk::refuse_url(pattern)?;
-    let found = glob::glob(&disk::absolute(pattern).to_string_lossy())?.collect::<Result<Vec<_>, _>>()?;
+pub fn matching_files(store: &dyn Store, pattern: &Path) -> Result<Vec<Entry>> {
     // Hidden files are passed over as a shell would, and our own partial outputs are among them.
     let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let files: Vec<PathBuf> =
-        found.into_iter().filter(|path| !path.is_dir() && (is_hidden(pattern) || !is_hidden(path))).collect();
+    let mut files = store.glob(pattern)?;
+    files.retain(|file| is_hidden(pattern) || !is_hidden(&file.path));
+    files.sort();
     if files.is_empty() {
         fail!("no file matches {}", pattern.display());
     }

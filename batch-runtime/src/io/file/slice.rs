@@ -25,6 +25,9 @@ pub struct Slice {
     /// Of the bytes of a file that is not text. It takes the place of both other hashes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     content_hash: Option<u64>,
+    /// Of the whole file, so that rows added after the last slice has completed are not missed.
+    #[serde(default)]
+    size: Option<u64>,
 }
 
 fn changed<C>(open: &OpenFile<C>) -> Error {
@@ -59,7 +62,9 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
                 more = found.or_else(|error| if error.is::<ParseError>() { Ok(true) } else { Err(error) })?;
             }
             let end = if more { cursor.offset() } else { u64::MAX };
-            slices.push(Slice { start, end, line, hash: cursor.position().hash, state, file_hash: None, content_hash });
+            let hash = cursor.position().hash;
+            let size = Some(cursor.size());
+            slices.push(Slice { start, end, line, hash, state, file_hash: None, content_hash, size });
         }
         cursor.advance_to(&Position::end())?;
         let file_hash = Some(cursor.position().hash);
@@ -93,7 +98,8 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
                 ahead.position().hash == hash
             }
         };
-        if is_same { Ok(()) } else { Err(changed(open)) }
+        let has_its_size = slice.size.is_none_or(|size| size == open.cursor.size());
+        if is_same && has_its_size { Ok(()) } else { Err(changed(open)) }
     }
 
     pub(super) fn enter_slice(&mut self) -> Result<()> {

@@ -28,7 +28,7 @@ impl LineReader {
 impl LineWriter {
     /// Writes this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, Lines::default())
+        Self::with_format(path, Lines::default())
     }
 }
 

@@ -85,14 +85,13 @@ impl JobRepository {
         }
     }
 
-    /// Removes a completed step's skips and checkpoint from the database that it wrote to. A note
-    /// that it finished stays there until it is pruned.
+    /// Replaces a completed step's checkpoint, in the database that it wrote to, by a note that it
+    /// finished. That note and its skips stay until it is pruned, for a repository that is restored.
     pub(crate) fn clear_target(&self, db: &Db, start: &StepStart) -> Result<()> {
         let last = self.checkpoint(start.key)?;
         db.transaction(|| {
             let sql = self.sql("INSERT INTO @finished VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING");
             db.execute(&sql, (start.key, start.parent, last.counts.skipped, stored::to_text(&last)?))?;
-            db.execute(&self.sql("DELETE FROM @skip WHERE step_key = ?"), start.key)?;
             db.execute(&self.sql("DELETE FROM @checkpoint WHERE step_key = ?"), start.key).map(drop)
         })
     }

@@ -8,6 +8,7 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use super::query::Skipper;
 use crate::disk;
 use crate::error::{Context, Result, fail};
+use crate::io::Compression;
 use crate::item::Frame;
 use crate::repository::JobRepository;
 
@@ -78,7 +79,7 @@ fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<u64>) -
         disk::check_replaceable(path)?;
         target.parent().map(fs::create_dir_all).transpose()?;
         let mut out = BufWriter::new(disk::create_like(&partial, &target)?);
-        let count = write(&mut out)?;
+        let count = Compression::of(path).compress(&mut out, write)?;
         out.into_inner().map_err(|error| error.into_error())?.sync_all()?;
         fs::rename(&partial, &target)?;
         disk::flush_directory_of(&target)?;

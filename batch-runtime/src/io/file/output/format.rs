@@ -1,19 +1,9 @@
 //! What a file format provides for writing.
 
-use std::path::Path;
-
-use super::FileWriter;
 use super::staging::Converter;
 use crate::error::Result;
 
-impl<F: Framing> FileWriter<F> {
-    /// Writes this file in a format of your own, which implements [`Encode`].
-    pub fn with_format(path: impl AsRef<Path>, format: F) -> Self {
-        Self::of(path, format)
-    }
-}
-
-/// How one format writes items of type `T`. [`FileWriter`] adds staging, checkpoints, rollover,
+/// How one format writes items of type `T`. [`FileWriter`](crate::FileWriter) adds staging, checkpoints, rollover,
 /// compression and publishing.
 ///
 /// ```

@@ -9,11 +9,13 @@ mod staging;
 use std::any::{Any, TypeId, type_name};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::compression::Compression;
 use crate::disk;
 use crate::error::{Context, Error, Result, fail};
 use crate::item::{Chunk, Counts, Effects, Summary, WriteSetup, Writer};
+use crate::store::{LocalStore, Store};
 pub use format::{Encode, Framing};
 use names::Names;
 use publish::Form;
@@ -42,6 +44,7 @@ type MakeFooter = Box<dyn Fn(u64, &Summary<'_>) -> Result<String> + Send>;
 #[must_use]
 pub struct FileWriter<F> {
     pub(in crate::io) format: F,
+    store: Arc<dyn Store>,
     /// As it was given, and made absolute.
     given: PathBuf,
     path: PathBuf,
@@ -69,9 +72,11 @@ struct Buffer {
 }
 
 impl<F> FileWriter<F> {
-    pub(in crate::io) fn of(path: impl AsRef<Path>, format: F) -> Self {
+    /// Writes this file in a format of your own, which implements [`Encode`].
+    pub fn with_format(path: impl AsRef<Path>, format: F) -> Self {
         Self {
             format,
+            store: Arc::new(LocalStore),
             given: path.as_ref().to_owned(),
             path: disk::absolute(path.as_ref()),
             header: None,
@@ -83,6 +88,12 @@ impl<F> FileWriter<F> {
             buffer: Buffer::default(),
             marked: (0, 0, 0),
         }
+    }
+
+    /// Writes to this store, and not to the local file system. Give the path as a URL of a scheme of the store's.
+    pub fn store(mut self, store: impl Store + 'static) -> Self {
+        self.store = Arc::new(store);
+        self
     }
 
     /// Text for the top of each file, followed by a line end. It is written as it is, provided that
@@ -123,7 +134,7 @@ impl<F: Framing> FileWriter<F> {
     fn start(&mut self, checkpoint: Option<Progress>, setup: &WriteSetup<'_>) -> Result<()> {
         self.staging = None;
         self.check_options(setup)?;
-        let names = Names::new(&self.path, self.items_per_file.is_some(), &setup.step_key());
+        let names = Names::new(Arc::clone(&self.store), &self.path, self.items_per_file.is_some(), &setup.step_key());
         let claim = setup.claim(&names.whole())?;
 
         let mut progress = checkpoint.unwrap_or_default();
@@ -157,7 +168,7 @@ impl<F: Framing> FileWriter<F> {
     }
 
     fn check_options(&mut self, setup: &WriteSetup<'_>) -> Result<()> {
-        disk::check_replaceable(&self.given)?;
+        self.store.check_target(&self.given)?;
         if let Some((state, name, _)) = &self.footer
             && *state != TypeId::of::<()>()
             && !setup.has_state(*state)
@@ -203,7 +214,7 @@ impl<F: Framing> FileWriter<F> {
         staging.append(&bytes[start..], *items)?;
         bytes.clear();
         if flush {
-            staging.flush()?;
+            staging.sync()?;
         }
         if let Some(columns) = self.format.columns().filter(|_| staging.progress.columns.is_empty()) {
             staging.progress.columns.clone_from(columns);
@@ -219,8 +230,10 @@ impl<F: Framing> FileWriter<F> {
             self.format.closing(items == 0, &header, &line(footer, line_end))
         };
         let compression = Compression::of(&self.path);
-        let compress: Converter<'_> =
-            Box::new(|plain, out| Ok(compression.compress(BufReader::with_capacity(256 << 10, plain), out)?));
+        let compress: Converter<'_> = Box::new(|plain, out| {
+            let mut plain = BufReader::with_capacity(256 << 10, plain);
+            compression.compress(out, |out| Ok(std::io::copy(&mut plain, out).map(drop)?))
+        });
         let converter = self.format.converter().or((compression != Compression::None).then_some(compress));
         match &mut self.staging {
             Some(staging) => staging.seal(closing, converter.as_ref()),

@@ -1,10 +1,10 @@
 //! The names of an output's files, published and hidden.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::disk;
 use crate::io::file::compression::Compression;
+use crate::store::Store;
 
 pub(super) const MAX_FILES: usize = 10_000;
 
@@ -19,7 +19,17 @@ pub(super) enum Hidden {
     Index,
 }
 
+impl Hidden {
+    pub fn index(self) -> usize {
+        match self {
+            Self::Partial(index) | Self::Ready(index) => index,
+            Self::Index => 0,
+        }
+    }
+}
+
 pub(super) struct Names {
+    pub store: Arc<dyn Store>,
     path: PathBuf,
     pub is_series: bool,
     /// Makes the hidden names this writer's own.
@@ -27,15 +37,15 @@ pub(super) struct Names {
 }
 
 impl Names {
-    pub fn new(path: &Path, is_series: bool, step_key: &str) -> Self {
+    pub fn new(store: Arc<dyn Store>, path: &Path, is_series: bool, step_key: &str) -> Self {
         // Two writers of one step may have names that differ only past what a hidden name keeps.
         let of_path = xxhash_rust::xxh3::xxh3_64(path.as_os_str().as_encoded_bytes()) as u16;
-        Self { path: path.to_owned(), is_series, key: format!("{step_key}{of_path:04x}") }
+        Self { store, path: path.to_owned(), is_series, key: format!("{step_key}{of_path:04x}") }
     }
 
     /// Where a file is published. If that is a link, it is the file behind it that is replaced.
     pub fn target(&self, index: usize) -> PathBuf {
-        disk::resolve(&self.as_given(index))
+        self.store.resolve(&self.as_given(index))
     }
 
     pub fn as_given(&self, index: usize) -> PathBuf {
@@ -44,7 +54,13 @@ impl Names {
 
     /// The file whose permissions a new one takes: its predecessor, or else the first of the series.
     pub fn model(&self, index: usize) -> PathBuf {
-        Some(self.as_given(index)).filter(|own| own.exists()).unwrap_or_else(|| self.as_given(0))
+        Some(self.as_given(index))
+            .filter(|own| index > 0 && self.store.check_target(own).is_ok() && self.exists(own))
+            .unwrap_or_else(|| self.as_given(0))
+    }
+
+    pub fn exists(&self, path: &Path) -> bool {
+        !self.store.open(path).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
     }
 
     /// The name under which the whole output is claimed.
@@ -54,10 +70,11 @@ impl Names {
 
     /// Generation 0 is format version 1, whose names have no generation and stand beside a link.
     pub fn hidden(&self, hidden: Hidden, generation: u32) -> PathBuf {
-        let (index, stage) = match hidden {
-            Hidden::Partial(index) => (index, "partial"),
-            Hidden::Ready(index) => (index, "ready"),
-            Hidden::Index => (0, "index"),
+        let index = hidden.index();
+        let stage = match hidden {
+            Hidden::Partial(_) => "partial",
+            Hidden::Ready(_) => "ready",
+            Hidden::Index => "index",
         };
         match generation {
             0 => self.path.with_file_name(format!("{}-{index}.{stage}", self.prefix(index))),
@@ -71,8 +88,9 @@ impl Names {
     }
 
     /// Whether this is one of the names that `hidden` gives.
-    pub fn is_hidden(&self, name: &OsStr) -> bool {
-        name.to_str().is_some_and(|name| name.starts_with('.') && name.contains(&format!(".{}-", self.key)))
+    pub fn is_hidden(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with('.') && name.contains(&format!(".{}-", self.key))
     }
 
     pub fn directory(&self) -> &Path {

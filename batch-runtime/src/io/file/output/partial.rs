@@ -1,15 +1,14 @@
 //! One hidden file: written under a name of its owner's, and trusted only as far as its hash holds.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::disk;
 use crate::error::{Error, Result};
 use crate::item::TailLost;
+use crate::store::{ObjectReader, Staged, Store};
 
 /// What a checkpoint knows of one output file.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -20,16 +19,10 @@ pub(super) struct Extent {
 }
 
 impl Extent {
-    /// Of all that `content` gives.
-    pub fn of(content: impl Read, items: u64) -> io::Result<Self> {
-        let (hasher, bytes) = hash(content)?;
-        Ok(Self { bytes, hash: hasher.digest(), items })
-    }
-
     /// Whether `content` begins with these bytes.
     pub fn begins(&self, content: impl Read) -> io::Result<bool> {
-        let found = Self::of(content.take(self.bytes), self.items)?;
-        Ok(found.bytes == self.bytes && found.hash == self.hash)
+        let (hasher, bytes) = hash(content.take(self.bytes))?;
+        Ok(bytes == self.bytes && hasher.digest() == self.hash)
     }
 }
 
@@ -51,104 +44,60 @@ pub(super) fn damaged(path: &Path, how: &str) -> Error {
     TailLost(format!("the partial output {path} {how}; put it back, or begin again with --new-instance")).into()
 }
 
-/// It is locked while it is open, which tells a successor that this process could still write to it.
+/// Says of a missing hidden file what that means.
+pub(super) fn unless_gone<T>(result: io::Result<T>, path: &Path) -> Result<T> {
+    result
+        .map_err(|error| if error.kind() == io::ErrorKind::NotFound { damaged(path, "is gone") } else { error.into() })
+}
+
 pub(super) struct Partial {
-    file: File,
-    path: PathBuf,
+    file: Box<dyn Staged>,
+    pub path: PathBuf,
     hasher: Xxh3Default,
     bytes: u64,
 }
 
 impl Partial {
-    pub fn create(path: PathBuf, model: &Path) -> Result<Self> {
-        let file = disk::create_like(&path, model)?;
-        Self { file, path, hasher: Xxh3Default::new(), bytes: 0 }.locked()
+    pub fn create(store: &dyn Store, path: PathBuf, target: &Path) -> Result<Self> {
+        Ok(Self { file: store.stage(&path, target, None)?, path, hasher: Xxh3Default::new(), bytes: 0 })
     }
 
-    /// Opens this owner's own file, checks it against its checkpoint, and cuts off what came after.
-    pub fn reopen(path: PathBuf, extent: Extent) -> Result<Self> {
-        Self::verified(path, extent)?.locked()?.cut()
-    }
-
-    /// Makes an earlier owner's file this one's. If that owner still has it open, what was committed
-    /// is copied, so that nothing it writes when it wakes can reach the new file.
-    pub fn take_over(earlier: PathBuf, path: PathBuf, extent: Extent) -> Result<Self> {
-        let mut earlier = Self::verified(earlier, extent)?;
-        if earlier.file.try_lock().is_ok() && fs::rename(&earlier.path, &path).is_ok() {
-            earlier.path = path;
-            return earlier.cut();
-        }
-        let mut copy = Self::create(path, &earlier.path)?;
-        (&earlier.file).rewind()?;
-        io::copy(&mut (&earlier.file).take(extent.bytes), &mut copy.file)?;
-        copy.flush()?;
-        disk::flush_directory_of(&copy.path)?;
-        disk::remove_if_present(&earlier.path)?;
-        copy.hasher = earlier.hasher.clone();
-        copy.bytes = extent.bytes;
-        Ok(copy)
-    }
-
-    fn verified(path: PathBuf, extent: Extent) -> Result<Self> {
-        let file = match disk::open_own(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(damaged(&path, "is gone")),
-            file => file?,
-        };
-        let (hasher, bytes) = hash((&file).take(extent.bytes))?;
+    /// Checks a file against its checkpoint, and goes on from there under this owner's name.
+    pub fn resume(store: &dyn Store, earlier: &Path, path: PathBuf, target: &Path, extent: Extent) -> Result<Self> {
+        let content = ObjectReader::new(unless_gone(store.open(earlier), earlier)?);
+        let (hasher, bytes) = hash(content.take(extent.bytes))?;
         if bytes < extent.bytes {
-            return Err(damaged(&path, "is shorter than its checkpoint"));
+            return Err(damaged(earlier, "is shorter than its checkpoint"));
         }
         if bytes > 0 && hasher.digest() != extent.hash {
-            return Err(damaged(&path, "does not hold what was committed"));
+            return Err(damaged(earlier, "does not hold what was committed"));
         }
-        Ok(Self { file, path, hasher, bytes })
+        Ok(Self {
+            file: unless_gone(store.stage(&path, target, Some((earlier, bytes))), earlier)?,
+            path,
+            hasher,
+            bytes,
+        })
     }
 
-    /// A successor that locked the file first has also renamed it. Where there are no locks, it copies.
-    fn locked(self) -> Result<Self> {
-        if let Err(fs::TryLockError::WouldBlock) = self.file.try_lock() {
-            return Err(damaged(&self.path, "is locked by another process"));
-        }
-        self.check_present().map(|()| self)
-    }
-
-    fn cut(mut self) -> Result<Self> {
-        if self.file.metadata()?.len() > self.bytes {
-            self.file.set_len(self.bytes)?;
-        }
-        self.file.seek(io::SeekFrom::Start(self.bytes))?;
-        Ok(self)
-    }
-
-    /// Writes to a file that was deleted or moved still succeed, so only its name shows that.
-    pub fn check_present(&self) -> Result<()> {
-        if self.path.try_exists()? { Ok(()) } else { Err(damaged(&self.path, "is gone")) }
-    }
-
-    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.file.write_all(bytes)?;
-        self.hasher.update(bytes);
-        self.bytes += bytes.len() as u64;
-        Ok(())
-    }
-
-    pub fn flush(&self) -> io::Result<()> {
-        self.file.sync_data()
+    pub fn sync(&mut self) -> Result<()> {
+        unless_gone(self.file.sync(), &self.path)
     }
 
     pub fn extent(&self, items: u64) -> Extent {
         Extent { bytes: self.bytes, hash: self.hasher.digest(), items }
     }
-
-    /// The file, to be read from its start.
-    pub fn content(&self) -> io::Result<&File> {
-        (&self.file).rewind().map(|()| &self.file)
-    }
 }
 
-impl Drop for Partial {
-    fn drop(&mut self) {
-        // Closing is not enough: a child process that another thread is starting shares the lock for a moment.
-        let _ = self.file.unlock();
+impl Write for Partial {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.file.write(bytes)?;
+        self.hasher.update(&bytes[..count]);
+        self.bytes += count as u64;
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
     }
 }

@@ -3,16 +3,15 @@
 //! Three things can show that a hidden file which is gone was published: the repository, once all
 //! are renamed; until then a receipt beside them; and the target's own bytes.
 
-use std::fs::{self, File, OpenOptions};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::names::Hidden;
-use super::partial::{Extent, damaged};
+use super::partial::{Extent, damaged, unless_gone};
 use super::staging::Staging;
-use crate::disk;
 use crate::error::{Result, fail};
 use crate::io::file::compression::Compression;
+use crate::store::ObjectReader;
 
 /// What became of the plain records when their file was sealed.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,9 +28,9 @@ impl Staging {
         if self.claim.is_published()? {
             return Ok(files.len());
         }
-        let renamed = fs::metadata(self.names.receipt()).map_or(0, |receipt| receipt.len());
+        let renamed = self.store().open(&self.names.receipt()).ok().and_then(|receipt| receipt.size()).unwrap_or(0);
         let was_published = |index: usize| {
-            !self.sealed_file(index, form).exists()
+            !self.names.exists(&self.sealed_file(index, form))
                 && ((index as u64) < renamed || self.holds(&self.names.target(index), index, form).unwrap_or(false))
         };
         let first = (0..files.len()).find(|index| !was_published(*index)).unwrap_or(files.len());
@@ -46,11 +45,8 @@ impl Staging {
         }
         for index in first..files.len() {
             let path = self.sealed_file(index, form);
-            match self.holds(&path, index, form) {
-                Ok(true) => {}
-                Ok(false) => return Err(damaged(&path, "does not hold what was committed")),
-                Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(damaged(&path, "is gone")),
-                Err(error) => return Err(error.into()),
+            if !unless_gone(self.holds(&path, index, form), &path)? {
+                return Err(damaged(&path, "does not hold what was committed"));
             }
         }
         Ok(first)
@@ -59,12 +55,12 @@ impl Staging {
     /// Whether this is the sealed file with that index.
     fn holds(&self, path: &Path, index: usize, form: Form) -> io::Result<bool> {
         let extent: Extent = self.progress.files[index];
-        let file = File::open(path)?;
+        let file = ObjectReader::new(self.store().open(path)?);
         // Format version 1 knows only the plain records, without what closes them.
         match (self.progress.generation, form) {
             (0, Form::Converted) => Ok(true),
             (0, _) => extent.begins(Compression::of(&self.names.whole()).decompress(file)?),
-            _ => Ok(file.metadata()?.len() == extent.bytes && extent.begins(file)?),
+            _ => Ok(file.size() == Some(extent.bytes) && extent.begins(file)?),
         }
     }
 
@@ -76,60 +72,64 @@ impl Staging {
     pub fn publish(&self, first: usize, form: Form) -> Result<()> {
         let count = self.progress.files.len();
         if !self.claim.is_published()? {
-            (first..count).try_for_each(|index| self.rename(index, form))?;
+            self.rename_from(first, form)?;
             // The end of an earlier, longer series would pass for part of this one.
-            let is_stale = |path: &PathBuf| self.names.is_series && path.is_file();
+            let is_stale = |path: &PathBuf| {
+                self.names.is_series && self.store().check_target(path).is_ok() && self.names.exists(path)
+            };
             let stale: Vec<PathBuf> = (count..).map(|index| self.names.as_given(index)).take_while(is_stale).collect();
-            stale.iter().rev().try_for_each(fs::remove_file)?;
-            disk::flush_directory_of(&self.names.target(0))?;
+            stale.iter().rev().try_for_each(|path| self.store().remove(path))?;
+            self.store().sync_directory(&self.names.target(0))?;
             self.claim.record_published()?;
         }
         self.clear_hidden(form)
     }
 
-    fn rename(&self, index: usize, form: Form) -> Result<()> {
-        let path = self.sealed_file(index, form);
-        let file = match File::open(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(damaged(&path, "is gone")),
-            file => file?,
+    /// The receipt gets a byte just before each rename, and loses it again if that fails.
+    fn rename_from(&self, first: usize, form: Form) -> Result<()> {
+        let store = self.store();
+        let receipt_path = self.names.receipt();
+        let model = self.names.model(0);
+        let stage_receipt = |length: usize| {
+            let earlier = Some((receipt_path.as_path(), length as u64));
+            store.stage(&receipt_path, &model, earlier).or_else(|_| {
+                let mut receipt = store.stage(&receipt_path, &model, None)?;
+                receipt.write_all(&vec![b'.'; length]).map(|()| receipt)
+            })
         };
-        if self.progress.generation > 0 && file.metadata()?.len() != self.progress.files[index].bytes {
-            return Err(damaged(&path, "does not hold what was committed"));
+        let mut receipt = None;
+        for index in first..self.progress.files.len() {
+            let path = self.sealed_file(index, form);
+            let size = unless_gone(store.open(&path), &path)?.size();
+            if self.progress.generation > 0 && size != Some(self.progress.files[index].bytes) {
+                return Err(damaged(&path, "does not hold what was committed"));
+            }
+            let mut open = receipt.take().map_or_else(|| stage_receipt(index), Ok)?;
+            open.write_all(b".").and_then(|()| open.flush())?;
+            if let Err(error) = store.publish(&path, &self.names.target(index)) {
+                drop(open);
+                stage_receipt(index)?.sync()?;
+                return unless_gone(Err(error), &path);
+            }
+            receipt = Some(open);
         }
-        disk::copy_access(&self.names.model(index), &file)?;
-        let receipt = OpenOptions::new().write(true).create(true).truncate(false).open(self.names.receipt())?;
-        receipt.set_len(index as u64 + 1)?;
-        fs::rename(&path, self.names.target(index)).or_else(|error| receipt.set_len(index as u64).and(Err(error)))?;
         Ok(())
     }
 
     fn clear_hidden(&self, form: Form) -> Result<()> {
+        let store = self.store();
         let receipt = self.names.receipt();
         // Listing a directory for each of many partitions would be slow, so a first start goes by name.
         if self.progress.generation != 1 || self.names.is_series {
             for directory in receipt.parent().into_iter().chain([self.names.directory()]) {
-                remove_where(directory, |name| self.names.is_hidden(name))?;
+                // A drop box may not be listed, and what stays is only clutter.
+                let entries = store.list(directory).unwrap_or_default();
+                let mut hidden = entries.iter().filter(|entry| self.names.is_hidden(&entry.path));
+                hidden.try_for_each(|entry| store.remove(&entry.path))?;
             }
         } else if form != Form::Plain {
-            disk::remove_if_present(&self.hidden(Hidden::Partial(0)))?;
+            store.remove(&self.hidden(Hidden::Partial(0)))?;
         }
-        Ok(disk::remove_if_present(&receipt)?)
+        Ok(store.remove(&receipt)?)
     }
-}
-
-fn remove_where(directory: &Path, is_due: impl Fn(&std::ffi::OsStr) -> bool) -> io::Result<()> {
-    let entries = match fs::read_dir(directory) {
-        // A consumer may take the whole directory, and a drop box may not be listed.
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) => {
-            return Ok(());
-        }
-        entries => entries?,
-    };
-    for entry in entries {
-        let entry = entry?;
-        if is_due(&entry.file_name()) && !entry.file_type()?.is_dir() {
-            disk::remove_if_present(&entry.path())?;
-        }
-    }
-    Ok(())
 }

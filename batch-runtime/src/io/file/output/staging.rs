@@ -1,16 +1,15 @@
 //! The hidden files of one output, from the first byte until they are complete.
 
-use std::fs::{self, File};
-use std::io::{BufWriter, Read};
+use std::io::{BufWriter, Read, Write};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::names::{Hidden, MAX_FILES, Names};
 use super::partial::{Extent, Partial};
-use crate::disk;
 use crate::error::{Context, Result, fail};
 use crate::item::{OutputClaim, TailLost};
+use crate::store::{ObjectReader, Store};
 
 /// How far a file writer has got.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -32,7 +31,7 @@ pub struct Progress {
 }
 
 /// Makes the file that is published from the plain one.
-pub type Converter<'a> = Box<dyn Fn(&File, &mut BufWriter<&File>) -> Result<()> + 'a>;
+pub type Converter<'a> = Box<dyn Fn(ObjectReader, &mut (dyn Write + Send)) -> Result<()> + 'a>;
 
 pub(super) struct Staging {
     pub names: Names,
@@ -42,8 +41,6 @@ pub(super) struct Staging {
     full: Vec<Extent>,
     current: Option<Partial>,
     index: Option<Partial>,
-    /// Whether a file has been made or renamed since the directory was flushed.
-    has_new_names: bool,
     /// Whether a checkpoint may refer to the files.
     is_checkpointed: bool,
 }
@@ -51,16 +48,7 @@ pub(super) struct Staging {
 impl Staging {
     pub fn new(names: Names, claim: OutputClaim, progress: Progress) -> Self {
         let is_checkpointed = !progress.files.is_empty();
-        Self {
-            is_checkpointed,
-            names,
-            claim,
-            progress,
-            full: Vec::new(),
-            current: None,
-            index: None,
-            has_new_names: true,
-        }
+        Self { is_checkpointed, names, claim, progress, full: Vec::new(), current: None, index: None }
     }
 
     /// Goes back to the checkpoint, with the files under the names of this generation.
@@ -69,7 +57,7 @@ impl Staging {
         if let Some(extent) = self.progress.index {
             let index = self.adopt(Hidden::Index, extent, generation)?;
             let mut listed = String::new();
-            index.content()?.read_to_string(&mut listed)?;
+            self.read_back(&index)?.read_to_string(&mut listed)?;
             extents = listed.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
             self.index = Some(index);
         }
@@ -88,51 +76,71 @@ impl Staging {
 
     /// A start that was killed may have renamed the file, or copied a part of it, and committed nothing.
     fn adopt(&self, hidden: Hidden, extent: Extent, generation: u32) -> Result<Partial> {
-        let own = self.names.hidden(hidden, generation);
         let committed_by = self.progress.generation.min(generation);
-        let mut first_error = None;
-        for earlier in (committed_by..=generation).rev() {
-            let path = self.names.hidden(hidden, earlier);
-            let adopted = match earlier {
-                _ if !path.exists() && (earlier > committed_by || first_error.is_some()) => continue,
-                _ if earlier == generation => Partial::reopen(path, extent),
-                _ => Partial::take_over(path, own.clone(), extent),
-            };
-            match adopted {
-                Err(error) if error.is::<TailLost>() => first_error = first_error.or(Some(error)),
-                adopted => return adopted,
+        let resume = |earlier| self.resume_file(hidden, earlier, generation, extent);
+        for earlier in (committed_by + 1..=generation).rev() {
+            match resume(earlier) {
+                Err(error) if error.is::<TailLost>() => {
+                    let is_last_chance = self.names.exists(&self.names.hidden(hidden, earlier))
+                        && !(committed_by..earlier).any(|older| self.names.exists(&self.names.hidden(hidden, older)));
+                    if is_last_chance {
+                        return Err(error);
+                    }
+                }
+                resumed => return resumed,
             }
         }
-        first_error.map_or_else(|| Partial::reopen(own, extent), Err)
+        resume(committed_by)
+    }
+
+    fn resume_file(&self, hidden: Hidden, earlier: u32, generation: u32, extent: Extent) -> Result<Partial> {
+        let own = self.names.hidden(hidden, generation);
+        Partial::resume(
+            self.store(),
+            &self.names.hidden(hidden, earlier),
+            own,
+            &self.names.model(hidden.index()),
+            extent,
+        )
+    }
+
+    fn create_file(&self, hidden: Hidden) -> Result<Partial> {
+        Partial::create(self.store(), self.hidden(hidden), &self.names.model(hidden.index()))
+    }
+
+    fn read_back(&self, file: &Partial) -> Result<ObjectReader> {
+        Ok(ObjectReader::new(self.store().open(&file.path)?))
+    }
+
+    pub fn store(&self) -> &dyn Store {
+        &*self.names.store
     }
 
     /// Ends the current file, if there is one, and begins the next with these bytes.
     pub fn add_file(&mut self, opening: &[u8]) -> Result<()> {
-        if let Some((file, extent)) = self.current.take().zip(self.progress.files.pop()) {
-            file.flush()?;
+        if let Some((mut file, extent)) = self.current.take().zip(self.progress.files.pop()) {
+            file.sync()?;
             self.list(extent)?;
         }
         let index = self.full.len();
         if index == MAX_FILES {
             fail!("rollover would make more than {MAX_FILES} files; put more items in each");
         }
-        let path = self.hidden(Hidden::Partial(index));
-        path.parent().map(fs::create_dir_all).transpose()?;
-        let mut file = Partial::create(path, &self.names.model(index))?;
-        file.append(opening)?;
+        let mut file = self.create_file(Hidden::Partial(index))?;
+        file.write_all(opening)?;
         self.progress.files.push(file.extent(0));
         self.current = Some(file);
-        self.has_new_names = true;
         Ok(())
     }
 
     fn list(&mut self, extent: Extent) -> Result<()> {
         let index = match self.index.take() {
             Some(index) => index,
-            None => Partial::create(self.hidden(Hidden::Index), &self.names.model(0))?,
+            None => self.create_file(Hidden::Index)?,
         };
         let index = self.index.insert(index);
-        index.append((serde_json::to_string(&extent)? + "\n").as_bytes())?;
+        index.write_all((serde_json::to_string(&extent)? + "\n").as_bytes())?;
+        index.flush()?;
         self.progress.index = Some(index.extent(0));
         self.full.push(extent);
         Ok(())
@@ -141,7 +149,8 @@ impl Staging {
     /// Adds to the current file, which then holds this many items.
     pub fn append(&mut self, bytes: &[u8], items: u64) -> Result<()> {
         if let (Some(file), Some(extent)) = (&mut self.current, self.progress.files.last_mut()) {
-            file.append(bytes)?;
+            file.write_all(bytes)?;
+            file.flush()?;
             *extent = file.extent(items);
         }
         Ok(())
@@ -152,46 +161,39 @@ impl Staging {
         self.progress.clone()
     }
 
-    pub fn flush(&mut self) -> Result<()> {
-        for file in self.current.iter().chain(&self.index) {
-            file.check_present()?;
-            file.flush()?;
-        }
-        if std::mem::take(&mut self.has_new_names) {
-            disk::flush_directory_of(&self.hidden(Hidden::Partial(0)))?;
-        }
-        Ok(())
+    pub fn sync(&mut self) -> Result<()> {
+        self.current.iter_mut().chain(&mut self.index).try_for_each(Partial::sync)
     }
 
     /// Reads each file back to check it, and completes it under its hidden name.
     pub fn seal(&mut self, closing: impl Fn(u64) -> Result<Vec<u8>>, converter: Option<&Converter<'_>>) -> Result<()> {
-        self.flush()?;
+        self.sync()?;
         self.current = None;
         self.index = None;
+        let generation = self.progress.generation;
         let mut sealed = Vec::new();
         for (index, extent) in self.full.iter().chain(&self.progress.files).enumerate() {
             let target = self.names.target(index);
-            disk::check_replaceable(&target).with_context(|| target.display().to_string())?;
-            let mut file = Partial::reopen(self.hidden(Hidden::Partial(index)), *extent)?;
+            self.store().check_target(&target).with_context(|| target.display().to_string())?;
+            let mut file = self.resume_file(Hidden::Partial(index), generation, generation, *extent)?;
             let closing = closing(extent.items)?;
-            file.append(&closing)?;
+            file.write_all(&closing)?;
+            file.flush()?;
             sealed.push(match converter {
                 Some(convert) => self.convert(&file, index, convert)?,
                 None if closing.is_empty() => *extent,
-                None => file.flush().map(|()| file.extent(extent.items))?,
+                None => file.sync().map(|()| file.extent(extent.items))?,
             });
         }
         self.progress = Progress { files: sealed, sealed: true, ..self.progress.clone() };
-        self.has_new_names = converter.is_some();
         Ok(())
     }
 
     fn convert(&self, plain: &Partial, index: usize, convert: &Converter<'_>) -> Result<Extent> {
-        let ready = Partial::create(self.hidden(Hidden::Ready(index)), &self.names.model(index))?;
-        let mut out = BufWriter::new(ready.content()?);
-        convert(plain.content()?, &mut out)?;
-        out.into_inner().map_err(|error| error.into_error())?.sync_data()?;
-        Ok(Extent::of(ready.content()?, 0)?)
+        let mut ready = BufWriter::with_capacity(128 << 10, self.create_file(Hidden::Ready(index))?);
+        convert(self.read_back(plain)?, &mut ready)?;
+        let mut ready = ready.into_inner().map_err(|error| error.into_error())?;
+        ready.sync().map(|()| ready.extent(0))
     }
 
     pub fn hidden(&self, hidden: Hidden) -> PathBuf {
@@ -203,7 +205,7 @@ impl Drop for Staging {
     fn drop(&mut self) {
         if !self.is_checkpointed && self.current.is_some() {
             // Nothing will come back for it. One that stays is only clutter.
-            let _ = fs::remove_file(self.hidden(Hidden::Partial(0)));
+            let _ = self.store().remove(&self.hidden(Hidden::Partial(0)));
         }
     }
 }

@@ -33,7 +33,7 @@ pub struct CsvOut {
 impl CsvWriter {
     /// Writes this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, CsvOut::new())
+        Self::with_format(path, CsvOut::new())
     }
 
     /// The character between fields. Default a comma.

@@ -93,7 +93,7 @@ impl<T> FixedWidthReader<T> {
 impl FixedWidthWriter {
     /// Writes this file, with one layout, or one for each variant of an enum.
     pub fn new(path: impl AsRef<Path>, layouts: impl IntoIterator<Item = Layout>) -> Self {
-        Self::of(path, FixedWidth::new(layouts))
+        Self::with_format(path, FixedWidth::new(layouts))
     }
 
     /// Ends lines with CRLF.

@@ -36,7 +36,7 @@ impl<T> JsonReader<T> {
 impl JsonWriter {
     /// Writes this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, JsonArray::default())
+        Self::with_format(path, JsonArray::default())
     }
 }
 
@@ -193,6 +193,7 @@ impl Framing for JsonArray {
     fn opening(&mut self, header: &str, has_footer: bool) -> Result<String> {
         match serde_json::from_str::<serde::de::IgnoredAny>(&format!("{header}[]")) {
             Err(error) if !(has_footer && error.is_eof()) => Err(not_json(&error)),
+            Ok(_) if has_footer => Err(not_json(&"the footer would follow its end")),
             _ => Ok(header.to_owned()),
         }
     }
@@ -204,7 +205,7 @@ impl Framing for JsonArray {
     }
 }
 
-fn not_json(error: &serde_json::Error) -> crate::Error {
+fn not_json(error: &dyn std::fmt::Display) -> crate::Error {
     crate::Error::msg(format_args!(
         "with its header and footer the file would not be JSON ({error}); \
          let them make an object around the array, as `{{\"items\":` and `}}` do"

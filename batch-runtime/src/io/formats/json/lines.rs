@@ -29,7 +29,7 @@ impl<T> JsonLinesReader<T> {
 impl JsonLinesWriter {
     /// Writes this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, JsonLines::default())
+        Self::with_format(path, JsonLines::default())
     }
 }
 

@@ -8,7 +8,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use flate2::bufread::DeflateDecoder;
 
 use crate::error::{Error, Result, fail};
-use crate::io::file::WatchedFile;
+use crate::store::ObjectReader;
 
 /// Sheets usually unpack to 5 to 30 times their size, and a zip bomb to several hundred times.
 const MAX_RATIO: u64 = 100;
@@ -20,7 +20,7 @@ const RAISE: &str = "if that is right, raise .max_unpacked_size(..)";
 
 /// A workbook's file, which fails every read once a part has been refused.
 pub struct Archive {
-    file: BufReader<WatchedFile>,
+    file: BufReader<ObjectReader>,
     max_unpacked_size: u64,
     has_sought: bool,
     /// Kept here, since `calamine` passes over the errors of some parts.
@@ -29,7 +29,7 @@ pub struct Archive {
 
 impl Archive {
     /// Lends the file to `read`. A refusal takes the place of its result.
-    pub fn with(file: WatchedFile, max_unpacked_size: u64, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub fn with(file: ObjectReader, max_unpacked_size: u64, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let file = BufReader::new(file);
         let mut archive = Self { file, max_unpacked_size, has_sought: false, refusal: None };
         let result = read(&mut archive);

@@ -9,9 +9,9 @@ use jiff::civil::{Date, Time};
 use super::archive::Archive;
 use super::row::SheetRow;
 use crate::error::{Context, Failure, Result, fail};
-use crate::io::file::WatchedFile;
 use crate::io::formats::too_long;
 use crate::record::{Value, Values};
+use crate::store::ObjectReader;
 
 /// Excel's last column is XFD.
 const MAX_COLUMNS: u32 = 16_384;
@@ -45,7 +45,7 @@ pub(super) struct SheetRows {
 }
 
 impl SheetRows {
-    pub fn start(file: WatchedFile, request: Request) -> Result<Self> {
+    pub fn start(file: ObjectReader, request: Request) -> Result<Self> {
         let (sender, messages) = sync_channel(2);
         let work = move || {
             let mut builder = Builder { sender, block: Vec::new(), size: 0, max_record_size: request.max_record_size };

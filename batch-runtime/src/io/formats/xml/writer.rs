@@ -24,7 +24,7 @@ pub struct Document {
 impl XmlWriter {
     /// Writes this file, with these names for the root and for each item's element.
     pub fn new(path: impl AsRef<Path>, root: &str, element: &str) -> Self {
-        Self::of(
+        Self::with_format(
             path,
             Document {
                 root: root.to_owned(),

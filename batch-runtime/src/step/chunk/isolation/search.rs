@@ -92,8 +92,12 @@ mod tests {
     #[test]
     fn the_cost_grows_with_the_chunk_and_no_faster() {
         for every in [1, 7, 100, 5000] {
-            let cost = |len| search(len, usize::MAX, |item| item % every == every - 1, false).1;
-            assert!(cost(100_000) <= 12 * cost(10_000), "every {every}");
+            for len in [10_000, 100_000] {
+                let cost = search(len, usize::MAX, |item| item % every == every - 1, false).1;
+                // With every item bad, each costs a piece of 32 and its halves.
+                let per_item = if every < 100 { 64 } else { 6 };
+                assert!(cost <= per_item * len, "every {every} of {len}: {cost}");
+            }
         }
     }
 }

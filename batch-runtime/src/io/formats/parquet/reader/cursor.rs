@@ -9,10 +9,11 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 
 use super::arrays::{self, ArrayReader, Scratch};
+use super::file::ParquetFile;
 use super::{pages, schema};
 use crate::error::{Context, Failure, Result, fail};
 use crate::fault::StopSignal;
-use crate::io::file::{Cursor, InputFile, Position, WatchedFile};
+use crate::io::file::{Cursor, InputFile, Position};
 use crate::io::formats::too_long;
 use crate::item::Origin;
 use crate::record::{Column, Decoder, Fields, ParseOptions, Value, Values, write_json_object};
@@ -39,8 +40,8 @@ pub struct RowCursor {
 
 impl RowCursor {
     pub(super) fn open(input: &mut InputFile<'_>, fields: Fields, max_page_size: u64) -> Result<(Self, Decoder)> {
-        let file = input.seekable()?;
-        let metadata = schema::load(file.as_file())?;
+        let file = ParquetFile(input.seekable()?);
+        let metadata = schema::load(&file)?;
         let all = metadata.schema().fields();
         if all.len() != metadata.parquet_schema().root_schema().get_fields().len() {
             fail!("it has a group without columns, which Parquet does not allow");
@@ -158,7 +159,7 @@ impl Cursor for RowCursor {
 
 /// The wanted columns of each row group in turn.
 struct Batches {
-    file: WatchedFile,
+    file: ParquetFile,
     metadata: ArrowReaderMetadata,
     /// Those columns, in the order of the file.
     roots: Vec<usize>,
@@ -170,10 +171,10 @@ struct Batches {
 }
 
 impl Batches {
-    fn new(file: WatchedFile, metadata: ArrowReaderMetadata, columns: &[Column], max_page_size: u64) -> Result<Self> {
+    fn new(file: ParquetFile, metadata: ArrowReaderMetadata, columns: &[Column], max_page_size: u64) -> Result<Self> {
         let mut roots: Vec<usize> = columns.iter().map(|column| column.index).collect();
         roots.dedup();
-        let sizes = pages::batch_sizes(file.as_file(), metadata.metadata(), &roots, max_page_size)?;
+        let sizes = pages::batch_sizes(&file, metadata.metadata(), &roots, max_page_size)?;
         Ok(Self { file, metadata, roots, groups: sizes.into_iter().enumerate(), group: None, rows_left: 0 })
     }
 
@@ -181,7 +182,7 @@ impl Batches {
     fn next(&mut self) -> Result<Option<arrow_array::RecordBatch>> {
         loop {
             let batch = self.group.as_mut().and_then(Iterator::next);
-            self.file.check()?;
+            self.file.0.check()?;
             if let Some(batch) = batch.transpose()?.filter(|batch| batch.num_rows() > 0) {
                 self.rows_left -= batch.num_rows() as i64;
                 return Ok(Some(batch));
@@ -191,7 +192,7 @@ impl Batches {
             }
             let Some((group, batch_size)) = self.groups.next() else { return Ok(None) };
             self.rows_left = self.metadata.metadata().row_group(group).num_rows();
-            let file = self.file.as_file().try_clone()?;
+            let file = self.file.clone();
             let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone())
                 .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), self.roots.iter().copied()))
                 .with_row_groups(vec![group])

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod cursor;
+mod file;
 mod pages;
 mod schema;
 

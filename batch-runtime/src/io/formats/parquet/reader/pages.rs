@@ -1,8 +1,7 @@
 //! Keeps memory flat, by the headers of the pages and before any is unpacked: refuses a page that is
 //! too large, and sizes the batches.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::BufRead;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -14,6 +13,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::file::ParquetFile;
 use crate::error::{Result, fail};
 
 /// A list of equal values takes a few bytes in the file, however long it is. In memory each value takes
@@ -29,8 +29,13 @@ const MAX_BATCH_ROWS: u64 = 1024;
 const ROWS_PER_LIST_PAGE: u64 = 16;
 
 /// Checks the pages of these top-level columns. For each row group, gives the rows that a batch may have.
-pub fn batch_sizes(file: &File, metadata: &ParquetMetaData, roots: &[usize], max_page_size: u64) -> Result<Vec<usize>> {
-    let headers = Arc::new(Headers { file: file.try_clone()?, page_size: AtomicU64::new(0) });
+pub fn batch_sizes(
+    file: &ParquetFile,
+    metadata: &ParquetMetaData,
+    roots: &[usize],
+    max_page_size: u64,
+) -> Result<Vec<usize>> {
+    let headers = Arc::new(Headers { file: file.clone(), page_size: AtomicU64::new(0) });
     let schema = metadata.file_metadata().schema_descr();
     let is_wanted = |(leaf, _): &(usize, _)| roots.binary_search(&schema.get_column_root_idx(*leaf)).is_ok();
     let mut sizes = Vec::new();
@@ -93,7 +98,7 @@ fn needs(headers: &Arc<Headers>, column: &ColumnChunkMetaData, rows: u64) -> Nee
 
 /// The file, for a reader that looks only at page headers. `parquet` does not tell a page's size, so it is noted here.
 struct Headers {
-    file: File,
+    file: ParquetFile,
     page_size: AtomicU64,
 }
 
@@ -104,7 +109,7 @@ impl Length for Headers {
 }
 
 impl ChunkReader for Headers {
-    type T = BufReader<File>;
+    type T = <ParquetFile as ChunkReader>::T;
 
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
         let mut header = self.file.get_read(start)?;

@@ -1,6 +1,5 @@
 //! Which Arrow type each column is read as.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use arrow_schema::{DataType as Arrow, FieldRef, Fields, Schema, TimeUnit};
@@ -8,11 +7,12 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::schema::types::ColumnDescPtr;
 
+use super::file::ParquetFile;
 use crate::error::{Context, Result};
 use crate::record::DataType;
 
 /// Reads the footer. Only Parquet's own types count, and not those that an Arrow writer noted beside them.
-pub(super) fn load(file: &File) -> Result<ArrowReaderMetadata> {
+pub(super) fn load(file: &ParquetFile) -> Result<ArrowReaderMetadata> {
     let plain = ArrowReaderMetadata::load(file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))
         .context("it is not a Parquet file, or it is cut short")?;
     let mut leaves = plain.parquet_schema().columns().iter();

@@ -4,8 +4,7 @@ mod column;
 mod kind;
 mod spool;
 
-use std::fs::File;
-use std::io::BufWriter;
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,6 +19,7 @@ use crate::error::{Context, Result, fail};
 use crate::io::file::{Converter, Encode, FileWriter, Framing};
 use crate::io::formats::unfit;
 use crate::record::{Mismatch, Rows};
+use crate::store::ObjectReader;
 use column::Column;
 use kind::ColumnType;
 
@@ -41,7 +41,7 @@ pub struct ParquetOut {
 impl ParquetWriter {
     /// Writes this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::of(path, ParquetOut { columns: Vec::new(), row: Rows::new(Mismatch::FillWithNull) })
+        Self::with_format(path, ParquetOut { columns: Vec::new(), row: Rows::new(Mismatch::FillWithNull) })
     }
 }
 
@@ -51,7 +51,7 @@ impl ParquetOut {
     }
 
     /// The columns' types, from a first pass over the values if any depends on them.
-    fn column_types(&self, spooled: &File) -> Result<Vec<ColumnType>> {
+    fn column_types(&self, spooled: ObjectReader) -> Result<Vec<ColumnType>> {
         let mut types: Vec<ColumnType> = self.labels_and_names().map(|(label, _)| ColumnType::of(label)).collect();
         if types.iter().any(ColumnType::depends_on_values) {
             spool::scan(spooled, |value| {
@@ -62,8 +62,8 @@ impl ParquetOut {
         Ok(types)
     }
 
-    fn convert(&self, spooled: &File, out: &mut BufWriter<&File>) -> Result<()> {
-        let mut columns: Vec<Column> = self.column_types(spooled)?.into_iter().map(Column::new).collect();
+    fn convert(&self, spooled: ObjectReader, out: &mut (dyn Write + Send)) -> Result<()> {
+        let mut columns: Vec<Column> = self.column_types(spooled.clone())?.into_iter().map(Column::new).collect();
         let field = |(column, (_, name)): (&Column, _)| Field::new(name, column.arrow_type.clone(), true);
         let schema = Arc::new(Schema::new(columns.iter().zip(self.labels_and_names()).map(field).collect::<Vec<_>>()));
         let options = ArrowWriterOptions::new()

@@ -1,14 +1,14 @@
 //! Rows on their way to a Parquet file, which cannot be appended to or cut back. Each value is a
 //! tag and its bytes, and each row has its length in front. Half-written outputs hold the tags, so each must stay.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek};
+use std::io::{BufRead, BufReader, Read};
 
 use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::error::{Context, Result};
 use crate::record::Value;
+use crate::store::ObjectReader;
 
 pub(super) fn append<'v>(values: impl Iterator<Item = Value<'v>>, out: &mut Vec<u8>) {
     let start = out.len();
@@ -38,8 +38,7 @@ pub(super) fn append<'v>(values: impl Iterator<Item = Value<'v>>, out: &mut Vec<
 }
 
 /// Gives `visit` each value with its column, and `None` at the end of each row.
-pub(super) fn scan(mut file: &File, mut visit: impl FnMut(Option<(usize, Value<'_>)>) -> Result<()>) -> Result<()> {
-    file.rewind()?;
+pub(super) fn scan(file: ObjectReader, mut visit: impl FnMut(Option<(usize, Value<'_>)>) -> Result<()>) -> Result<()> {
     let mut file = BufReader::with_capacity(256 << 10, file);
     let mut row = Vec::new();
     let mut length = [0; 4];
