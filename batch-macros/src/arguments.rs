@@ -38,12 +38,12 @@ pub fn parse(
                 .map_err(|error| Error::new(error.span(), format!("expected an argument, such as `{}`", known[0].1)))?;
             let &(name, example) = known.iter().find(|(name, _)| word == name).ok_or_else(|| unknown(&word, known))?;
             if seen.0.insert(name, word.span()).is_some() {
-                let mend = if name.ends_with("skip") || name.ends_with("retry") {
+                let fix = if name.ends_with("skip") || name.ends_with("retry") {
                     format!("list the errors in one: `{name} = [A, B]`")
                 } else {
                     "keep one".to_owned()
                 };
-                return Err(Error::new(word.span(), format!("`{name}` is given twice; {mend}")));
+                return Err(Error::new(word.span(), format!("`{name}` is given twice; {fix}")));
             }
             let has_value = input.parse::<Option<Token![=]>>()?.is_some() && !ends(input);
             if has_value != example.contains('=') {
@@ -86,9 +86,9 @@ fn unknown(word: &Ident, known: &[Known]) -> Error {
     let likeness = |name: &str| strsim::jaro_winkler(&text, name);
     let nearest =
         known.iter().max_by(|a, b| likeness(a.0).total_cmp(&likeness(b.0))).filter(|(name, _)| likeness(name) > 0.8);
-    let mend = match nearest {
+    let fix = match nearest {
         Some((name, _)) => format!("did you mean `{name}`?"),
         None => format!("the arguments are {}", known.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")),
     };
-    Error::new(word.span(), format!("unknown argument `{word}`; {mend}"))
+    Error::new(word.span(), format!("unknown argument `{word}`; {fix}"))
 }

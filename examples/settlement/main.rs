@@ -116,7 +116,7 @@ fn settle(
     job: &Job,
     /// The bank's fixed-width file.
     input: PathBuf,
-    /// The folder for the reject file and the report.
+    /// The directory for the reject file and the report.
     #[param(default = ".", identifying = false)]
     out_dir: PathBuf,
 ) -> Result<()> {

@@ -58,7 +58,7 @@ fn chunk_step(attribute: &Attribute, signature: &Signature, function: &ItemFn) -
         _ => {}
     }
     for parameter in &signature.0 {
-        let mend = match (&parameter.role, &parameter.ty) {
+        let fix = match (&parameter.role, &parameter.ty) {
             (Role::Item, Type::Reference(reference)) if reference.mutability.is_some() => {
                 "take the item by value or as `&T`, and return what is to be written"
             }
@@ -67,7 +67,7 @@ fn chunk_step(attribute: &Attribute, signature: &Signature, function: &ItemFn) -
             }
             _ => continue,
         };
-        return Err(Error::new_spanned(&parameter.ty, format!("this parameter cannot be `&mut`; {mend}")));
+        return Err(Error::new_spanned(&parameter.ty, format!("this parameter cannot be `&mut`; {fix}")));
     }
     Ok(())
 }
@@ -115,8 +115,8 @@ fn execution(attribute: &Attribute, signature: &Signature, function: &ItemFn) ->
             return Err(Error::new(span, "`threads` is for a plain function; for an `async fn`, write `concurrency`"));
         }
         (None, _, Some((name, span))) => {
-            let mend = if name == "timeout" { "remove `timeout`" } else { "write `threads`" };
-            return Err(Error::new(span, format!("`{name}` is for an `async fn`; make the function async, or {mend}")));
+            let fix = if name == "timeout" { "remove `timeout`" } else { "write `threads`" };
+            return Err(Error::new(span, format!("`{name}` is for an `async fn`; make the function async, or {fix}")));
         }
         _ => {}
     }

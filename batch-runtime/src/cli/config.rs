@@ -40,7 +40,7 @@ impl Config {
             .transpose()?
             .unwrap_or_default();
         let beside_the_file = |database: String| match path.and_then(Path::parent) {
-            Some(folder) if !database.contains(':') => folder.join(database),
+            Some(directory) if !database.contains(':') => directory.join(database),
             _ => database.into(),
         };
         let typed = ["database", "table-prefix", "config", "jobs"].into_iter().filter_map(|flag| {

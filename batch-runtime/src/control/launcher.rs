@@ -176,12 +176,12 @@ impl JobLauncher {
                     .iter()
                     .min_by_key(|name| strsim::levenshtein(name, step))
                     .filter(|name| strsim::levenshtein(name, step) <= 3);
-                let mend = match nearest {
+                let fix = match nearest {
                     Some(name) => format!("did you mean `{name}`?"),
                     None => "if the job builds it elsewhere, list it in #[job(steps = [..])]".to_owned(),
                 };
                 return Err(LaunchError::InvalidParameters(format!(
-                    "the setting `{setting}` names no known step; {mend}"
+                    "the setting `{setting}` names no known step; {fix}"
                 )));
             }
         }
@@ -196,7 +196,7 @@ impl JobLauncher {
         let current = || repository.execution(owner.execution)?.context("the execution is gone from the repository");
         let started = JobExecution::started(owner, job.stored_parameters().clone());
         let cause = self.watch(&job.environment, || {
-            job.play(|job| {
+            job.run_body(|job| {
                 if !listeners.is_empty() {
                     let execution = current()?;
                     listeners.tell(|listener| listener.before_job(&execution));

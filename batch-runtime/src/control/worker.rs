@@ -73,7 +73,8 @@ impl JobLauncher {
         texts.iter().try_for_each(|text| settings.set(text))?;
 
         let assignment = Arc::new(Assignment { step, key, index, outcome: Mutex::default() });
-        let mut environment = self.environment(repository.deputy(execution, &arguments.secrets)?, definition, settings);
+        let mut environment =
+            self.environment(repository.worker_owner(execution, &arguments.secrets)?, definition, settings);
         environment.placement = Placement::Assigned(Arc::clone(&assignment));
         let job = Job::new(environment, arguments);
         let replayed = self.watch(&job.environment, || Failure::catch(|| (definition.body)(&job)));

@@ -2,8 +2,8 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::dry_run::DryRunBackend;
 use super::location::Location;
-use super::rehearsal::Rehearsal;
 use super::sqlite::Sqlite;
 use super::{Backend, Db, Dialect, Driver};
 use crate::error::Result;
@@ -54,8 +54,8 @@ impl Database {
     }
 
     /// This database inside one transaction that is never committed.
-    pub(crate) fn rehearsal(&self) -> Result<Self> {
-        Rehearsal::of(self.clone()).map(Self::new)
+    pub(crate) fn dry_run(&self) -> Result<Self> {
+        DryRunBackend::of(self.clone()).map(Self::new)
     }
 
     /// A connection on which each statement commits by itself.

@@ -8,6 +8,7 @@ mod database;
 mod deferred;
 mod dialect;
 mod driver;
+mod dry_run;
 mod insert;
 mod load;
 mod loaded;
@@ -15,7 +16,6 @@ mod local_locks;
 mod location;
 #[cfg(feature = "postgres")]
 mod postgres;
-mod rehearsal;
 mod runs;
 mod sql;
 mod sqlite;

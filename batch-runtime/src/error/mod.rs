@@ -101,11 +101,11 @@ impl Error {
     }
 
     /// Marks an error whose retries have been had.
-    pub(crate) fn judged(self) -> Self {
+    pub(crate) fn with_retries_exhausted(self) -> Self {
         Self { inner: Box::new(Judged(self.inner)), ..self }
     }
 
-    pub(crate) fn is_judged(&self) -> bool {
+    pub(crate) fn retries_exhausted(&self) -> bool {
         self.is::<Judged>() || self.failure().is_some()
     }
 

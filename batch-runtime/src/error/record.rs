@@ -29,7 +29,7 @@ impl ConstraintViolation {
     }
 }
 
-/// A failure that may pass: a lock timeout, a deadlock, a lost connection, a busy service.
+/// A temporary failure: a lock timeout, a deadlock, a lost connection, a busy service.
 #[derive(Debug, thiserror::Error)]
 #[error("{source}")]
 pub struct Transient {

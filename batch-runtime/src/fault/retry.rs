@@ -123,9 +123,9 @@ impl RetryTemplate {
         Attempts { template: self, failed: 0 }
     }
 
-    /// Whether the error is of a kind that is retried. What the framework has already judged is not.
+    /// Whether the error is of a kind that is retried. One whose retries are exhausted is not.
     pub(crate) fn covers(&self, error: &Error, attempt: u32) -> bool {
-        !error.is_judged() && self.policy.should_retry(error, attempt)
+        !error.retries_exhausted() && self.policy.should_retry(error, attempt)
     }
 }
 

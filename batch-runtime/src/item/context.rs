@@ -22,7 +22,7 @@ pub(crate) struct StepIdentity {
     pub outputs: Option<Arc<dyn OutputRegistry>>,
     pub reject_file: Option<PathBuf>,
     /// The time between calls, and when the next may start.
-    pub pace: Option<(Duration, Mutex<Instant>)>,
+    pub commit_state: Option<(Duration, Mutex<Instant>)>,
 }
 
 /// What a step function may ask about its run. Take a `&StepContext` parameter to get it.
@@ -91,7 +91,7 @@ impl StepContext {
     /// Takes the next turn under the rate limit, and returns the wait for it.
     #[inline]
     pub(crate) fn next_turn(&self) -> Option<Duration> {
-        self.identity.pace.as_ref().map(|(interval, next)| self.take_turn(*interval, next))
+        self.identity.commit_state.as_ref().map(|(interval, next)| self.take_turn(*interval, next))
     }
 
     #[cold]

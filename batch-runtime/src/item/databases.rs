@@ -33,7 +33,7 @@ impl Databases {
             true => Database::open_with(location, Access::Visit)?,
             false => Database::open_with(location, access)?,
         };
-        // Two rehearsals of one database could wait for each other's locks.
+        // Two dry runs of one database could wait for each other's locks.
         let is_same = |known: &&Database| {
             known.is_same_as(&database) || self.dry_run && known.backend().identity() == database.backend().identity()
         };
@@ -41,7 +41,7 @@ impl Databases {
         if let Some(same) = others.chain([&self.home]).find(is_same) {
             database = same.clone();
         } else if self.dry_run && access == Access::Own {
-            database = database.rehearsal()?;
+            database = database.dry_run()?;
         }
         opened.push((location.to_owned(), access, database.clone()));
         Ok(database)

@@ -27,12 +27,12 @@ type Handler = Box<dyn FnOnce(&Job, &Error) -> Result<()> + Send>;
 pub struct Job {
     pub(crate) environment: Environment,
     arguments: Arguments,
-    course: Mutex<Course>,
+    run_state: Mutex<RunState>,
 }
 
 /// What has happened so far in this execution.
 #[derive(Default)]
-struct Course {
+struct RunState {
     names: HashSet<String>,
     /// The first failure of a step, or else the stop that one met.
     ending: Option<Arc<Error>>,
@@ -44,7 +44,7 @@ impl Job {
     pub(crate) fn new(mut environment: Environment, arguments: Arguments) -> Self {
         let values = arguments.stored.values().flatten();
         environment.files = values.filter(|value| Path::new(value).is_absolute()).cloned().collect();
-        Self { environment, arguments, course: Mutex::default() }
+        Self { environment, arguments, run_state: Mutex::default() }
     }
 
     /// Runs a step, or returns its stored result if an earlier run of this instance completed it.
@@ -84,7 +84,7 @@ impl Job {
     /// Registers steps to run only if the job fails, after its body has returned. They run again
     /// for each execution that fails, and not after a stop.
     pub fn on_failure<T>(&self, handler: impl FnOnce(&Job, &Error) -> Result<T> + Send + 'static) {
-        self.course().handlers.push(Box::new(|job, error| handler(job, error).map(drop)));
+        self.run_state().handlers.push(Box::new(|job, error| handler(job, error).map(drop)));
     }
 
     /// Stops the job here, to be resumed later: `return job.stop()`. A restart comes here again
@@ -170,25 +170,25 @@ impl Job {
             stop.raise();
         }
         stop.check()?;
-        let mut course = self.course();
-        if !course.names.insert(name.to_owned()) {
+        let mut run_state = self.run_state();
+        if !run_state.names.insert(name.to_owned()) {
             return Err("it runs twice in this job; give each use its own `.key(..)`".into());
         }
-        Ok(course.handling_failure)
+        Ok(run_state.handling_failure)
     }
 
     fn record(&self, error: Error) -> Error {
-        let (error, mut course) = (Arc::new(error), self.course());
-        if course.ending.as_ref().is_none_or(|ending| ending.is_stop()) {
-            course.ending = Some(Arc::clone(&error));
+        let (error, mut run_state) = (Arc::new(error), self.run_state());
+        if run_state.ending.as_ref().is_none_or(|ending| ending.is_stop()) {
+            run_state.ending = Some(Arc::clone(&error));
         }
         Error::shared(error)
     }
 
     /// Runs the body and, if it fails, the failure handlers. Returns the error that ends the job.
-    pub(crate) fn play(&self, body: impl FnOnce(&Self) -> Result<()>) -> Option<Arc<Error>> {
+    pub(crate) fn run_body(&self, body: impl FnOnce(&Self) -> Result<()>) -> Option<Arc<Error>> {
         let returned = Failure::catch(|| body(self)).err().map(Arc::new);
-        let of_a_step = self.course().ending.take();
+        let of_a_step = self.run_state().ending.take();
         let error = match (returned, of_a_step) {
             (Some(returned), Some(of_a_step)) if returned.is_shared() && returned.is_stop() == of_a_step.is_stop() => {
                 Some(returned)
@@ -197,8 +197,8 @@ impl Job {
         };
         let error = error.or_else(|| self.check_nothing_is_half_done().err().map(Arc::new))?;
         if !error.is_stop() {
-            self.course().handling_failure = true;
-            let handlers = std::mem::take(&mut self.course().handlers);
+            self.run_state().handling_failure = true;
+            let handlers = std::mem::take(&mut self.run_state().handlers);
             for handler in handlers {
                 if let Err(another) = Failure::catch(|| handler(self, &error)) {
                     tracing::warn!(error = self.environment.owner.describe(&another), "a failure handler failed");
@@ -219,8 +219,8 @@ impl Job {
         }
     }
 
-    fn course(&self) -> MutexGuard<'_, Course> {
-        self.course.lock().unwrap_or_else(PoisonError::into_inner)
+    fn run_state(&self) -> MutexGuard<'_, RunState> {
+        self.run_state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -79,7 +79,7 @@ impl JobRepository {
             if Database::is_absent(location.as_ref()) { Path::new(Database::MEMORY) } else { location.as_ref() };
         Ok(Self {
             dry_run: true,
-            ..Self::with_prefix(Database::open_with(location, Access::Visit)?.rehearsal()?, prefix)?
+            ..Self::with_prefix(Database::open_with(location, Access::Visit)?.dry_run()?, prefix)?
         })
     }
 

@@ -154,7 +154,7 @@ impl JobRepository {
                 Ok(None) => self.add_instance(&db, claim, &identity, matched.as_ref())?,
                 Err(refusal) => return Ok(Err(refusal)),
             };
-            self.bury(&db, &identity)?;
+            self.fail_dead_executions(&db, &identity)?;
             let execution: i64 = db.query_one(
                 &self.sql("INSERT INTO @execution (instance_id, job, status, parameters, settings, version, process_id, started_at)
                      VALUES (?, ?, 'STARTED', ?, ?, ?, ?, ?) RETURNING id"),
@@ -163,20 +163,20 @@ impl JobRepository {
             self.set_instance_status(&db, instance, Status::Started)?;
             // Held before the commit, so that nobody sees this execution without its lock.
             let lease = self.database.backend().hold(&self.lock_name(execution))?;
-            Ok(Ok(Owner { lease: Mutex::new(Some(lease)), ..self.deputy_in(&db, execution, claim.secrets)? }))
+            Ok(Ok(Owner { lease: Mutex::new(Some(lease)), ..self.worker_owner_in(&db, execution, claim.secrets)? }))
         })
     }
 
     /// The right to run steps for an execution that another process owns.
-    pub(crate) fn deputy(&self, execution: i64, secrets: &Secrets) -> Result<Owner> {
-        self.deputy_in(&self.connect()?, execution, secrets)
+    pub(crate) fn worker_owner(&self, execution: i64, secrets: &Secrets) -> Result<Owner> {
+        self.worker_owner_in(&self.connect()?, execution, secrets)
     }
 
     pub(crate) fn version_and_settings(&self, execution: i64) -> Result<(Option<String>, Vec<String>)> {
         self.connect()?.query_one(&self.sql("SELECT version, settings FROM @execution WHERE id = ?"), execution)
     }
 
-    fn deputy_in(&self, db: &Db, execution: i64, secrets: &Secrets) -> Result<Owner> {
+    fn worker_owner_in(&self, db: &Db, execution: i64, secrets: &Secrets) -> Result<Owner> {
         let sql = "SELECT i.job, i.id, i.identity, i.afresh FROM @execution e JOIN @instance i ON i.id = e.instance_id WHERE e.id = ?";
         let (job, instance, identity, afresh) = db.query_one(&self.sql(sql), execution)?;
         let secrets = secrets.clone();
@@ -286,7 +286,7 @@ impl JobRepository {
     }
 
     /// Records the end of executions whose process has died, and fences it off in case it has not.
-    fn bury(&self, db: &Db, identity: &str) -> Result<()> {
+    fn fail_dead_executions(&self, db: &Db, identity: &str) -> Result<()> {
         let death =
             Outcome::failed("the process ended without recording a result: it was killed, or its machine went down");
         self.unended(db, identity)?.into_iter().try_for_each(|execution| self.close(db, execution, &death).map(drop))
@@ -339,7 +339,7 @@ impl JobRepository {
     /// Gives up the instance of an execution that is not running.
     pub(crate) fn abandon(&self, execution: i64) -> Result<()> {
         let db = self.connect()?;
-        let Owner { instance, job, .. } = self.deputy_in(&db, execution, &Secrets::default())?;
+        let Owner { instance, job, .. } = self.worker_owner_in(&db, execution, &Secrets::default())?;
         db.transaction(|| {
             db.take_turn(&self.sql(&format!("@job {job}")))?;
             let sql = "SELECT id, status FROM @execution WHERE instance_id = ? ORDER BY id DESC LIMIT 1";

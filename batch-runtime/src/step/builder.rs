@@ -54,7 +54,7 @@ pub struct ChunkStep<'a, P, R = NoReader, W = NoWriter> {
 impl<P: Processor> ChunkStep<'_, P> {
     /// A step with this function, and chunks of automatic size.
     pub fn new(name: impl Into<String>, processor: P) -> Self {
-        let workers = (processor.nature().most_workers > 1).then_some(1);
+        let workers = (processor.traits().max_workers > 1).then_some(1);
         let options = Options { workers, ..Options::new(name.into(), Some(ChunkSize::Auto)) };
         Self { options, processor, reader: NoReader, writer: Guarded::new(NoWriter), checks: Vec::new() }
     }

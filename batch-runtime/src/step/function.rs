@@ -19,7 +19,7 @@ pub trait Processor {
     type State: State;
 
     #[doc(hidden)]
-    fn nature(&self) -> Nature;
+    fn traits(&self) -> Traits;
 
     /// Gives the outputs of one item to `emit`. It may take the item out of its slot.
     #[doc(hidden)]
@@ -38,14 +38,14 @@ pub trait Processor {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Nature {
+pub struct Traits {
     /// Whether the item is gone after the call.
     pub(super) consumes: bool,
     /// Whether it works on the database or the state, which a failure must undo.
     pub(super) stateful: bool,
     pub(super) can_fail: bool,
     /// How many items it can work on at once.
-    pub(super) most_workers: usize,
+    pub(super) max_workers: usize,
 }
 
 pub struct Call<'a, S> {
@@ -108,19 +108,19 @@ pub fn stateful_by_ref<In: Send + 'static, Out: Send + 'static, S: State>(
 /// No function: the writer gets the items as they were read.
 pub fn pass_through<T: Send + 'static>() -> impl Processor<In = T, Out = T, State = ()> {
     let mut function = Function::new(true, false, |item: &mut Option<T>, _: &mut Call<'_, ()>| Ok(item.take()));
-    function.nature.can_fail = false;
+    function.traits.can_fail = false;
     function
 }
 
 struct Function<F, In, S> {
     function: F,
-    nature: Nature,
+    traits: Traits,
     types: PhantomData<fn(In, S)>,
 }
 
 impl<F, In, S> Function<F, In, S> {
     fn new(consumes: bool, stateful: bool, function: F) -> Self {
-        Self { function, nature: Nature { consumes, stateful, can_fail: true, most_workers: 1 }, types: PhantomData }
+        Self { function, traits: Traits { consumes, stateful, can_fail: true, max_workers: 1 }, types: PhantomData }
     }
 }
 
@@ -132,8 +132,8 @@ where
     type Out = Out;
     type State = S;
 
-    fn nature(&self) -> Nature {
-        self.nature
+    fn traits(&self) -> Traits {
+        self.traits
     }
 
     #[inline]
@@ -167,9 +167,9 @@ where
     type Out = Outputs::Item;
     type State = P::State;
 
-    fn nature(&self) -> Nature {
-        let first = self.first.nature();
-        Nature { can_fail: first.can_fail || self.can_fail, ..first }
+    fn traits(&self) -> Traits {
+        let first = self.first.traits();
+        Traits { can_fail: first.can_fail || self.can_fail, ..first }
     }
 
     #[inline]

@@ -130,7 +130,7 @@ impl Environment {
             sensitive: options.sensitive,
             outputs: Some(outputs),
             reject_file: options.reject_file.clone(),
-            pace: None,
+            commit_state: None,
         }
     }
 
@@ -208,7 +208,7 @@ impl<'e> StepRun<'e> {
         options: &Options,
     ) -> Result<Self> {
         let Environment { repository, owner, stop, .. } = environment;
-        let pace = match options.rate_limit {
+        let commit_state = match options.rate_limit {
             Some(rate) if rate >= 1e-5 => Some((Duration::from_secs_f64(1.0 / rate), Mutex::new(Instant::now()))),
             Some(rate) => fail!("the rate limit is {rate}; it must be at least one call a day"),
             None => None,
@@ -218,7 +218,7 @@ impl<'e> StepRun<'e> {
         let outputs = Arc::new(StepOutputs::new(repository, owner, start.key));
         let identity = StepIdentity {
             generation: start.generation,
-            pace,
+            commit_state,
             ..environment.identity_of(name, start.key, Arc::clone(&outputs), options)
         };
         let context = StepContext { identity: Arc::new(identity), ..StepContext::default() };

@@ -159,7 +159,7 @@ fn execute(round: &mut Round<'_>, options: &Options, run: &mut StepRun<'_>) -> R
             run.environment.stop.check()?;
             let (mut attempts, mut context, started) = (run.retry.attempts(), run.context.clone(), Instant::now());
             context.record = ledger.last().commits + 1;
-            while let Err(error) = play(round, &context, ledger) {
+            while let Err(error) = run_round(round, &context, ledger) {
                 if run.recover(ledger, &mut attempts, error)? == Recovered::Committed {
                     break;
                 }
@@ -176,7 +176,7 @@ fn execute(round: &mut Round<'_>, options: &Options, run: &mut StepRun<'_>) -> R
     })
 }
 
-fn play(round: &mut Round<'_>, context: &StepContext, ledger: &mut Ledger<'_>) -> Result<()> {
+fn run_round(round: &mut Round<'_>, context: &StepContext, ledger: &mut Ledger<'_>) -> Result<()> {
     context.stop_signal().sleep(context.next_turn().unwrap_or_default())?;
     let (mut next, started) = (ledger.last().clone(), Instant::now());
     ledger.db().begin(true);

@@ -37,20 +37,20 @@ pub use collector::Collector;
 pub use conformance::{check_database, check_reader, check_store, check_writer};
 pub use sweep::Sweep;
 
-/// A repository and a scratch folder for one test. Backoffs and rate limits take no time in it.
+/// A repository and a scratch directory for one test. Backoffs and rate limits take no time in it.
 ///
 /// Running a second time after a failure is a restart.
 #[derive(Debug, Clone)]
 pub struct TestJob {
     repository: JobRepository,
     launcher: JobLauncher,
-    folder: Arc<Folder>,
+    directory: Arc<Directory>,
 }
 
 #[derive(Debug)]
-struct Folder(PathBuf);
+struct Directory(PathBuf);
 
-impl Drop for Folder {
+impl Drop for Directory {
     fn drop(&mut self) {
         let _ = std::fs::remove_dir_all(&self.0);
     }
@@ -64,12 +64,12 @@ impl TestJob {
 
     /// With this database.
     pub fn on(database: Database) -> Result<Self> {
-        let folder =
+        let directory =
             std::env::temp_dir().join(format!("batch-test-{}-{:x}", std::process::id(), fastrand::Rng::new().u64(..)));
-        std::fs::create_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        let (folder, repository) =
-            (Arc::new(Folder(folder)), JobRepository::with_prefix(database, JobRepository::DEFAULT_PREFIX)?);
-        Ok(Self { launcher: Self::launcher_on(repository.clone()), repository, folder })
+        std::fs::create_dir(&directory).with_context(|| format!("cannot create {}", directory.display()))?;
+        let (directory, repository) =
+            (Arc::new(Directory(directory)), JobRepository::with_prefix(database, JobRepository::DEFAULT_PREFIX)?);
+        Ok(Self { launcher: Self::launcher_on(repository.clone()), repository, directory })
     }
 
     fn launcher_on(repository: JobRepository) -> JobLauncher {
@@ -100,9 +100,9 @@ impl TestJob {
         self.repository.database().connect()
     }
 
-    /// A path in the scratch folder, which is removed with the last clone of this.
+    /// A path in the scratch directory, which is removed with the last clone of this.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.0.join(name)
+        self.directory.0.join(name)
     }
 
     /// An explorer of the repository.

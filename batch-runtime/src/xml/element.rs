@@ -7,15 +7,15 @@ use roxmltree::{Document, Node};
 
 use crate::{Error, Result};
 
-pub const MOST_BYTES: usize = 1 << 20;
-const MOST_DEPTH: usize = 32;
+pub const MAX_BYTES: usize = 1 << 20;
+const MAX_DEPTH: usize = 32;
 
 const BATCH: &str = "http://www.springframework.org/schema/batch";
 const BEANS: &str = "http://www.springframework.org/schema/beans";
 const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 
 pub fn document(bytes: &[u8]) -> Result<Document<'_>> {
-    if bytes.len() > MOST_BYTES {
+    if bytes.len() > MAX_BYTES {
         return Err("it is longer than 1 MiB, the limit for job definitions".into());
     }
     let text = str::from_utf8(bytes)
@@ -37,8 +37,8 @@ fn check_structure(text: &str) -> Result<()> {
         let start = reader.buffer_position() as usize;
         let refuse = |why: &dyn Display| Err(error_at(text.as_bytes(), start, why));
         match reader.read_event() {
-            Ok(Event::Start(_) | Event::Empty(_)) if depth == MOST_DEPTH => {
-                return refuse(&format_args!("elements are nested more than {MOST_DEPTH} deep"));
+            Ok(Event::Start(_) | Event::Empty(_)) if depth == MAX_DEPTH => {
+                return refuse(&format_args!("elements are nested more than {MAX_DEPTH} deep"));
             }
             Ok(Event::Start(_)) => depth += 1,
             Ok(Event::End(_)) => depth = depth.saturating_sub(1),

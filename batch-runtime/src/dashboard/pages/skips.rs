@@ -46,7 +46,7 @@ pub fn list(site: &Site, (Path(id), Query(query)): (Path<i64>, Query<SkipQuery>)
                     title="These skips and their errors, for a spreadsheet" {
                     "Download CSV"
                 }
-                a.button href=(rejects("")) title="The records byte for byte, to mend and run again" {
+                a.button href=(rejects("")) title="The records byte for byte, to fix and run again" {
                     "Download reject file"
                 }
             }

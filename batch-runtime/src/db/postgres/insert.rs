@@ -13,8 +13,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::column::{COLUMNS, Column};
 use super::encode::{Encoded, Target};
 use super::is_repeated_key;
+use super::precheck::{Precheck, try_each};
 use super::session::{Held, HeldInsert, OpenCopy, Session};
-use super::suspects::{Screen, try_each};
 use super::upsert::UpsertKey;
 use crate::db::{Insert, OnConflict, Reply, quote};
 use crate::error::{ConstraintViolation, Error, Result};
@@ -54,7 +54,7 @@ pub(super) struct Plan {
     copy: Option<String>,
     has_triggers: bool,
     upsert_key: Option<UpsertKey>,
-    screen: Option<Screen>,
+    precheck: Option<Precheck>,
 }
 
 pub(super) async fn run(
@@ -70,12 +70,12 @@ pub(super) async fn run(
     };
     session.has_run_triggers |= plan.has_triggers;
     plan.choose_array_types(rows);
-    let mut screen = plan.screen.take();
-    let outcome = plan.insert_settling_keys(session, rows, screen.as_mut(), refused, reply).await;
-    if let (Some(screen), Err(error)) = (&mut screen, &outcome) {
-        screen.learn(error);
+    let mut precheck = plan.precheck.take();
+    let outcome = plan.insert_settling_keys(session, rows, precheck.as_mut(), refused, reply).await;
+    if let (Some(precheck), Err(error)) = (&mut precheck, &outcome) {
+        precheck.learn(error);
     }
-    plan.screen = screen;
+    plan.precheck = precheck;
     insert.plan = Some(plan);
     outcome
 }
@@ -124,12 +124,12 @@ impl Plan {
             targets: columns.iter().map(Column::target).collect(),
             has_triggers,
             upsert_key,
-            screen: None,
+            precheck: None,
             columns,
         };
         // A trigger may care in what order rows come.
         if is_plain && !has_triggers {
-            plan.screen = Some(Screen::new(session, &plan, &table, plain_insert).await?);
+            plan.precheck = Some(Precheck::new(session, &plan, &table, plain_insert).await?);
         }
         Ok(plan)
     }
@@ -139,13 +139,13 @@ impl Plan {
         &mut self,
         session: &mut Session,
         rows: &Rows,
-        mut screen: Option<&mut Screen>,
+        mut precheck: Option<&mut Precheck>,
         refused: &mut Vec<(usize, Error)>,
         reply: Reply,
     ) -> Result<()> {
         while reply == Reply::Now && self.upsert_key.as_ref().is_some_and(|key| key.may_miss(self)) {
             session.hold(Held::Control("SAVEPOINT batch_upsert".to_owned()));
-            match self.insert_all(session, rows, screen.as_deref_mut(), refused, reply).await {
+            match self.insert_all(session, rows, precheck.as_deref_mut(), refused, reply).await {
                 Err(error) if is_repeated_key(&error) => {
                     session.hold(Held::Control("ROLLBACK TO batch_upsert; RELEASE batch_upsert".to_owned()));
                     refused.clear();
@@ -154,14 +154,14 @@ impl Plan {
                 outcome => return outcome.map(|()| session.hold(Held::Control("RELEASE batch_upsert".to_owned()))),
             }
         }
-        self.insert_all(session, rows, screen, refused, reply).await
+        self.insert_all(session, rows, precheck, refused, reply).await
     }
 
     async fn insert_all(
         &self,
         session: &mut Session,
         rows: &Rows,
-        mut screen: Option<&mut Screen>,
+        mut precheck: Option<&mut Precheck>,
         refused: &mut Vec<(usize, Error)>,
         reply: Reply,
     ) -> Result<()> {
@@ -181,17 +181,17 @@ impl Plan {
         let mut start = 0;
         for end in ends.into_iter().chain([fitting.len()]) {
             let run = &fitting[std::mem::replace(&mut start, end)..end];
-            let suspects = match &mut screen {
-                Some(screen) => screen.suspects(session, self, rows, run).await?,
+            let candidates = match &mut precheck {
+                Some(precheck) => precheck.candidates(session, self, rows, run).await?,
                 None => Vec::new(),
             };
-            if suspects.is_empty() {
+            if candidates.is_empty() {
                 self.insert(session, rows, run, if end == fitting.len() { reply } else { Reply::Now }).await?;
             } else {
                 let others: Vec<usize> =
-                    run.iter().copied().filter(|row| suspects.binary_search(row).is_err()).collect();
+                    run.iter().copied().filter(|row| candidates.binary_search(row).is_err()).collect();
                 self.insert(session, rows, &others, Reply::Later).await?;
-                try_each(session, self, rows, &suspects, refused).await?;
+                try_each(session, self, rows, &candidates, refused).await?;
             }
         }
         Ok(())

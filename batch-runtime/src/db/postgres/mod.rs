@@ -7,9 +7,9 @@ mod decode;
 mod driver;
 mod encode;
 mod insert;
+mod precheck;
 mod session;
 mod state;
-mod suspects;
 mod upsert;
 
 use std::sync::{Mutex, PoisonError};

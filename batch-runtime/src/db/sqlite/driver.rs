@@ -10,7 +10,7 @@ use super::bind::bind;
 use super::checkpointer::Checkpointer;
 use super::session::{self, Hooks};
 use super::versions::column_names;
-use super::{DatabaseFile, LockFolder, classify, insert};
+use super::{DatabaseFile, LockDirectory, classify, insert};
 use crate::db::{Access, Driver, Op};
 use crate::error::{Error, Result, Transient, fail, fail_quoting};
 use crate::fault::StopSignal;
@@ -33,7 +33,7 @@ pub(super) struct SqliteDriver {
 }
 
 impl SqliteDriver {
-    pub fn open(file: &DatabaseFile, access: Access, folder: Option<&LockFolder>) -> Result<Self> {
+    pub fn open(file: &DatabaseFile, access: Access, directory: Option<&LockDirectory>) -> Result<Self> {
         file.verify()?;
         let mut flags = OpenFlags::default();
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, access == Access::Own);
@@ -56,8 +56,8 @@ impl SqliteDriver {
             has_new_change: false,
         };
         driver.script("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -6144")?;
-        if let (Some(folder), Access::Own) = (folder, access) {
-            driver.turnstile = Some(folder.turnstile()?);
+        if let (Some(directory), Access::Own) = (directory, access) {
+            driver.turnstile = Some(directory.turnstile()?);
             driver.checkpointer = Some(Checkpointer::new(file.path.clone()));
             // Each time the log starts over, the committing thread waits for the disk three times.
             driver.script("PRAGMA wal_autocheckpoint = 8000")?;

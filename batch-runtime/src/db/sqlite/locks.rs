@@ -1,4 +1,4 @@
-//! Lock files in a folder beside the database. The database file itself is never locked by us,
+//! Lock files in a directory beside the database. The database file itself is never locked by us,
 //! because closing any handle to it would drop SQLite's own locks.
 
 use std::fs::{self, File, TryLockError};
@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use crate::db::Lease;
 use crate::error::{Context, Result};
 
-pub(super) struct LockFolder(PathBuf);
+pub(super) struct LockDirectory(PathBuf);
 
-impl LockFolder {
+impl LockDirectory {
     pub fn beside(database: &Path) -> Self {
         let mut name = database.as_os_str().to_owned();
         name.push("-locks");

@@ -22,7 +22,7 @@ use crate::error::{ConstraintViolation, Context, Error, Result, Transient, fail}
 pub(crate) use affinity::Affinity;
 use driver::SqliteDriver;
 use file::DatabaseFile;
-use locks::LockFolder;
+use locks::LockDirectory;
 use versions::extended_code;
 
 pub(super) struct Sqlite {
@@ -32,7 +32,7 @@ pub(super) struct Sqlite {
 }
 
 enum Place {
-    File(LockFolder, Access),
+    File(LockDirectory, Access),
     /// The database lasts as long as one connection to it does.
     Memory {
         locks: LocalLocks,
@@ -48,7 +48,7 @@ impl Sqlite {
         if path.is_dir() {
             fail!("cannot open the database {}: it is a directory", path.display());
         }
-        let place = Place::File(LockFolder::beside(&path), access);
+        let place = Place::File(LockDirectory::beside(&path), access);
         Ok(Self { name: path.display().to_string(), file: DatabaseFile::new(path), place })
     }
 
@@ -68,7 +68,7 @@ impl Sqlite {
 fn resolve(path: &Path) -> std::io::Result<PathBuf> {
     let path = std::path::absolute(path)?;
     match (path.canonicalize(), path.parent(), path.file_name()) {
-        (Err(_), Some(folder), Some(name)) => Ok(folder.canonicalize()?.join(name)),
+        (Err(_), Some(directory), Some(name)) => Ok(directory.canonicalize()?.join(name)),
         (resolved, ..) => resolved,
     }
 }
@@ -88,7 +88,7 @@ impl Backend for Sqlite {
 
     fn connect(&self) -> Result<Box<dyn Driver>> {
         let driver = match &self.place {
-            Place::File(folder, access) => SqliteDriver::open(&self.file, *access, Some(folder)),
+            Place::File(directory, access) => SqliteDriver::open(&self.file, *access, Some(directory)),
             Place::Memory { .. } => SqliteDriver::open(&self.file, Access::Own, None),
         };
         Ok(Box::new(driver.with_context(|| format!("cannot open the database {}", self.name))?))
@@ -96,21 +96,21 @@ impl Backend for Sqlite {
 
     fn hold(&self, key: &str) -> Result<Box<dyn Lease>> {
         match &self.place {
-            Place::File(folder, _) => folder.hold(key),
+            Place::File(directory, _) => directory.hold(key),
             Place::Memory { locks, .. } => Ok(locks.hold(key)),
         }
     }
 
     fn is_held(&self, key: &str) -> Result<bool> {
         match &self.place {
-            Place::File(folder, _) => folder.is_held(key),
+            Place::File(directory, _) => directory.is_held(key),
             Place::Memory { locks, .. } => Ok(locks.is_held(key)),
         }
     }
 
     fn raise_flag(&self, key: &str) -> Result<bool> {
         match &self.place {
-            Place::File(folder, _) => folder.raise_flag(key)?,
+            Place::File(directory, _) => directory.raise_flag(key)?,
             Place::Memory { locks, .. } => locks.raise_flag(key),
         }
         Ok(true)
@@ -118,7 +118,7 @@ impl Backend for Sqlite {
 
     fn flag(&self, key: &str) -> Option<bool> {
         Some(match &self.place {
-            Place::File(folder, _) => folder.flag(key),
+            Place::File(directory, _) => directory.flag(key),
             Place::Memory { locks, .. } => locks.flag(key),
         })
     }

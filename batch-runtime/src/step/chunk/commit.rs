@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{ChunkLoop, Records, Supply};
+use super::{ChunkLoop, ChunkSource, Records};
 use crate::db::{DeferredChecks, Meanwhile};
 use crate::error::Result;
 use crate::item::{Access, Counts, Effects, Source};
@@ -17,7 +17,7 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 const PREVIEWS: usize = 3;
 
 /// What the loop carries from one commit to the next.
-pub(super) struct Pace {
+pub(super) struct CommitState {
     pub timings: Timings,
     /// The counts before the chunk in hand.
     before: Counts,
@@ -39,7 +39,7 @@ pub(super) struct Pace {
     pub final_position: Option<String>,
 }
 
-impl Pace {
+impl CommitState {
     pub fn new() -> Self {
         Self {
             timings: Timings::default(),
@@ -75,15 +75,15 @@ impl ChunkLoop<'_, '_> {
     pub(super) fn begin(&mut self) {
         let can_redo =
             matches!(self.access, Access::Replayable | Access::InTransaction) && self.stages.sink.effects().can_undo();
-        self.pace.flush = !can_redo || self.pace.flushed.elapsed() >= FLUSH_INTERVAL;
-        self.pace.holds_work = None;
-        self.pace.is_unanswered = false;
-        self.ledger.db().begin(self.pace.flush);
+        self.commit_state.flush = !can_redo || self.commit_state.flushed.elapsed() >= FLUSH_INTERVAL;
+        self.commit_state.holds_work = None;
+        self.commit_state.is_unanswered = false;
+        self.ledger.db().begin(self.commit_state.flush);
     }
 
     /// Commits the chunk's rows, skips, counts, state and position together.
-    /// While a server does so, `supply` can make the next chunk ready.
-    pub(super) fn commit(&mut self, chunk: &Records, supply: Option<&mut Supply<'_>>) -> Result<()> {
+    /// While a server does so, `source` can make the next chunk ready.
+    pub(super) fn commit(&mut self, chunk: &Records, source: Option<&mut ChunkSource<'_>>) -> Result<()> {
         if chunk.len() == 0 {
             self.ledger.db().rollback();
             return Ok(());
@@ -92,10 +92,10 @@ impl ChunkLoop<'_, '_> {
         let holds_work = self.ledger.db().has_begun();
         // A file may run ahead of the disk only if going back to an earlier checkpoint undoes nothing else.
         // Its first chunk never does, or a file that was deleted would pass for one that a power loss has emptied.
-        let flush_output = self.pace.flush || holds_work || self.ledger.last().commits == 0;
+        let flush_output = self.commit_state.flush || holds_work || self.ledger.last().commits == 0;
         let (writer, last) = (self.stages.sink.checkpoint(flush_output)?, self.ledger.last());
         let is_at_risk = self.stages.sink.effects() == Effects::Staged && !flush_output;
-        self.pace.holds_work = Some(holds_work);
+        self.commit_state.holds_work = Some(holds_work);
         self.skipped.list.sort_by_key(|(index, ..)| *index);
         self.ledger.db().end_user_statements()?;
 
@@ -119,18 +119,18 @@ impl ChunkLoop<'_, '_> {
                 .limit_exceeded(chunk.place(*index..index + 1), "counting the skips of all partitions".into()));
         }
         let skips = self.new_skips(chunk);
-        let mut meanwhile = supply.map(|supply| || supply.use_wait());
+        let mut meanwhile = source.map(|source| || source.use_wait());
         self.ledger.commit(&next, &skips, meanwhile.as_mut().map(|work| work as &mut Meanwhile<'_>))?;
-        if self.pace.flush {
-            self.pace.flushed = Instant::now();
+        if self.commit_state.flush {
+            self.commit_state.flushed = Instant::now();
         }
-        self.pace.quickest_commit = self.pace.quickest_commit.min(started.elapsed());
+        self.commit_state.quickest_commit = self.commit_state.quickest_commit.min(started.elapsed());
         Ok(())
     }
 
     /// The time that is not reading or processing is writing, the last commit's included.
     pub(super) fn timings(&self) -> Timings {
-        let Timings { read_micros, process_micros, .. } = self.pace.timings;
+        let Timings { read_micros, process_micros, .. } = self.commit_state.timings;
         let write_micros = micros_since(self.started).saturating_sub(read_micros + process_micros);
         Timings { read_micros, process_micros, write_micros }
     }
@@ -146,9 +146,9 @@ impl ChunkLoop<'_, '_> {
     }
 
     /// Tells the listeners and the sizer of a chunk that has committed.
-    pub(super) fn announce(&mut self, chunk: &Records, supply: &Supply<'_>) {
+    pub(super) fn announce(&mut self, chunk: &Records, source: &ChunkSource<'_>) {
         if chunk.is_last {
-            self.pace.final_position = Some(chunk.position.clone());
+            self.commit_state.final_position = Some(chunk.position.clone());
         }
         if chunk.len() == 0 {
             return;
@@ -164,25 +164,26 @@ impl ChunkLoop<'_, '_> {
             let written =
                 (0..chunk.len()).filter(|index| self.skipped.list.binary_search_by_key(index, |skip| skip.0).is_err());
             for output in
-                written.flat_map(|index| chunk.outputs_of(index..index + 1)).take(PREVIEWS - self.pace.previews)
+                written.flat_map(|index| chunk.outputs_of(index..index + 1)).take(PREVIEWS - self.commit_state.previews)
             {
-                self.pace.previews += 1;
+                self.commit_state.previews += 1;
                 if let Some(item) = self.stages.sink.preview(chunk, output) {
                     listeners.tell(|listener| listener.on_preview(&self.context, &item));
                 }
             }
         }
         if let Some((index, ..)) = self.skipped.list.last() {
-            self.pace.framed = chunk.origins.source(*index).cloned();
+            self.commit_state.framed = chunk.origins.source(*index).cloned();
         }
-        let (total, before, elapsed) = (self.ledger.last().counts, self.pace.before, self.pace.chunk_started.elapsed());
+        let (total, before, elapsed) =
+            (self.ledger.last().counts, self.commit_state.before, self.commit_state.chunk_started.elapsed());
         let counts = Counts {
             read: total.read - before.read,
             written: total.written - before.written,
             filtered: total.filtered - before.filtered,
             skipped: total.skipped - before.skipped,
         };
-        supply.sizer.observe(chunk.origins.records as usize, elapsed, self.pace.quickest_commit);
+        source.sizer.observe(chunk.origins.records as usize, elapsed, self.commit_state.quickest_commit);
         self.run.announce(&Progress { chunk: counts, total, fraction: chunk.progress, elapsed });
     }
 }

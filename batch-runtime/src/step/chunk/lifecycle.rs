@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::sizing::Sizer;
-use super::stages::Feed;
-use super::supply::ReadErrors;
-use super::{ChunkLoop, ChunkSize, Exit, Pace, Records, Skipped, Stages, Supply};
+use super::source::ReadErrors;
+use super::stages::DynReader;
+use super::{ChunkLoop, ChunkSize, ChunkSource, CommitState, Exit, Records, Skipped, Stages};
 use crate::db::{Access, Db};
 use crate::disk;
 use crate::error::{Context, Failure, Result, fail};
@@ -21,7 +21,7 @@ use crate::step::builder::Check;
 use crate::step::run::{Environment, StepRun};
 
 pub(in crate::step) fn execute(
-    feed: &mut dyn Feed,
+    reader: &mut dyn DynReader,
     mut stages: Stages<'_>,
     checks: &[Box<Check<'_>>],
     options: &Options,
@@ -31,9 +31,9 @@ pub(in crate::step) fn execute(
     if run.start.parent.is_none() {
         let is_first_start = run.facts.output.is_none();
         if is_first_start {
-            run.refuse_if_renamed(options, Some((feed.describe(), stages.sink.describe())))?;
+            run.refuse_if_renamed(options, Some((reader.describe(), stages.sink.describe())))?;
         }
-        run.check_shared_input(options, &feed.describe(), is_first_start)?;
+        run.check_shared_input(options, &reader.describe(), is_first_start)?;
     }
     let mut is_reader_open = false;
     let outcome = run.with_ledger(stages.database(options)?.as_deref(), |run, ledger| {
@@ -42,32 +42,32 @@ pub(in crate::step) fn execute(
         let mut attempts = retry.attempts();
         let sizer = Sizer::new(options.chunk.unwrap_or(ChunkSize::Auto), options.workers);
         is_reader_open = !ledger.last().done;
-        open(feed, &mut stages, options, run, ledger)?;
+        open(reader, &mut stages, options, run, ledger)?;
         while !ledger.last().done {
             let mut chunks = ChunkLoop {
                 stages: Stages { transform: &mut *stages.transform, sink: &mut *stages.sink },
                 ledger,
                 run,
                 options,
-                access: feed.access(),
+                access: reader.access(),
                 context: run.context.clone(),
                 skipped: Skipped::default(),
-                pace: Pace::new(),
+                commit_state: CommitState::new(),
                 started,
             };
-            let exit = Supply::with(feed, options, &sizer, |supply| {
+            let exit = ChunkSource::with(reader, options, &sizer, |source| {
                 // The reading thread is waited for next, and may itself be waiting for the transaction's lock.
-                Failure::catch(|| chunks.run_verified(supply, &mut attempts))
+                Failure::catch(|| chunks.run_verified(source, &mut attempts))
                     .inspect_err(|_| chunks.ledger.db().rollback())
             });
             if let Exit::Finished = exit.inspect_err(|_| chunks.flush_output())? {
-                feed.close().context("cannot close the reader").inspect_err(|_| chunks.flush_output())?;
+                reader.close().context("cannot close the reader").inspect_err(|_| chunks.flush_output())?;
                 is_reader_open = false;
                 chunks.seal(checks)?;
             }
             is_reader_open |= !ledger.last().done;
             while !ledger.last().done
-                && let Err(error) = open(feed, &mut stages, options, run, ledger)
+                && let Err(error) = open(reader, &mut stages, options, run, ledger)
             {
                 run.recover(ledger, &mut attempts, error)?;
             }
@@ -81,7 +81,7 @@ pub(in crate::step) fn execute(
     if outcome.is_err() {
         stages.sink.abort();
         // The step's own error is the one to report.
-        let _ = is_reader_open.then(|| feed.close());
+        let _ = is_reader_open.then(|| reader.close());
     }
     outcome?;
     match &options.reject_file {
@@ -93,24 +93,24 @@ pub(in crate::step) fn execute(
 }
 
 fn validate(options: &Options, stages: &Stages<'_>) -> Result<()> {
-    let nature = stages.transform.nature();
+    let traits = stages.transform.traits();
     if !options.chunk.is_some_and(ChunkSize::is_valid) {
         fail!("the chunk size must be from 1 to {}", ChunkSize::MAX);
     }
     if options.skip.is_some() != options.skip_limit.is_some() {
         fail!("`skip` and `skip_limit` go together; give both or neither");
     }
-    if nature.consumes && ((options.retries && nature.can_fail) || (nature.stateful && options.is_tolerant())) {
+    if traits.consumes && ((options.retries && traits.can_fail) || (traits.stateful && options.is_tolerant())) {
         fail!(
             "its function takes the item by value, so it cannot be called twice as `retry` or `skip` needs here; put them in #[step(..)], or build it with `by_ref`"
         );
     }
     match options.workers {
-        Some(_) if nature.stateful => {
+        Some(_) if traits.stateful => {
             fail!("a function that takes `&Db` or a state handles one item at a time, so it cannot have threads")
         }
-        Some(count) if !(1..=nature.most_workers).contains(&count) => {
-            fail!("its function can work on 1 to {} items at once, not {count}", nature.most_workers)
+        Some(count) if !(1..=traits.max_workers).contains(&count) => {
+            fail!("its function can work on 1 to {} items at once, not {count}", traits.max_workers)
         }
         _ => {}
     }
@@ -165,14 +165,14 @@ fn write_setup<'a>(context: &'a StepContext, db: &'a Db, state: TypeId) -> Resul
 }
 
 fn open(
-    feed: &mut dyn Feed,
+    reader: &mut dyn DynReader,
     stages: &mut Stages<'_>,
     options: &Options,
     run: &mut StepRun<'_>,
     ledger: &mut Ledger<'_>,
 ) -> Result<()> {
     let Owner { secrets, links, .. } = &run.environment.owner;
-    let input = secrets.mask(&feed.describe());
+    let input = secrets.mask(&reader.describe());
     let output = secrets.mask(&stages.sink.describe());
     let resuming = ledger.last().commits > 0 || ledger.last().done;
     let by_record = resuming && options.resume_by_record;
@@ -223,11 +223,12 @@ fn open(
         already_read,
         previous,
     };
-    feed.open(ledger.last().reader.as_deref().filter(|_| !by_record), &mut setup)
-        .map_err(|error| options.discreet(error))?;
+    reader
+        .open(ledger.last().reader.as_deref().filter(|_| !by_record), &mut setup)
+        .map_err(|error| options.redact(error))?;
     let Remembered { values, unnamed: plan, .. } = setup.remembered;
     if by_record {
-        pass_over(feed, options, already_read).map_err(|error| options.discreet(error))?;
+        pass_over(reader, options, already_read).map_err(|error| options.redact(error))?;
     }
 
     run.note(StepFacts {
@@ -249,12 +250,12 @@ fn is_same_place(before: &str, now: &str, links: &[(String, String)]) -> bool {
 }
 
 /// Reads and drops the records that have been committed, good or bad.
-fn pass_over(feed: &mut dyn Feed, options: &Options, records: u64) -> Result<()> {
+fn pass_over(reader: &mut dyn DynReader, options: &Options, records: u64) -> Result<()> {
     let lenient = Options { skip: Some(Arc::new(Errors::any())), ..options.clone() };
     let (mut chunk, mut errors, mut passed) = (Records::default(), ReadErrors::new(&lenient), 0);
     while passed < records && !chunk.is_last {
         chunk.clear();
-        feed.fill(
+        reader.fill(
             &mut chunk,
             &Fill { records: (records - passed).min(1000) as usize, bytes: 1 << 20, keep_text: false, decode: true },
             &mut errors,
@@ -296,7 +297,7 @@ impl ChunkLoop<'_, '_> {
             done: true,
             timings: self.timings(),
             progress: Some(1.0),
-            reader: self.pace.final_position.take(),
+            reader: self.commit_state.final_position.take(),
             writer: Some(self.stages.sink.checkpoint(true)?),
             state: Some(self.stages.transform.save(true)?),
             fallback: None,

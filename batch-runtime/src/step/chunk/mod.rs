@@ -7,8 +7,8 @@ mod records;
 mod recovery;
 mod sizing;
 mod skipping;
+mod source;
 mod stages;
-mod supply;
 mod tables;
 
 use std::time::Instant;
@@ -19,14 +19,14 @@ use crate::error::{Phase, Result};
 use crate::fault::Attempts;
 use crate::item::{Access, StepContext};
 use crate::repository::Ledger;
-use commit::{Pace, micros_since};
+use commit::{CommitState, micros_since};
 pub(super) use lifecycle::execute;
 use records::Records;
 use recovery::Next;
 pub use sizing::ChunkSize;
 use skipping::Skipped;
+use source::ChunkSource;
 pub(super) use stages::{Stages, Transformer, WriterSink};
-use supply::Supply;
 
 /// How the loop ended.
 enum Exit {
@@ -45,17 +45,17 @@ struct ChunkLoop<'a, 'l> {
     context: StepContext,
     /// The skips of the chunk in hand.
     skipped: Skipped,
-    pace: Pace,
+    commit_state: CommitState,
     started: Instant,
 }
 
 impl ChunkLoop<'_, '_> {
-    fn run(&mut self, supply: &mut Supply<'_>, attempts: &mut Attempts<'_>) -> Result<Exit> {
+    fn run(&mut self, source: &mut ChunkSource<'_>, attempts: &mut Attempts<'_>) -> Result<Exit> {
         loop {
             self.context.stop_signal().check()?;
-            let Some(mut chunk) = self.read(supply, attempts)? else { return Ok(Exit::Rewind) };
+            let Some(mut chunk) = self.read(source, attempts)? else { return Ok(Exit::Rewind) };
             self.process(&mut chunk)?;
-            while let Err(error) = self.write(&mut chunk).and_then(|()| self.commit(&chunk, Some(supply))) {
+            while let Err(error) = self.write(&mut chunk).and_then(|()| self.commit(&chunk, Some(source))) {
                 match self.recover(&mut chunk, attempts, error)? {
                     Next::Continue => break,
                     Next::WriteAgain => {}
@@ -65,27 +65,27 @@ impl ChunkLoop<'_, '_> {
             if chunk.len() > 0 {
                 attempts.reset();
             }
-            self.announce(&chunk, supply);
+            self.announce(&chunk, source);
             if chunk.is_last {
                 return Ok(Exit::Finished);
             }
-            supply.recycle(chunk);
+            source.recycle(chunk);
         }
     }
 
     /// Takes the next chunk, and skips what could not be read. A record is never read twice for a
     /// retry. Only after an outage, for which this gives `None`, does the reader go back to its checkpoint.
-    fn read(&mut self, supply: &mut Supply<'_>, attempts: &mut Attempts<'_>) -> Result<Option<Records>> {
+    fn read(&mut self, source: &mut ChunkSource<'_>, attempts: &mut Attempts<'_>) -> Result<Option<Records>> {
         let started = Instant::now();
-        self.pace.start_chunk(self.ledger.last());
-        if self.access == Access::InTransaction && supply.interruption.is_none() {
+        self.commit_state.start_chunk(self.ledger.last());
+        if self.access == Access::InTransaction && source.interruption.is_none() {
             self.begin();
-            supply.interruption = supply.fetch(self.ledger.db()).err();
+            source.interruption = source.fetch(self.ledger.db()).err();
         }
-        if let Some(outage) = supply.interruption.take() {
+        if let Some(outage) = source.interruption.take() {
             return self.recover_reader(attempts, outage).map(|()| None);
         }
-        let mut chunk = supply.next()?;
+        let mut chunk = source.next()?;
         chunk.first_record = self.ledger.last().counts.read + 1;
         self.skipped.clear();
         for (index, error) in std::mem::take(&mut chunk.unreadable) {
@@ -94,14 +94,14 @@ impl ChunkLoop<'_, '_> {
         if let Some(error) = chunk.failure.take() {
             return Err(error);
         }
-        self.pace.timings.read_micros += micros_since(started);
+        self.commit_state.timings.read_micros += micros_since(started);
         Ok(Some(chunk))
     }
 
     /// Runs the function on each item: retry first, then skip. A function that takes `&Db` or
     /// `#[state]` runs inside `write` instead, where its work can be undone.
     fn process(&mut self, chunk: &mut Records) -> Result<()> {
-        if self.stages.transform.nature().stateful {
+        if self.stages.transform.traits().stateful {
             return Ok(());
         }
         let (started, retry) = (Instant::now(), &self.run.retry);
@@ -121,7 +121,7 @@ impl ChunkLoop<'_, '_> {
                 chunk.pass_over();
             }
         }
-        self.pace.timings.process_micros += micros_since(started);
+        self.commit_state.timings.process_micros += micros_since(started);
         Ok(())
     }
 }

@@ -16,7 +16,7 @@ impl ChunkLoop<'_, '_> {
     /// Waits out an error that came between two records, if it may be retried.
     pub(super) fn recover_reader(&mut self, attempts: &mut Attempts<'_>, outage: Error) -> Result<()> {
         let read = self.ledger.last().counts.read;
-        let explain = |error| self.options.discreet(error).context(format_args!("cannot read after record {read}"));
+        let explain = |error| self.options.redact(error).context(format_args!("cannot read after record {read}"));
         self.run.recover(self.ledger, attempts, outage).map(drop).map_err(explain)
     }
 
@@ -28,25 +28,25 @@ impl ChunkLoop<'_, '_> {
         attempts: &mut Attempts<'_>,
         mut error: Error,
     ) -> Result<Next> {
-        if self.pace.is_unanswered && !error.is_outage() && error.failure().is_none() {
+        if self.commit_state.is_unanswered && !error.is_outage() && error.failure().is_none() {
             self.ledger.db().rollback();
             self.stages.sink.undo();
             self.skipped.forget_from(Phase::Write, chunk);
-            self.pace.may_leave_unanswered = false;
+            self.commit_state.may_leave_unanswered = false;
             return Ok(Next::WriteAgain);
         }
         if self.may_isolate_deferred(&error) {
             self.ledger.db().rollback();
             // If the tables cannot be read, the commit's own error is the one to report.
-            if self.pace.deferred.watch(self.ledger.db(), &error).unwrap_or(false) {
+            if self.commit_state.deferred.watch(self.ledger.db(), &error).unwrap_or(false) {
                 return self.forget_writes(chunk).map(|()| Next::WriteAgain);
             }
         }
         let options = self.options;
         let place = chunk.place(0..chunk.len());
-        let explain = |error| options.discreet(error).context(format_args!("cannot commit {place}"));
+        let explain = |error| options.redact(error).context(format_args!("cannot commit {place}"));
         loop {
-            let only_the_commit_failed = self.pace.holds_work == Some(false);
+            let only_the_commit_failed = self.commit_state.holds_work == Some(false);
             if error.failure().is_some() {
                 return Err(error);
             }
@@ -84,7 +84,7 @@ impl ChunkLoop<'_, '_> {
     /// After a rollback: goes back to before the chunk was written.
     pub(super) fn forget_writes(&mut self, chunk: &mut Records) -> Result<()> {
         self.reopen_writer()?;
-        let stateful = self.stages.transform.nature().stateful;
+        let stateful = self.stages.transform.traits().stateful;
         self.skipped.forget_from(if stateful { Phase::Process } else { Phase::Write }, chunk);
         chunk.forget_outputs_from(if stateful { 0 } else { chunk.len() });
         Ok(())

@@ -32,7 +32,7 @@ impl Options {
             "{others}Fix the input, or allow more with `--set {}.skip_limit=N`. The `skips` command lists those of earlier chunks.",
             self.name
         );
-        Failure::SkipLimitExceeded { limit: self.limit().to_string(), place, advice, source: self.discreet(source) }
+        Failure::SkipLimitExceeded { limit: self.limit().to_string(), place, advice, source: self.redact(source) }
             .into()
     }
 
@@ -51,7 +51,7 @@ impl Options {
         self.skip_limit.unwrap_or(SkipLimit::Count(0))
     }
 
-    pub(super) fn discreet(&self, error: Error) -> Error {
+    pub(super) fn redact(&self, error: Error) -> Error {
         if self.sensitive && !error.is_of_the_run() { Error::without_values(error.outline()) } else { error }
     }
 }
@@ -100,7 +100,7 @@ impl ChunkLoop<'_, '_> {
     }
 
     pub(super) fn new_skips<'c>(&self, chunk: &'c Records) -> Vec<NewSkip<'c>> {
-        let mut framed = self.pace.framed.clone();
+        let mut framed = self.commit_state.framed.clone();
         let describe = |(index, phase, error): &(usize, Phase, Error)| {
             let source = chunk.origins.source(*index);
             let unframed = source.filter(|source| {
@@ -132,7 +132,7 @@ impl ChunkLoop<'_, '_> {
             text += &format!("Its chunk is not committed, and has {} more:\n", list.len());
         }
         for (index, _, error) in list.into_iter().take(SHOWN) {
-            text += &format!("  {}: {}\n", chunk.place(index..index + 1), self.options.discreet(error));
+            text += &format!("  {}: {}\n", chunk.place(index..index + 1), self.options.redact(error));
         }
         text
     }
@@ -155,10 +155,10 @@ impl ChunkLoop<'_, '_> {
         let place = chunk.place(items);
         match error.failure() {
             Some(Failure::Stopped | Failure::OwnershipLost) => error,
-            Some(_) => self.options.discreet(error).context(format_args!("cannot {phase} {place}")),
+            Some(_) => self.options.redact(error).context(format_args!("cannot {phase} {place}")),
             None => {
                 let advice = skip_advice(&error, self.options.skip.is_some());
-                Failure::NotSkippable { phase, place, advice, source: self.options.discreet(error) }.into()
+                Failure::NotSkippable { phase, place, advice, source: self.options.redact(error) }.into()
             }
         }
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::Records;
 use super::records::DecodeAll;
-use super::supply::ReadErrors;
+use super::source::ReadErrors;
 use crate::db::Db;
 use crate::error::{Error, Phase, Result};
 use crate::fault::RetryTemplate;
@@ -15,7 +15,7 @@ use crate::item::{
     Access, Chunk, Effects, Fill, ReadChunk, ReadSetup, Reader, StepContext, Summary, WriteSetup, Writer,
 };
 use crate::record::{Decode, stored};
-use crate::step::function::{Ahead, Call, Nature};
+use crate::step::function::{Ahead, Call, Traits};
 use crate::step::{Options, Processor};
 
 pub(in crate::step) struct Stages<'a> {
@@ -23,7 +23,7 @@ pub(in crate::step) struct Stages<'a> {
     pub sink: &'a mut dyn Sink,
 }
 
-pub(in crate::step) trait Feed: Send {
+pub(in crate::step) trait DynReader: Send {
     fn open(&mut self, checkpoint: Option<&str>, setup: &mut ReadSetup<'_>) -> Result<()>;
     fn fill(&mut self, chunk: &mut Records, fill: &Fill, errors: &mut ReadErrors<'_>) -> Result<()>;
     fn fetch(&mut self, db: &Db, count: usize) -> Result<()>;
@@ -32,7 +32,7 @@ pub(in crate::step) trait Feed: Send {
     fn access(&self) -> Access;
 }
 
-impl<R: Reader> Feed for R {
+impl<R: Reader> DynReader for R {
     fn open(&mut self, checkpoint: Option<&str>, setup: &mut ReadSetup<'_>) -> Result<()> {
         Reader::open(self, checkpoint.map(stored::from_text).transpose()?, setup)
     }
@@ -103,7 +103,7 @@ fn decode_all<T: Send + 'static>(decode: Decode<T>) -> Box<DecodeAll> {
 }
 
 pub(in crate::step) trait Transform {
-    fn nature(&self) -> Nature;
+    fn traits(&self) -> Traits;
     fn prepare(
         &mut self,
         chunk: &mut Records,
@@ -139,8 +139,8 @@ impl<'p, P: Processor> Transformer<'p, P> {
 }
 
 impl<P: Processor> Transform for Transformer<'_, P> {
-    fn nature(&self) -> Nature {
-        self.processor.nature()
+    fn traits(&self) -> Traits {
+        self.processor.traits()
     }
 
     fn prepare(

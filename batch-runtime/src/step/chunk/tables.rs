@@ -1,7 +1,7 @@
 //! Whether the step's tables still hold its rows. One that lost a partition's rows can look whole to
 //! the next, so partitions vouch for each other.
 
-use super::{ChunkLoop, Exit, Supply};
+use super::{ChunkLoop, ChunkSource, Exit};
 use crate::db::Loaded;
 use crate::error::Result;
 use crate::fault::Attempts;
@@ -12,9 +12,9 @@ const MAX_SIBLINGS: usize = 8;
 
 impl ChunkLoop<'_, '_> {
     /// Runs the loop between two looks at the tables.
-    pub(super) fn run_verified(&mut self, supply: &mut Supply<'_>, attempts: &mut Attempts<'_>) -> Result<Exit> {
+    pub(super) fn run_verified(&mut self, source: &mut ChunkSource<'_>, attempts: &mut Attempts<'_>) -> Result<Exit> {
         let is_finished = self.with_retries(attempts, |chunks| chunks.verify_tables())?
-            && matches!(self.run(supply, attempts)?, Exit::Finished)
+            && matches!(self.run(source, attempts)?, Exit::Finished)
             && self.with_retries(attempts, |chunks| chunks.verify_tables())?;
         Ok(if is_finished { Exit::Finished } else { Exit::Rewind })
     }

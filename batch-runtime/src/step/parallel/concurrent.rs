@@ -7,7 +7,7 @@ use super::{FirstFatal, Prepared};
 use crate::error::{Failure, Result};
 use crate::fault::{block_on, sleep_unless_stopped};
 use crate::item::StepContext;
-use crate::step::function::{Ahead, Call, Nature};
+use crate::step::function::{Ahead, Call, Traits};
 use crate::step::{ChunkStep, Processor};
 
 /// As [`by_value`](crate::by_value), for an async function.
@@ -78,8 +78,8 @@ where
     type Out = Out;
     type State = ();
 
-    fn nature(&self) -> Nature {
-        Nature { consumes: self.consumes, stateful: false, can_fail: true, most_workers: 100_000 }
+    fn traits(&self) -> Traits {
+        Traits { consumes: self.consumes, stateful: false, can_fail: true, max_workers: 100_000 }
     }
 
     fn prepare(&self, items: &mut [Option<In>], ahead: &Ahead<'_>) -> Result<()> {

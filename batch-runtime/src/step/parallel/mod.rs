@@ -29,7 +29,7 @@ impl<T> Prepared<T> {
         slots.resize_with(len, || None);
         for (index, result) in results {
             // Its attempts are used up, and the loop must not count them again.
-            slots[index] = Some(result.map_err(Error::judged));
+            slots[index] = Some(result.map_err(Error::with_retries_exhausted));
         }
     }
 

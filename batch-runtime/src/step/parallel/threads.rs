@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{FirstFatal, Prepared};
 use crate::error::{Context, Failure, Result};
 use crate::item::StepContext;
-use crate::step::function::{Ahead, Call, Nature};
+use crate::step::function::{Ahead, Call, Traits};
 use crate::step::{ChunkStep, Processor};
 
 type Outputs<P> = SmallVec<[<P as Processor>::Out; 1]>;
@@ -34,8 +34,8 @@ impl<P: Processor<State = ()> + Sync> Processor for Threaded<P> {
     type Out = P::Out;
     type State = ();
 
-    fn nature(&self) -> Nature {
-        Nature { most_workers: 1024, ..self.inner.nature() }
+    fn traits(&self) -> Traits {
+        Traits { max_workers: 1024, ..self.inner.traits() }
     }
 
     fn prepare(&self, items: &mut [Option<P::In>], ahead: &Ahead<'_>) -> Result<()> {

@@ -18,7 +18,7 @@ pub(crate) use placement::{Assignment, Placement};
 pub(crate) use placement::{Dispatcher, Order};
 
 /// The most partitions that a step may have.
-const MOST_PARTITIONS: usize = 10_000;
+const MAX_PARTITIONS: usize = 10_000;
 
 /// How to divide a step's input. It is worked out when the step first starts, and stored.
 #[must_use]
@@ -125,9 +125,9 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
         if run.facts.plan.is_none() {
             let parts = (self.plan.0)(&run.environment.repository.database().connect()?)
                 .context("cannot plan the partitions")?;
-            if parts.len() > MOST_PARTITIONS {
+            if parts.len() > MAX_PARTITIONS {
                 fail!(
-                    "the plan has {} partitions, and a step may have {MOST_PARTITIONS}; put more in each",
+                    "the plan has {} partitions, and a step may have {MAX_PARTITIONS}; put more in each",
                     parts.len()
                 );
             }
@@ -144,18 +144,19 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
             })?;
         }
         let name = self.options.full_name();
-        let family = Family::new(run.environment, &name, run.start.key, &self.options, &run.facts, &self.build)?;
-        family.run_all(self.options.partition_workers.unwrap_or(1))?;
+        let partitions =
+            PartitionSet::new(run.environment, &name, run.start.key, &self.options, &run.facts, &self.build)?;
+        partitions.run_all(self.options.partition_workers.unwrap_or(1))?;
 
         let mut report = (Counts::default(), Vec::new());
-        for checkpoint in family.checkpoints()? {
+        for checkpoint in partitions.checkpoints()? {
             report.0 += checkpoint.counts;
             report.1.push(stored::from_text::<S>(checkpoint.state.as_deref().unwrap_or_default())?);
         }
-        family.check_total_skips(report.0)?;
+        partitions.check_total_skips(report.0)?;
         let report = StepReport::new(report.0, report.1);
         self.checks.iter().try_for_each(|check| check(&report)).map_err(Failure::CheckFailed)?;
-        family.publish()?;
+        partitions.publish()?;
         let done = Checkpoint {
             done: true,
             progress: Some(1.0),
@@ -170,8 +171,8 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
 
     fn execute_partition(&mut self, environment: &Environment, key: i64, index: usize) -> Result<()> {
         let (name, facts) = (self.options.full_name(), environment.repository.step_facts(key)?);
-        let family = Family::new(environment, &name, key, &self.options, &facts, &self.build)?;
-        if index < family.parts.len() { family.run(index) } else { Ok(()) }
+        let partitions = PartitionSet::new(environment, &name, key, &self.options, &facts, &self.build)?;
+        if index < partitions.parts.len() { partitions.run(index) } else { Ok(()) }
     }
 }
 
@@ -179,7 +180,7 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
 type WithPart<'a> = dyn Fn(&str, &mut dyn FnMut(&mut dyn Runnable) -> Result<()>) -> Result<()> + Sync + 'a;
 
 /// The partitions of one step.
-struct Family<'a> {
+struct PartitionSet<'a> {
     environment: &'a Environment,
     name: &'a str,
     key: i64,
@@ -188,7 +189,7 @@ struct Family<'a> {
     with_part: Box<WithPart<'a>>,
 }
 
-impl<'a> Family<'a> {
+impl<'a> PartitionSet<'a> {
     fn new<T: Storable, P: Step>(
         environment: &'a Environment,
         name: &'a str,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, thread};
 
-use super::Family;
+use super::PartitionSet;
 use crate::error::{Error, Failure, Result};
 use crate::fault::StopSignal;
 use crate::repository::Status;
@@ -47,7 +47,7 @@ pub(crate) struct Assignment {
     pub outcome: Mutex<Option<Result<()>>>,
 }
 
-impl Family<'_> {
+impl PartitionSet<'_> {
     pub(super) fn run_all(&self, workers: usize) -> Result<()> {
         let environment = self.environment;
         let order = |indexes| Order { execution: environment.owner.execution, step: self.name, key: self.key, indexes };

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Family;
+use super::PartitionSet;
 use crate::disk;
 use crate::error::{Context, Result};
 use crate::item::StepContext;
 use crate::repository::{StepFacts, StepOutputs};
 
-impl Family<'_> {
+impl PartitionSet<'_> {
     pub(super) fn publish(&self) -> Result<()> {
         let repository = &self.environment.repository;
         let unpublished = repository.unpublished_partitions(self.key)?;

@@ -14,7 +14,7 @@ use names::Names;
 
 const STATES: [&str; 3] = ["step", "decision", "split"];
 const TRANSITIONS: [&str; 4] = ["next", "end", "fail", "stop"];
-const MOST_FLOWS: usize = 64;
+const MAX_FLOWS: usize = 64;
 
 pub fn jobs(root: Element<'_>, components: &Components) -> Result<Vec<JobDefinition>> {
     let elements = match root.name() {
@@ -89,8 +89,8 @@ fn action<'a>(element: Element<'a>, names: &mut Names<'a>) -> Result<Action> {
         _ => {
             let flows =
                 element.allow(&["id", "next", "task-executor"], &beside_transitions("flow"))?.children(&["flow"]);
-            if !(1..=MOST_FLOWS).contains(&flows.len()) {
-                return Err(element.error(format_args!("<split> takes from 1 to {MOST_FLOWS} <flow> elements")));
+            if !(1..=MAX_FLOWS).contains(&flows.len()) {
+                return Err(element.error(format_args!("<split> takes from 1 to {MAX_FLOWS} <flow> elements")));
             }
             let flows = flows.into_iter().map(|inner| flow(inner.allow(&[], &STATES)?, names));
             Ok(Action::Split { flows: flows.collect::<Result<_>>()?, parallel: element.get("task-executor").is_some() })

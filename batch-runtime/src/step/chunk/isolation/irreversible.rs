@@ -28,7 +28,7 @@ impl Irreversible {
         let must_know_each = is_tolerant && step.stages.sink.effects() == Effects::External;
         Self {
             max_outputs_per_call: if must_know_each { 1 } else { usize::MAX },
-            is_stateful: step.stages.transform.nature().stateful,
+            is_stateful: step.stages.transform.traits().stateful,
             is_tolerant,
             accepted: Vec::new(),
             omitted: HashMap::new(),

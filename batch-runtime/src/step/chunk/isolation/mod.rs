@@ -75,7 +75,7 @@ impl ChunkLoop<'_, '_> {
     pub(super) fn write(&mut self, chunk: &mut Records) -> Result<()> {
         self.write_in_pieces(chunk)?;
         // Skipping a row can leave others that refer to it.
-        while self.pace.deferred.find_keys(self.ledger.db())? {
+        while self.commit_state.deferred.find_keys(self.ledger.db())? {
             self.ledger.db().rollback();
             self.forget_writes(chunk)?;
             self.write_in_pieces(chunk)?;
@@ -125,9 +125,9 @@ impl ChunkLoop<'_, '_> {
         loop {
             let progress = isolation.strategy.progress();
             let Some(fault) = self.attempt(chunk, piece.clone(), isolation.strategy)? else { return Ok(None) };
-            self.pace.is_unanswered &= !self.ledger.db().is_lost();
+            self.commit_state.is_unanswered &= !self.ledger.db().is_lost();
             // An unanswered statement may be the cause, so the whole chunk must be written again.
-            if self.ledger.db().is_lost() || self.pace.is_unanswered {
+            if self.ledger.db().is_lost() || self.commit_state.is_unanswered {
                 return Err(fault.error);
             }
             if fault.phase == Phase::Process {
@@ -190,9 +190,9 @@ impl ChunkLoop<'_, '_> {
         piece: Range<usize>,
         strategy: &mut dyn Strategy,
     ) -> Result<Option<Fault>> {
-        let is_stateful = self.stages.transform.nature().stateful;
+        let is_stateful = self.stages.transform.traits().stateful;
         self.ledger.db().mark()?;
-        let broken = self.pace.deferred.count(self.ledger.db())?;
+        let broken = self.commit_state.deferred.count(self.ledger.db())?;
         let skips_before = self.skipped.list.len();
         let mut fault = if is_stateful { self.process_undoably(chunk, piece.end) } else { None };
         if fault.is_none() {
@@ -201,7 +201,7 @@ impl ChunkLoop<'_, '_> {
             });
         }
         if fault.is_none()
-            && let Some(error) = self.pace.deferred.violation_since(self.ledger.db(), &broken)?
+            && let Some(error) = self.commit_state.deferred.violation_since(self.ledger.db(), &broken)?
         {
             self.stages.sink.undo();
             // The items that the writer left out will be tried again with the rest.
@@ -225,7 +225,7 @@ impl ChunkLoop<'_, '_> {
         }
         let started = Instant::now();
         let processed = self.stages.transform.process(chunk, end, &mut self.context, Some(self.ledger.db()));
-        self.pace.timings.process_micros += micros_since(started);
+        self.commit_state.timings.process_micros += micros_since(started);
         processed.err().map(|(index, error)| Fault { phase: Phase::Process, item: Some(index), error })
     }
 
@@ -237,7 +237,7 @@ impl ChunkLoop<'_, '_> {
         let mut chunk = Chunk { reply, ..Chunk::new(self.ledger.db(), &self.context, origin_of) };
         let written = self.stages.sink.write(records, outputs.clone(), &mut chunk);
         let Chunk { blamed, mut omitted, is_unanswered, has_used_db, .. } = chunk;
-        self.pace.is_unanswered = is_unanswered;
+        self.commit_state.is_unanswered = is_unanswered;
         let stranger = omitted.iter().map(|(index, _)| *index).chain(blamed).find(|index| *index >= outputs.len());
         let outcome = match (stranger, written) {
             (Some(index), _) => {

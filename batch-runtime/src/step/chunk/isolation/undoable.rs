@@ -22,12 +22,12 @@ impl Undoable {
         let effects = step.stages.sink.effects();
         // The first attempt may travel with the commit, where a rollback takes nothing else with it.
         let stands_alone = effects == Effects::Database
-            && !step.stages.transform.nature().stateful
+            && !step.stages.transform.traits().stateful
             && step.access != Access::InTransaction
-            && step.pace.deferred.is_empty();
+            && step.commit_state.deferred.is_empty();
         Self {
             is_mixed: effects == Effects::Mixed && step.options.is_tolerant(),
-            reply: if stands_alone && step.pace.may_leave_unanswered { Reply::WithCommit } else { Reply::Now },
+            reply: if stands_alone && step.commit_state.may_leave_unanswered { Reply::WithCommit } else { Reply::Now },
             reached: 0,
         }
     }
@@ -57,7 +57,7 @@ impl Undoable {
             let item = chunk.item_of(*output);
             chunk.outputs_of(item..item + 1).len() == 1 && !step.run.retry.covers(error, 1)
         };
-        if step.stages.transform.nature().stateful || !omitted.iter().all(stands_alone) {
+        if step.stages.transform.traits().stateful || !omitted.iter().all(stands_alone) {
             return Ok(first_of(omitted));
         }
         for (output, error) in omitted {

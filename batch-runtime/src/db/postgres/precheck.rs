@@ -20,10 +20,10 @@ use crate::db::{Reply, quote};
 use crate::error::{ConstraintViolation, Error, Result};
 use crate::record::Rows;
 
-/// After this many good rows in a row, the screen is dropped for the faster plain insert.
+/// After this many good rows in a row, the precheck is dropped for the faster plain insert.
 const ROWS_TO_FORGET: usize = 20_000;
 
-const MOST_TRIALS: usize = 256;
+const MAX_TRIALS: usize = 256;
 
 #[derive(Deserialize)]
 struct Constraint {
@@ -63,13 +63,13 @@ struct Test {
     is_on: bool,
 }
 
-pub(super) struct Screen {
+pub(super) struct Precheck {
     tests: Vec<Test>,
     good_rows: usize,
     all_rows: usize,
 }
 
-impl Screen {
+impl Precheck {
     pub async fn new(session: &mut Session, plan: &Plan, table: &str, keys_can_clash: bool) -> Result<Self> {
         let fields: Vec<usize> = (0..plan.columns.len()).filter(|field| plan.columns[*field].not_null).collect();
         let nulls: Vec<String> =
@@ -121,7 +121,7 @@ impl Screen {
     }
 
     /// Those of these rows that will probably be refused, in order.
-    pub async fn suspects(
+    pub async fn candidates(
         &mut self,
         session: &mut Session,
         plan: &Plan,
@@ -169,11 +169,11 @@ pub(super) async fn try_each(
     session: &mut Session,
     plan: &Plan,
     rows: &Rows,
-    mut suspects: &[usize],
+    mut candidates: &[usize],
     refused: &mut Vec<(usize, Error)>,
 ) -> Result<()> {
-    let (statement, mut at_once) = (&session.prepared(&plan.statement).await?, MOST_TRIALS);
-    while !suspects.is_empty() {
+    let (statement, mut at_once) = (&session.prepared(&plan.statement).await?, MAX_TRIALS);
+    while !candidates.is_empty() {
         session.hold(Held::Control("SAVEPOINT batch_row".to_owned()));
         let (held, client) = (session.take_held(), &session.client);
         let trial = |&row: &usize| {
@@ -181,12 +181,12 @@ pub(super) async fn try_each(
             let tried = join(client.execute_raw(statement, arrays), client.batch_execute("ROLLBACK TO batch_row"));
             Ok(tokio::task::coop::unconstrained(tried).map(|(tried, undone)| undone.map(|()| tried)))
         };
-        let trials = suspects.iter().take(at_once).map(trial).collect::<Result<FuturesOrdered<_>>>()?;
+        let trials = candidates.iter().take(at_once).map(trial).collect::<Result<FuturesOrdered<_>>>()?;
         let trials: Vec<_> = session.after(held, trials.try_collect()).await?;
         session.hold(Held::Control("RELEASE batch_row".to_owned()));
-        at_once = (at_once * 2).min(MOST_TRIALS);
+        at_once = (at_once * 2).min(MAX_TRIALS);
         for trial in trials {
-            let Some(&row) = suspects.split_off_first() else { break };
+            let Some(&row) = candidates.split_off_first() else { break };
             match trial.map_err(classify) {
                 Err(error) if error.is::<ConstraintViolation>() => refused.push((row, error)),
                 Err(error) => return Err(error),

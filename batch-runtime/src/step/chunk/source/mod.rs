@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::Records;
 use super::sizing::Sizer;
-use super::stages::Feed;
+use super::stages::DynReader;
 use crate::db::Db;
 use crate::error::{Context, Error, Failure, Result};
 use crate::item::{Access, Fill};
@@ -22,9 +22,9 @@ const GROUP_BYTES: usize = 256 << 10;
 const GROUP_CHUNKS: usize = 16;
 
 /// One being read, one being written, and one on its way between the two.
-const LEAST_CHUNKS: usize = 3;
+const MIN_CHUNKS: usize = 3;
 
-pub(super) struct Supply<'a> {
+pub(super) struct ChunkSource<'a> {
     pub sizer: &'a Sizer,
     way: Way<'a>,
     spent: Vec<Records>,
@@ -53,16 +53,16 @@ enum Way<'a> {
     Ahead { full: Receiver<Records>, empty: Sender<Records> },
 }
 
-impl Supply<'_> {
+impl ChunkSource<'_> {
     pub fn with<T>(
-        feed: &mut dyn Feed,
+        reader: &mut dyn DynReader,
         options: &Options,
         sizer: &Sizer,
-        work: impl FnOnce(&mut Supply<'_>) -> Result<T>,
+        work: impl FnOnce(&mut ChunkSource<'_>) -> Result<T>,
     ) -> Result<T> {
-        let (reads_ahead, load) = (feed.access() >= Access::Ahead, &Load::default());
-        let filler = Filler { feed, sizer, keep_text: options.keeps_text(), errors: ReadErrors::new(options) };
-        let supply = |way| Supply {
+        let (reads_ahead, load) = (reader.access() >= Access::Ahead, &Load::default());
+        let filler = Filler { reader, sizer, keep_text: options.keeps_text(), errors: ReadErrors::new(options) };
+        let source = |way| ChunkSource {
             sizer,
             way,
             spent: Vec::new(),
@@ -74,7 +74,7 @@ impl Supply<'_> {
             load,
         };
         if !reads_ahead {
-            return work(&mut supply(Way::Direct(filler)));
+            return work(&mut source(Way::Direct(filler)));
         }
         thread::scope(|scope| {
             let ((send_full, full), (empty, take_empty)) = (channel(), channel());
@@ -82,13 +82,13 @@ impl Supply<'_> {
             reading
                 .spawn_scoped(scope, move || filler.read_ahead(&send_full, &take_empty, load))
                 .context("cannot start the reading thread")?;
-            work(&mut supply(Way::Ahead { full, empty }))
+            work(&mut source(Way::Ahead { full, empty }))
         })
     }
 
     pub fn fetch(&mut self, db: &Db) -> Result<()> {
         match &mut self.way {
-            Way::Direct(filler) => filler.feed.fetch(db, self.sizer.records()),
+            Way::Direct(filler) => filler.reader.fetch(db, self.sizer.records()),
             Way::Ahead { .. } => Ok(()),
         }
     }
@@ -168,7 +168,7 @@ fn hand_back(spent: &mut Vec<Records>, empty: &Sender<Records>) {
 }
 
 struct Filler<'a> {
-    feed: &'a mut dyn Feed,
+    reader: &'a mut dyn DynReader,
     sizer: &'a Sizer,
     keep_text: bool,
     errors: ReadErrors<'a>,
@@ -177,15 +177,15 @@ struct Filler<'a> {
 impl Filler<'_> {
     fn fill(&mut self, mut chunk: Records, decode: bool) -> Records {
         // What was fetched under a lock must all be in the chunk that holds the lock.
-        let bytes = match self.feed.access() {
+        let bytes = match self.reader.access() {
             Access::InTransaction => usize::MAX,
             Access::OnDemand => self.sizer.bytes(1),
-            Access::Ahead | Access::Replayable => self.sizer.bytes(LEAST_CHUNKS),
+            Access::Ahead | Access::Replayable => self.sizer.bytes(MIN_CHUNKS),
         };
         let fill = Fill { records: self.sizer.records(), bytes, keep_text: self.keep_text, decode };
         chunk.failure = Failure::catch(|| {
             chunk.clear();
-            self.feed.fill(&mut chunk, &fill, &mut self.errors)
+            self.reader.fill(&mut chunk, &fill, &mut self.errors)
         })
         .err();
         chunk
@@ -194,7 +194,7 @@ impl Filler<'_> {
     fn read_ahead(mut self, full: &Sender<Records>, empty: &Receiver<Records>, load: &Load) {
         let (mut made, mut size) = (0, 0);
         loop {
-            let may_make = made < LEAST_CHUNKS
+            let may_make = made < MIN_CHUNKS
                 || (!self.sizer.is_auto() && made < 3 * GROUP_CHUNKS && made * size < 3 * GROUP_BYTES);
             let chunk = match empty.try_recv() {
                 Ok(chunk) => chunk,

@@ -7,7 +7,7 @@ use super::local_locks::LocalLocks;
 use super::{Backend, Catalog, Database, Dialect, Driver, Lease, Op};
 use crate::error::{Error, Result, fail};
 
-pub(super) struct Rehearsal {
+pub(super) struct DryRunBackend {
     stage: Arc<Stage>,
     locks: LocalLocks,
     real: Database,
@@ -19,7 +19,7 @@ struct Stage {
     returned: Condvar,
 }
 
-impl Rehearsal {
+impl DryRunBackend {
     pub fn of(real: Database) -> Result<Self> {
         let mut driver = real.backend().connect()?;
         driver.run(Op::BeginDryRun)?;
@@ -28,7 +28,7 @@ impl Rehearsal {
     }
 }
 
-impl Backend for Rehearsal {
+impl Backend for DryRunBackend {
     fn dialect(&self) -> Dialect {
         self.real.dialect()
     }
@@ -50,7 +50,7 @@ impl Backend for Rehearsal {
     }
 
     fn connect(&self) -> Result<Box<dyn Driver>> {
-        Ok(Box::new(Actor { stage: Arc::clone(&self.stage), driver: None, changed_session: false }))
+        Ok(Box::new(DryRunConnection { stage: Arc::clone(&self.stage), driver: None, changed_session: false }))
     }
 
     fn hold(&self, key: &str) -> Result<Box<dyn Lease>> {
@@ -66,14 +66,14 @@ impl Backend for Rehearsal {
     }
 }
 
-struct Actor {
+struct DryRunConnection {
     stage: Arc<Stage>,
     /// Held during a transaction.
     driver: Option<Box<dyn Driver>>,
     changed_session: bool,
 }
 
-impl Actor {
+impl DryRunConnection {
     fn enter(&mut self) -> Result<u64> {
         let free = self.stage.driver.lock().unwrap_or_else(PoisonError::into_inner);
         let free = self.stage.returned.wait_while(free, |driver| driver.is_none());
@@ -109,7 +109,7 @@ impl Actor {
     }
 }
 
-impl Driver for Actor {
+impl Driver for DryRunConnection {
     fn run(&mut self, op: Op<'_, '_>) -> Result<u64> {
         match op {
             Op::Begin { .. } => self.enter(),
@@ -140,7 +140,7 @@ impl Driver for Actor {
     }
 }
 
-impl Drop for Actor {
+impl Drop for DryRunConnection {
     fn drop(&mut self) {
         if self.driver.is_some() {
             // A failure here means that the real transaction is gone, which undoes as much.
