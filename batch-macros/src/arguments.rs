@@ -21,7 +21,9 @@ impl Seen {
 
     /// The first of these arguments that is present.
     pub fn any_of(&self, names: &[&'static str]) -> Option<(&'static str, Span)> {
-        names.iter().find_map(|name| Some((*name, self.span(name)?)))
+        names
+            .iter()
+            .find_map(|name| Some((*name, self.span(name)?)))
     }
 }
 
@@ -34,16 +36,26 @@ pub fn parse(
     let list = |input: ParseStream| {
         let mut seen = Seen::default();
         while !input.is_empty() {
-            let word = Ident::parse_any(input)
-                .map_err(|error| Error::new(error.span(), format!("expected an argument, such as `{}`", known[0].1)))?;
-            let &(name, example) = known.iter().find(|(name, _)| word == name).ok_or_else(|| unknown(&word, known))?;
+            let word = Ident::parse_any(input).map_err(|error| {
+                Error::new(
+                    error.span(),
+                    format!("expected an argument, such as `{}`", known[0].1),
+                )
+            })?;
+            let &(name, example) = known
+                .iter()
+                .find(|(name, _)| word == name)
+                .ok_or_else(|| unknown(&word, known))?;
             if seen.0.insert(name, word.span()).is_some() {
                 let fix = if name.ends_with("skip") || name.ends_with("retry") {
                     format!("list the errors in one: `{name} = [A, B]`")
                 } else {
                     "keep one".to_owned()
                 };
-                return Err(Error::new(word.span(), format!("`{name}` is given twice; {fix}")));
+                return Err(Error::new(
+                    word.span(),
+                    format!("`{name}` is given twice; {fix}"),
+                ));
             }
             let has_value = input.parse::<Option<Token![=]>>()?.is_some() && !ends(input);
             if has_value != example.contains('=') {
@@ -51,14 +63,19 @@ pub fn parse(
                     word.span(),
                     format!(
                         "`{name}` {}; write `{example}`",
-                        if has_value { "takes no value" } else { "needs a value" }
+                        if has_value {
+                            "takes no value"
+                        } else {
+                            "needs a value"
+                        }
                     ),
                 ));
             }
             value(name, input)?;
             if !ends(input) {
-                return Err(input
-                    .error(format!("expected `,` after the value of `{name}`, which is written as in `{example}`")));
+                return Err(input.error(format!(
+                    "expected `,` after the value of `{name}`, which is written as in `{example}`"
+                )));
             }
             input.parse::<Option<Token![,]>>()?;
         }
@@ -74,9 +91,14 @@ pub fn ends(input: ParseStream) -> bool {
 
 /// The value of `name`.
 pub fn name(input: ParseStream) -> Result<LitStr> {
-    let name: LitStr = input.parse().map_err(|error| Error::new(error.span(), "write the name in quotes"))?;
+    let name: LitStr = input
+        .parse()
+        .map_err(|error| Error::new(error.span(), "write the name in quotes"))?;
     if name.value().trim().is_empty() {
-        return Err(Error::new(name.span(), "the name is empty; write one, or remove `name` to use the function's"));
+        return Err(Error::new(
+            name.span(),
+            "the name is empty; write one, or remove `name` to use the function's",
+        ));
     }
     Ok(name)
 }
@@ -84,11 +106,20 @@ pub fn name(input: ParseStream) -> Result<LitStr> {
 fn unknown(word: &Ident, known: &[Known]) -> Error {
     let text = word.to_string();
     let likeness = |name: &str| strsim::jaro_winkler(&text, name);
-    let nearest =
-        known.iter().max_by(|a, b| likeness(a.0).total_cmp(&likeness(b.0))).filter(|(name, _)| likeness(name) > 0.8);
+    let nearest = known
+        .iter()
+        .max_by(|a, b| likeness(a.0).total_cmp(&likeness(b.0)))
+        .filter(|(name, _)| likeness(name) > 0.8);
     let fix = match nearest {
         Some((name, _)) => format!("did you mean `{name}`?"),
-        None => format!("the arguments are {}", known.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")),
+        None => format!(
+            "the arguments are {}",
+            known
+                .iter()
+                .map(|(name, _)| *name)
+                .collect::<Vec<_>>()
+                .join(", ")
+        ),
     };
     Error::new(word.span(), format!("unknown argument `{word}`; {fix}"))
 }

@@ -12,21 +12,38 @@ pub struct Generated {
     pub registration: TokenStream,
 }
 
-pub fn expand(attribute: &str, item: TokenStream, generate: impl FnOnce(&ItemFn) -> Result<Generated>) -> TokenStream {
+pub fn expand(
+    attribute: &str,
+    item: TokenStream,
+    generate: impl FnOnce(&ItemFn) -> Result<Generated>,
+) -> TokenStream {
     let Ok(function) = syn::parse2::<ItemFn>(item.clone()) else {
         // Half-typed code gets the compiler's own syntax error, and needs no second one.
-        let is_function = item.clone().into_iter().any(|token| token.to_string() == "fn");
-        let error = (!is_function)
-            .then(|| Error::new(Span::call_site(), format!("#[{attribute}] goes on a function")).into_compile_error());
+        let is_function = item
+            .clone()
+            .into_iter()
+            .any(|token| token.to_string() == "fn");
+        let error = (!is_function).then(|| {
+            Error::new(
+                Span::call_site(),
+                format!("#[{attribute}] goes on a function"),
+            )
+            .into_compile_error()
+        });
         return quote!(#error #item);
     };
     let plain = without_our_attributes(function.clone());
     // The companion cannot stand inside an `impl`.
-    if let Some(word) =
-        function.sig.receiver().map(|receiver| receiver.self_token.span).or(find_word(&function.sig, "Self"))
+    if let Some(word) = function
+        .sig
+        .receiver()
+        .map(|receiver| receiver.self_token.span)
+        .or(find_word(&function.sig, "Self"))
     {
-        let message =
-            format!("a method cannot be a {attribute}; make it a free function, and take what it needs as a parameter");
+        let message = format!(
+            "a method cannot be a {attribute}; make it a free function, and take what it needs as \
+             a parameter"
+        );
         let error = Error::new(word, message).into_compile_error();
         return quote!(#error #plain);
     }
@@ -37,9 +54,18 @@ pub fn expand(attribute: &str, item: TokenStream, generate: impl FnOnce(&ItemFn)
     quote!(#plain #companion)
 }
 
-/// It needs no `cfg` of its own: the compiler removes a function that is turned off before any macro sees it.
-fn companion(attribute: &str, function: &ItemFn, Generated { methods, registration }: Generated) -> TokenStream {
-    let (visibility, name) = (&function.vis, &function.sig.ident);
+/// It needs no `cfg` of its own: the compiler removes a function that is turned off before any
+/// macro sees it.
+fn companion(
+    attribute: &str,
+    function: &ItemFn,
+    Generated {
+        methods,
+        registration,
+    }: Generated,
+) -> TokenStream {
+    let visibility = &function.vis;
+    let name = &function.sig.ident;
     let shared = function.attrs.iter().filter(|attribute| {
         attribute.path().is_ident("deprecated")
             || (attribute.path().is_ident("doc") && find_word(attribute, "hidden").is_some())
@@ -62,9 +88,12 @@ fn companion(attribute: &str, function: &ItemFn, Generated { methods, registrati
     }
 }
 
-/// Makes the companion a type that contains the error. The compiler then says nothing more about its uses.
+/// Makes the companion a type that contains the error. The compiler then says nothing more about
+/// its uses.
 fn stand_in(function: &ItemFn, error: &Error) -> TokenStream {
-    let (visibility, name, error) = (&function.vis, &function.sig.ident, error.to_compile_error());
+    let visibility = &function.vis;
+    let name = &function.sig.ident;
+    let error = error.to_compile_error();
     quote! {
         #[allow(non_camel_case_types, dead_code, missing_docs)]
         #visibility type #name = [(); #error];
@@ -79,19 +108,24 @@ fn check_shape(attribute: &str, function: &ItemFn) -> Result<()> {
         .iter()
         .find(|param| !matches!(param, GenericParam::Lifetime(_)))
         .map(ToTokens::to_token_stream);
-    let anonymous = parameters(function).find(|parameter| find_word(&parameter.ty, "impl").is_some());
+    let anonymous =
+        parameters(function).find(|parameter| find_word(&parameter.ty, "impl").is_some());
     if let Some(generic) = generic.or(anonymous.map(|parameter| parameter.ty.to_token_stream())) {
         let message = format!(
-            "a generic function cannot be a {attribute}; write a {attribute} with concrete types that calls it"
+            "a generic function cannot be a {attribute}; write a {attribute} with concrete types \
+             that calls it"
         );
         return Err(Error::new_spanned(generic, message));
     }
-    if let Some(condition) =
-        parameters(function).flat_map(|parameter| &parameter.attrs).find(|attribute| attribute.path().is_ident("cfg"))
+    if let Some(condition) = parameters(function)
+        .flat_map(|parameter| &parameter.attrs)
+        .find(|attribute| attribute.path().is_ident("cfg"))
     {
         return Err(Error::new_spanned(
             condition,
-            format!("a parameter of a {attribute} cannot have #[cfg]; put it on the whole function"),
+            format!(
+                "a parameter of a {attribute} cannot have #[cfg]; put it on the whole function"
+            ),
         ));
     }
     match &function.sig.safety {
@@ -106,13 +140,17 @@ fn check_shape(attribute: &str, function: &ItemFn) -> Result<()> {
 fn without_our_attributes(mut function: ItemFn) -> ItemFn {
     for input in &mut function.sig.inputs {
         if let FnArg::Typed(parameter) = input {
-            parameter
-                .attrs
-                .retain(|attribute| !["state", "param", "doc"].iter().any(|ours| attribute.path().is_ident(ours)));
+            parameter.attrs.retain(|attribute| {
+                !["state", "param", "doc"]
+                    .iter()
+                    .any(|ours| attribute.path().is_ident(ours))
+            });
         }
     }
     // The framework decides these signatures, so the user cannot follow the lints' advice.
-    function.attrs.push(syn::parse_quote!(#[allow(clippy::needless_pass_by_value)]));
+    function
+        .attrs
+        .push(syn::parse_quote!(#[allow(clippy::needless_pass_by_value)]));
     function
 }
 
@@ -125,11 +163,14 @@ pub fn parameters(function: &ItemFn) -> impl Iterator<Item = &syn::PatType> {
 
 /// Where a word first stands among these tokens, at any depth.
 pub fn find_word(tokens: &impl ToTokens, word: &str) -> Option<Span> {
-    tokens.to_token_stream().into_iter().find_map(|token| match token {
-        TokenTree::Group(group) => find_word(&group.stream(), word),
-        TokenTree::Ident(ident) if ident == word => Some(ident.span()),
-        _ => None,
-    })
+    tokens
+        .to_token_stream()
+        .into_iter()
+        .find_map(|token| match token {
+            TokenTree::Group(group) => find_word(&group.stream(), word),
+            TokenTree::Ident(ident) if ident == word => Some(ident.span()),
+            _ => None,
+        })
 }
 
 /// A type without the invisible brackets that `macro_rules!` puts around it.

@@ -1,4 +1,5 @@
-//! Compiles the programs in the folders beside this file as a user's project, with the dependency renamed.
+//! Compiles the programs in the folders beside this file as a user's project, with the dependency
+//! renamed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -16,11 +17,22 @@ rust_2018_idioms = { level = "warn", priority = -1 }
 pedantic = "warn"
 "#;
 
-const PASSING: &[&str] = if cfg!(feature = "async") { &["pass", "pass_with_async"] } else { &["pass"] };
-const FAILING: &[&str] = &["fail", if cfg!(feature = "async") { "fail_with_async" } else { "fail_without_async" }];
+const PASSING: &[&str] = if cfg!(feature = "async") {
+    &["pass", "pass_with_async"]
+} else {
+    &["pass"]
+};
+const FAILING: &[&str] = &[
+    "fail",
+    if cfg!(feature = "async") {
+        "fail_with_async"
+    } else {
+        "fail_without_async"
+    },
+];
 
-/// A case ends in `//~` lines: the error's line and column, and then its message, labels and notes. The rest
-/// of what the compiler prints differs between its versions.
+/// A case ends in `//~` lines: the error's line and column, and then its message, labels and notes.
+/// The rest of what the compiler prints differs between its versions.
 #[test]
 fn each_mistake_gives_one_error_that_explains_it() {
     let project = Project::new("mistakes", FAILING, 2024, "");
@@ -29,24 +41,49 @@ fn each_mistake_gives_one_error_that_explains_it() {
     let mut errors = BTreeMap::<String, BTreeSet<String>>::new();
     for line in String::from_utf8(output.stdout).unwrap().lines() {
         let line: serde_json::Value = serde_json::from_str(line).unwrap();
-        let (case, message) = (line["target"]["name"].as_str().unwrap_or_default(), &line["message"]);
-        if let Some(span) = message["spans"].as_array().into_iter().flatten().find(|span| span["is_primary"] == true) {
+        let case = line["target"]["name"].as_str().unwrap_or_default();
+        let message = &line["message"];
+        if let Some(span) = message["spans"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|span| span["is_primary"] == true)
+        {
             let rendered = message["rendered"].as_str().unwrap();
-            let error = format!("{}:{}\n{rendered}", span["line_start"], span["column_start"]);
+            let error = format!(
+                "{}:{}\n{rendered}",
+                span["line_start"], span["column_start"]
+            );
             errors.entry(case.to_owned()).or_default().insert(error);
         }
     }
-    assert!(!errors.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        !errors.is_empty(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let unexplained = |(case, source): (&String, &String)| {
-        let expected: Vec<&str> = source.lines().filter_map(|line| line.strip_prefix("//~ ")).collect();
-        let found: Vec<&str> = errors.get(case).into_iter().flatten().map(String::as_str).collect();
+        let expected: Vec<&str> = source
+            .lines()
+            .filter_map(|line| line.strip_prefix("//~ "))
+            .collect();
+        let found: Vec<&str> = errors
+            .get(case)
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect();
         match (&found[..], &expected[..]) {
             ([error], [place, words @ ..])
-                if error.lines().next() == Some(place) && words.iter().all(|words| error.contains(words)) =>
+                if error.lines().next() == Some(place)
+                    && words.iter().all(|words| error.contains(words)) =>
             {
                 None
             }
-            _ => Some(format!("{case} should give {expected:#?}, and gave:\n{}", found.concat())),
+            _ => Some(format!(
+                "{case} should give {expected:#?}, and gave:\n{}",
+                found.concat()
+            )),
         }
     };
     let faults: Vec<String> = project.cases.iter().filter_map(unexplained).collect();
@@ -56,13 +93,22 @@ fn each_mistake_gives_one_error_that_explains_it() {
 #[test]
 fn correct_programs_run() {
     let project = Project::new("correct", PASSING, 2024, "");
-    project.cases.keys().for_each(|case| project.succeed(&["run", "--bin", case]));
+    project
+        .cases
+        .keys()
+        .for_each(|case| project.succeed(&["run", "--bin", case]));
 }
 
 #[test]
 fn generated_code_is_clean_under_strict_lints_in_both_editions() {
     for edition in [2021, 2024] {
-        Project::new("lints", PASSING, edition, LINTS).succeed(&["clippy", "--keep-going", "--", "--deny", "warnings"]);
+        Project::new("lints", PASSING, edition, LINTS).succeed(&[
+            "clippy",
+            "--keep-going",
+            "--",
+            "--deny",
+            "warnings",
+        ]);
     }
 }
 
@@ -75,7 +121,9 @@ struct Project {
 impl Project {
     fn new(name: &str, folders: &[&str], edition: u32, lints: &str) -> Self {
         let here = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("macro-programs").join(name);
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR"))
+            .join("macro-programs")
+            .join(name);
         if folder.exists() {
             fs::remove_dir_all(&folder).unwrap();
         }
@@ -83,15 +131,23 @@ impl Project {
         fs::copy(here.join("../Cargo.lock"), folder.join("Cargo.lock")).unwrap();
 
         let mut cases = BTreeMap::new();
-        for case in folders.iter().flat_map(|folder| fs::read_dir(here.join("tests").join(folder)).unwrap()) {
+        for case in folders
+            .iter()
+            .flat_map(|folder| fs::read_dir(here.join("tests").join(folder)).unwrap())
+        {
             let path = case.unwrap().path();
-            let (case, source) = (path.file_stem().unwrap().to_str().unwrap(), fs::read_to_string(&path).unwrap());
+            let case = path.file_stem().unwrap().to_str().unwrap();
+            let source = fs::read_to_string(&path).unwrap();
             // A name of the same length leaves the columns of errors as they are.
-            fs::write(folder.join(format!("src/bin/{case}.rs")), source.replace("batch_runtime", "renamed_batch"))
-                .unwrap();
+            fs::write(
+                folder.join(format!("src/bin/{case}.rs")),
+                source.replace("batch_runtime", "renamed_batch"),
+            )
+            .unwrap();
             cases.insert(case.to_owned(), source);
         }
-        let (runtime, features) = (here.join("../batch-runtime"), cfg!(feature = "async").then_some("async"));
+        let runtime = here.join("../batch-runtime");
+        let features = cfg!(feature = "async").then_some("async");
         let manifest = format!(
             r#"package = {{ name = "{name}", edition = "{edition}" }}
             workspace = {{}}
@@ -107,12 +163,22 @@ impl Project {
 
     fn cargo(&self, arguments: &[&str]) -> Output {
         let mut command = Command::new(env!("CARGO"));
-        command.current_dir(&self.folder).env("CARGO_TARGET_DIR", self.folder.with_file_name("target"));
-        command.args(["--offline", "--quiet"]).args(arguments).output().unwrap()
+        command
+            .current_dir(&self.folder)
+            .env("CARGO_TARGET_DIR", self.folder.with_file_name("target"));
+        command
+            .args(["--offline", "--quiet"])
+            .args(arguments)
+            .output()
+            .unwrap()
     }
 
     fn succeed(&self, arguments: &[&str]) {
         let output = self.cargo(arguments);
-        assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{arguments:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 }

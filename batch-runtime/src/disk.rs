@@ -10,17 +10,28 @@ const MAX_LINKS: usize = 40;
 /// What stands before `://`, if the path is a URL.
 pub(crate) fn scheme_of(path: &Path) -> Option<&str> {
     let (scheme, _) = path.to_str()?.split_once("://")?;
-    (scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c))).then_some(scheme)
+    (scheme.len() > 1
+        && scheme
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c)))
+    .then_some(scheme)
 }
 
 /// A URL stays as it is.
 pub(crate) fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(path).ok().filter(|_| scheme_of(path).is_none()).unwrap_or_else(|| path.to_owned())
+    std::path::absolute(path)
+        .ok()
+        .filter(|_| scheme_of(path).is_none())
+        .unwrap_or_else(|| path.to_owned())
 }
 
 /// Refuses a URL, which the file system would take for a directory named `s3:`.
 pub(crate) fn refuse_url(path: &Path) -> io::Result<()> {
-    let refusal = |scheme| io::Error::other(format!("`{scheme}://` is not supported; give the path of a local file"));
+    let refusal = |scheme| {
+        io::Error::other(format!(
+            "`{scheme}://` is not supported; give the path of a local file"
+        ))
+    };
     scheme_of(path).map(refusal).map_or(Ok(()), Err)
 }
 
@@ -28,8 +39,13 @@ pub(crate) fn refuse_url(path: &Path) -> io::Result<()> {
 pub(crate) fn check_replaceable(path: &Path) -> io::Result<()> {
     refuse_url(path)?;
     let names_directory = path.as_os_str().as_encoded_bytes().ends_with(b"/");
-    if path.ends_with("-") || names_directory || fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-        return Err(io::Error::other("it is not a regular file, and only such a file can be made to appear whole"));
+    if path.ends_with("-")
+        || names_directory
+        || fs::metadata(path).is_ok_and(|existing| !existing.is_file())
+    {
+        return Err(io::Error::other(
+            "it is not a regular file, and only such a file can be made to appear whole",
+        ));
     }
     Ok(())
 }
@@ -41,7 +57,9 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
         return path;
     }
     for _ in 0..MAX_LINKS {
-        let Ok(linked) = fs::read_link(&path) else { break };
+        let Ok(linked) = fs::read_link(&path) else {
+            break;
+        };
         path = path.with_file_name("").join(linked);
     }
     match (path.canonicalize(), path.parent(), path.file_name()) {
@@ -65,7 +83,8 @@ fn resolve_directory(directory: &Path) -> PathBuf {
 
 /// Whether two files have the same bytes.
 pub(crate) fn are_equal(first: &Path, second: &Path) -> io::Result<bool> {
-    let bytes = |path| File::open(path).map(|file| BufReader::new(file).bytes().map_while(io::Result::ok));
+    let bytes =
+        |path| File::open(path).map(|file| BufReader::new(file).bytes().map_while(io::Result::ok));
     Ok(first.metadata()?.len() == second.metadata()?.len() && bytes(first)?.eq(bytes(second)?))
 }
 
@@ -89,7 +108,11 @@ pub(crate) fn copy_access(model: &Path, file: &File) -> io::Result<()> {
     let own = file.metadata()?;
     let Ok(model) = fs::metadata(model) else {
         // A model that has gone since the file was made must not leave it unreadable.
-        return if own.mode() & 0o777 == 0 { file.set_permissions(fs::Permissions::from_mode(0o600)) } else { Ok(()) };
+        return if own.mode() & 0o777 == 0 {
+            file.set_permissions(fs::Permissions::from_mode(0o600))
+        } else {
+            Ok(())
+        };
     };
     let mut mode = model.mode() & 0o777;
     if own.gid() != model.gid() && fchown(file, None, Some(model.gid())).is_err() {
@@ -119,7 +142,8 @@ pub(crate) fn open_own(path: &Path) -> io::Result<File> {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
             use std::os::unix::fs::PermissionsExt;
             let permissions = fs::metadata(path)?.permissions();
-            fs::set_permissions(path, fs::Permissions::from_mode(permissions.mode() | 0o600)).map_err(|_| error)?;
+            fs::set_permissions(path, fs::Permissions::from_mode(permissions.mode() | 0o600))
+                .map_err(|_| error)?;
             let file = open()?;
             file.set_permissions(permissions).map(|()| file)
         }

@@ -47,24 +47,27 @@ pub use batch_macros::{job, step};
 pub use cli::{CommandLine, launch};
 pub use control::{JobExplorer, JobHandle, JobLauncher, JobOperator, JobRegistry};
 pub use db::{Database, Db};
-pub use error::{BoxError, ConstraintViolation, Context, Error, Failure, ParseError, Phase, Result, Transient};
+pub use error::{
+    BoxError, ConstraintViolation, Context, Error, Failure, ParseError, Phase, Result, Transient,
+};
 pub use fault::{Backoff, Errors, RetryPolicy, RetryTemplate, SkipLimit, SkipPolicy, StopSignal};
 pub use io::*;
 pub use item::{
-    Access, Chunk, Counts, Effects, Frame, Origin, OutputClaim, ReadChunk, ReadSetup, Reader, Source, StepContext,
-    Summary, WriteSetup, Writer,
+    Access, Chunk, Counts, Effects, Frame, Origin, OutputClaim, ReadChunk, ReadSetup, Reader,
+    Source, StepContext, Summary, WriteSetup, Writer,
 };
 pub use job::{Job, JobDefinition, JobRequest, Param, ParamKind, ParamSpec, ParamValue};
 pub use record::{Row, Storable};
 pub use repository::{
-    ExecutionFilter, FailureKind, JobExecution, JobInstance, JobRepository, LaunchError, Parameters, Pruned, Skip,
-    SkipFilter, SkipGroup, Status, StepExecution, Timings,
+    ExecutionFilter, FailureKind, JobExecution, JobInstance, JobRepository, LaunchError,
+    Parameters, Pruned, Skip, SkipFilter, SkipGroup, Status, StepExecution, Timings,
 };
 /// The SQLite driver whose connection [`Db::with_sqlite`] lends out.
 pub use rusqlite;
 pub use step::{
-    ChunkSize, ChunkStep, Listener, NoReader, NoWriter, Partitioned, Plan, Processor, Progress, Repeat, Settings,
-    State, Step, StepFailure, StepReport, Tasklet, by_ref, by_value, pass_through, stateful_by_ref, stateful_by_value,
+    ChunkSize, ChunkStep, Listener, NoReader, NoWriter, Partitioned, Plan, Processor, Progress,
+    Repeat, Settings, State, Step, StepFailure, StepReport, Tasklet, by_ref, by_value,
+    pass_through, stateful_by_ref, stateful_by_value,
 };
 #[cfg(feature = "temporal")]
 pub use temporal::Temporal;
@@ -81,10 +84,11 @@ pub use {
 pub mod prelude {
     pub use crate::io::everyday::*;
     pub use crate::{
-        Backoff, ChunkSize, ChunkStep, ConstraintViolation, Context, Database, Db, Error, Errors, Failure, Job,
-        JobDefinition, JobExecution, JobExplorer, JobLauncher, JobOperator, JobRegistry, JobRepository, JobRequest,
-        LaunchError, Listener, ParseError, Partitioned, Phase, Plan, Reader, Repeat, Result, RetryPolicy,
-        RetryTemplate, SkipLimit, SkipPolicy, Status, StepContext, StepReport, Tasklet, Transient, Writer,
+        Backoff, ChunkSize, ChunkStep, ConstraintViolation, Context, Database, Db, Error, Errors,
+        Failure, Job, JobDefinition, JobExecution, JobExplorer, JobLauncher, JobOperator,
+        JobRegistry, JobRepository, JobRequest, LaunchError, Listener, ParseError, Partitioned,
+        Phase, Plan, Reader, Repeat, Result, RetryPolicy, RetryTemplate, SkipLimit, SkipPolicy,
+        Status, StepContext, StepReport, Tasklet, Transient, Writer,
     };
     pub use batch_macros::{job, step};
 }

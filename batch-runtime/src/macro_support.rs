@@ -7,7 +7,8 @@ pub use inventory;
 pub use crate::control::{JobEntry, StepName};
 use crate::{Error, Param, ParamValue, Result};
 
-/// Tells a return type's shape by type, so that aliases work: an inherent constant wins over the trait's.
+/// Tells a return type's shape by type, so that aliases work: an inherent constant wins over the
+/// trait's.
 pub struct Probe<T: ?Sized>(PhantomData<T>);
 
 pub trait Fallback {
@@ -170,7 +171,8 @@ impl<E: Into<Error>> JobOutcome for Result<(), E> {
     }
 }
 
-/// Calls [`Param::normalized`] for the types that allow it: method lookup tries the wrapper before a reference to it.
+/// Calls [`Param::normalized`] for the types that allow it: method lookup tries the wrapper before
+/// a reference to it.
 pub struct Normalize<T>(pub PhantomData<T>);
 
 pub trait Comparable<T> {

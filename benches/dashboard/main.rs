@@ -13,7 +13,14 @@ use support::{Folder, Server};
 
 const EXECUTIONS: u64 = 100_000;
 const SKIPS: u64 = 1_000_000;
-const IMPORT: [&str; 6] = ["catalog", "--input", "books.csv", "--set", "import.chunk=1000", "--new-instance"];
+const IMPORT: [&str; 6] = [
+    "catalog",
+    "--input",
+    "books.csv",
+    "--set",
+    "import.chunk=1000",
+    "--new-instance",
+];
 
 fn main() {
     let folder = Folder::new();
@@ -56,11 +63,17 @@ fn fill(folder: &Folder) {
             SELECT n, n * 3 + key, status, began, ended, 1, n, n, 0, 0, n, n, n FROM run, json_each('[0, 1, 2]');
         COMMIT;"
     );
-    rusqlite::Connection::open(folder.path("batch.db")).unwrap().execute_batch(&sql).unwrap();
+    rusqlite::Connection::open(folder.path("batch.db"))
+        .unwrap()
+        .execute_batch(&sql)
+        .unwrap();
 }
 
 fn pages(server: &Server) {
-    println!("{EXECUTIONS} executions and {SKIPS} skips; milliseconds over 21 requests\n{:>8}{:>8}", "median", "worst");
+    println!(
+        "{EXECUTIONS} executions and {SKIPS} skips; milliseconds over 21 requests\n{:>8}{:>8}",
+        "median", "worst"
+    );
     for path in [
         "/",
         "/jobs/job3",
@@ -86,13 +99,20 @@ fn pages(server: &Server) {
 }
 
 fn time_page(server: &Server, path: &str) {
-    let times = sorted((0..21).map(|_| seconds(|| assert_eq!(server.get(path).status, 200)) * 1000.0).collect());
+    let times = sorted(
+        (0..21)
+            .map(|_| seconds(|| assert_eq!(server.get(path).status, 200)) * 1000.0)
+            .collect(),
+    );
     println!("{:8.1}{:8.1}  {path}", times[10], times[20]);
 }
 
 /// A step keeps a count of its skips by error. This shows what that saves.
 fn before_the_tally(folder: &Folder, server: &Server) {
-    rusqlite::Connection::open(folder.path("batch.db")).unwrap().execute_batch("DELETE FROM batch_skip_kind").unwrap();
+    rusqlite::Connection::open(folder.path("batch.db"))
+        .unwrap()
+        .execute_batch("DELETE FROM batch_skip_kind")
+        .unwrap();
     println!("\nwithout the stored counts of skips by error");
     time_page(server, "/executions/1/skips");
 }
@@ -100,18 +120,29 @@ fn before_the_tally(folder: &Folder, server: &Server) {
 fn downloads(server: &Server) {
     // Only Linux tells.
     let peak = || {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.0.id())).unwrap_or_default();
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown").trim().to_owned()
+        let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.0.id()))
+            .unwrap_or_default();
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))
+            .unwrap_or("unknown")
+            .trim()
+            .to_owned()
     };
     println!("\nthe server's peak memory so far: {}", peak());
     for path in ["/executions/1/skips.csv", "/executions/1/rejects"] {
         let mut bytes = 0;
         let time = seconds(|| bytes = server.get(path).body.len());
-        println!("{path}: {} MB in {time:.1} s, peak memory {}", bytes / 1_000_000, peak());
+        println!(
+            "{path}: {} MB in {time:.1} s, peak memory {}",
+            bytes / 1_000_000,
+            peak()
+        );
     }
 }
 
-/// Runs the same import with and without a client that asks for its page as often as a browser does.
+/// Runs the same import with and without a client that asks for its page as often as a browser
+/// does.
 fn slowdown(folder: &Folder, server: &Server) {
     const PAIRS: usize = 7;
     folder.books(3_000_000, |_| "1999");
@@ -120,7 +151,8 @@ fn slowdown(folder: &Folder, server: &Server) {
     let mut import = |is_watched: bool| {
         let answering = &mut answering;
         latest += 1;
-        let (page, (running, ended)) = (format!("/executions/{latest}"), mpsc::channel::<()>());
+        let page = format!("/executions/{latest}");
+        let (running, ended) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 let mut wait = Duration::from_millis(100);
@@ -135,17 +167,32 @@ fn slowdown(folder: &Folder, server: &Server) {
     };
     let mut times = [Vec::new(), Vec::new()];
     // Each goes first in turn, so that a drift in the machine's speed favours neither.
-    for is_watched in [false, true, true, false].into_iter().cycle().take(2 * PAIRS) {
+    for is_watched in [false, true, true, false]
+        .into_iter()
+        .cycle()
+        .take(2 * PAIRS)
+    {
         times[usize::from(is_watched)].push(import(is_watched));
     }
     let [alone, watched] = times.map(sorted);
     println!("\nan import of 3,000,000 rows; seconds over {PAIRS} runs");
     for (name, times) in [("alone", &alone), ("with its page open", &watched)] {
-        println!("{name}: median {:.2}, from {:.2} to {:.2}", times[PAIRS / 2], times[0], times[PAIRS - 1]);
+        println!(
+            "{name}: median {:.2}, from {:.2} to {:.2}",
+            times[PAIRS / 2],
+            times[0],
+            times[PAIRS - 1]
+        );
     }
-    println!("slowdown: {:+.1}%", (watched[PAIRS / 2] / alone[PAIRS / 2] - 1.0) * 100.0);
+    println!(
+        "slowdown: {:+.1}%",
+        (watched[PAIRS / 2] / alone[PAIRS / 2] - 1.0) * 100.0
+    );
     // Far steadier than the difference of two noisy times.
-    println!("the page's requests took {:.2}% of the job's time", answering / watched.iter().sum::<f64>() * 100.0);
+    println!(
+        "the page's requests took {:.2}% of the job's time",
+        answering / watched.iter().sum::<f64>() * 100.0
+    );
 }
 
 fn seconds(work: impl FnOnce()) -> f64 {

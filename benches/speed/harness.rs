@@ -24,7 +24,12 @@ pub struct Contender {
 /// This program with these arguments, which are split at spaces.
 pub fn own(name: &str, arguments: &str, expected: Total) -> Contender {
     let arguments = arguments.split_whitespace().map(str::to_owned).collect();
-    Contender { name: name.to_owned(), program: std::env::current_exe().unwrap_or_default(), arguments, expected }
+    Contender {
+        name: name.to_owned(),
+        program: std::env::current_exe().unwrap_or_default(),
+        arguments,
+        expected,
+    }
 }
 
 impl Bench {
@@ -43,7 +48,12 @@ impl Bench {
 
     /// For what is too slow to repeat.
     pub fn once(&self) -> Self {
-        Self { folder: self.folder.clone(), rows: self.rows, rounds: 1, words: Vec::new() }
+        Self {
+            folder: self.folder.clone(),
+            rows: self.rows,
+            rounds: 1,
+            words: Vec::new(),
+        }
     }
 
     pub fn wants(&self, group: &str) -> bool {
@@ -75,7 +85,8 @@ impl Bench {
         prepare: impl Fn() -> Result<()>,
         outcome: impl Fn(&str) -> Result<Total>,
     ) -> Result<Vec<f64>> {
-        let (mut times, mut accounts) = (vec![Vec::new(); contenders.len()], Vec::new());
+        let mut times = vec![Vec::new(); contenders.len()];
+        let mut accounts = Vec::new();
         // The first round warms the caches, and counts memory and flushes under a tracer.
         for round in 0..=self.rounds {
             for (contender, times) in contenders.iter().zip(&mut times) {
@@ -88,49 +99,89 @@ impl Bench {
                             .arg(&contender.program)
                             .args(&contender.arguments),
                     )?,
-                    _ => self.output(contender).inspect(|_| times.push(started.elapsed().as_secs_f64()))?,
+                    _ => self
+                        .output(contender)
+                        .inspect(|_| times.push(started.elapsed().as_secs_f64()))?,
                 };
-                let found = outcome(&output).with_context(|| format!("{title}, {}", contender.name))?;
+                let found =
+                    outcome(&output).with_context(|| format!("{title}, {}", contender.name))?;
                 ensure!(
                     found == contender.expected,
                     "{title}, {}: found {found:?}, expected {:?}",
                     contender.name,
                     contender.expected
                 );
-                accounts.extend((round == 0).then(|| std::fs::read_to_string("account.txt")).transpose()?);
+                accounts.extend(
+                    (round == 0)
+                        .then(|| std::fs::read_to_string("account.txt"))
+                        .transpose()?,
+                );
             }
         }
-        times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
+        times
+            .iter_mut()
+            .for_each(|times| times.sort_by(f64::total_cmp));
         let medians: Vec<f64> = times.iter().map(|times| times[times.len() / 2]).collect();
-        println!("\n{title:<58} {:>8} {:>7} {:>7} {:>7} {:>8}", "seconds", "spread", "ratio", "MB", "flushes");
-        for ((contender, times), (median, account)) in contenders.iter().zip(&times).zip(medians.iter().zip(accounts)) {
+        println!(
+            "\n{title:<58} {:>8} {:>7} {:>7} {:>7} {:>8}",
+            "seconds", "spread", "ratio", "MB", "flushes"
+        );
+        for ((contender, times), (median, account)) in contenders
+            .iter()
+            .zip(&times)
+            .zip(medians.iter().zip(accounts))
+        {
             let spread = (times[times.len() - 1] - times[0]) / median * 100.0;
-            println!("  {:<56} {median:>8.3} {spread:>6.0}% {:>7.2} {account}", contender.name, median / medians[0]);
+            println!(
+                "  {:<56} {median:>8.3} {spread:>6.0}% {:>7.2} {account}",
+                contender.name,
+                median / medians[0]
+            );
         }
         Ok(medians)
     }
 }
 
 fn finish(command: &mut Command) -> Result<String> {
-    let output =
-        command.env("BATCH_DATABASE", "run/batch.db").output().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .env("BATCH_DATABASE", "run/batch.db")
+        .output()
+        .with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(String::from_utf8(output.stdout)?)
 }
 
 /// Runs a contender, and notes its peak memory and, where strace is installed, its flushes.
 pub fn account(command: &[String]) -> Result<()> {
     let tracer = "strace --follow-forks --seccomp-bpf --trace=fsync,fdatasync --output=flushes.txt";
-    let traced = Command::new("strace").arg("-V").stdout(Stdio::null()).status().is_ok();
-    let words: Vec<&str> = tracer.split(' ').filter(|_| traced).chain(command.iter().map(String::as_str)).collect();
+    let traced = Command::new("strace")
+        .arg("-V")
+        .stdout(Stdio::null())
+        .status()
+        .is_ok();
+    let words: Vec<&str> = tracer
+        .split(' ')
+        .filter(|_| traced)
+        .chain(command.iter().map(String::as_str))
+        .collect();
     ensure!(Command::new(words[0]).args(&words[1..]).status()?.success());
     let flushes = if traced {
-        std::fs::read_to_string("flushes.txt")?.matches("sync(").count().to_string()
+        std::fs::read_to_string("flushes.txt")?
+            .matches("sync(")
+            .count()
+            .to_string()
     } else {
         "-".to_owned()
     };
     Ok(std::fs::write(
         "account.txt",
-        format!("{:>7.1} {flushes:>8}", getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss() as f64 / 1024.0),
+        format!(
+            "{:>7.1} {flushes:>8}",
+            getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss() as f64 / 1024.0
+        ),
     )?)
 }

@@ -23,7 +23,11 @@ fn import(book: Book) -> Book {
 }
 
 fn checked(book: Book) -> Result<Book, ParseError> {
-    if book.ratings < 0 { Err(ParseError::new("the count is negative")) } else { Ok(book) }
+    if book.ratings < 0 {
+        Err(ParseError::new("the count is negative"))
+    } else {
+        Ok(book)
+    }
 }
 
 #[step(name = "import", chunk = 100, skip = ParseError, skip_limit = unlimited)]
@@ -33,7 +37,11 @@ fn validate(book: Book) -> Result<Book, ParseError> {
 
 #[step(name = "import", chunk = 100, retry = Transient, backoff = none)]
 fn flaky(book: Book, context: &StepContext) -> Result<Book, Transient> {
-    if book.id % 100 == 0 && context.attempt() == 1 { Err(Transient::new("busy")) } else { Ok(book) }
+    if book.id % 100 == 0 && context.attempt() == 1 {
+        Err(Transient::new("busy"))
+    } else {
+        Ok(book)
+    }
 }
 
 #[step(name = "import", chunk = 100, skip = ParseError, skip_limit = unlimited)]
@@ -77,36 +85,55 @@ fn load(
     #[param(default = "plain")] way: String,
     #[param(default = 2)] parts: usize,
 ) -> Result<()> {
-    let (csv, table) = (|| CsvReader::<Book>::new(&input), || TableWriter::new("books"));
+    let csv = || CsvReader::<Book>::new(&input);
+    let table = || TableWriter::new("books");
     let slices = || Plan::slices(csv(), parts);
     match way.as_str() {
         "plain" => job.run(import::step().read(csv()).write(table())).map(drop),
         "builder" => job
-            .run(ChunkStep::new("import", by_value(|book: Book, _| Ok(Some(book)))).read(csv()).write(table()))
-            .map(drop),
-        "strict" => job.run(import::step().read(StrictCsv::new(&input)?).write(table())).map(drop),
-        "validate" => job.run(validate::step().read(csv()).write(table())).map(drop),
-        "retry" => job.run(flaky::step().read(csv()).write(table())).map(drop),
-        "state" => job.run(totalling::step().read(csv()).write(table())).map(drop),
-        "db" => job.run(looking_up::step().read(csv()).write(table())).map(drop),
-        "upsert" => job.run(import::step().read(csv()).write(table().upsert("id"))).map(drop),
-        "sql" => job
             .run(
-                import::step()
+                ChunkStep::new("import", by_value(|book: Book, _| Ok(Some(book))))
                     .read(csv())
-                    .write(SqlWriter::new("INSERT INTO books VALUES (:id, :isbn, :title, :authors, :year, :ratings)")),
+                    .write(table()),
             )
             .map(drop),
-        "cpu" => job.run(hashing::step().read(csv()).write(table())).map(drop),
+        "strict" => job
+            .run(import::step().read(StrictCsv::new(&input)?).write(table()))
+            .map(drop),
+        "validate" => job
+            .run(validate::step().read(csv()).write(table()))
+            .map(drop),
+        "retry" => job.run(flaky::step().read(csv()).write(table())).map(drop),
+        "state" => job
+            .run(totalling::step().read(csv()).write(table()))
+            .map(drop),
+        "db" => job
+            .run(looking_up::step().read(csv()).write(table()))
+            .map(drop),
+        "upsert" => job
+            .run(import::step().read(csv()).write(table().upsert("id")))
+            .map(drop),
+        "sql" => job
+            .run(import::step().read(csv()).write(SqlWriter::new(
+                "INSERT INTO books VALUES (:id, :isbn, :title, :authors, :year, :ratings)",
+            )))
+            .map(drop),
+        "cpu" => job
+            .run(hashing::step().read(csv()).write(table()))
+            .map(drop),
         #[cfg(feature = "async")]
-        "async" => job.run(calling::step().read(csv()).write(table())).map(drop),
+        "async" => job
+            .run(calling::step().read(csv()).write(table()))
+            .map(drop),
         "slices" => job
             .run(Partitioned::new("import", slices(), |slice: Slice| {
                 import::step().read(csv().slice(slice)).write(table())
             }))
             .map(drop),
         "waiting" => job
-            .run(Partitioned::new("import", slices(), |slice| waiting::step().read(csv().slice(slice)).write(table())))
+            .run(Partitioned::new("import", slices(), |slice| {
+                waiting::step().read(csv().slice(slice)).write(table())
+            }))
             .map(drop),
         _ => job
             .run(
@@ -146,14 +173,19 @@ fn format_of(path: &Path) -> String {
 /// Any format to nowhere. It prints the total.
 #[job]
 fn read(job: &Job, input: PathBuf, source: Option<String>, strict: bool) -> Result<()> {
-    let (step, query) = (sum::step().write(Discard), QueryReader::new("SELECT * FROM books").unique_key("id"));
+    let step = sum::step().write(Discard);
+    let query = QueryReader::new("SELECT * FROM books").unique_key("id");
     let (rows, ratings) = match format_of(&input).as_str() {
         "csv" if strict => job.run(step.read(StrictCsv::new(&input)?)),
         "csv" => job.run(step.read(CsvReader::new(&input))),
         "jsonl" => job.run(step.read(JsonLinesReader::new(&input))),
         "json" => job.run(step.read(JsonReader::new(&input))),
         "dat" => job.run(step.read(FixedWidthReader::new(&input, layout()))),
-        "txt" => job.run(sum_lines::step().read(LineReader::new(&input)).write(Discard)),
+        "txt" => job.run(
+            sum_lines::step()
+                .read(LineReader::new(&input))
+                .write(Discard),
+        ),
         #[cfg(feature = "xml")]
         "xml" => job.run(step.read(XmlReader::new(&input, "book"))),
         #[cfg(feature = "xlsx")]
@@ -169,20 +201,29 @@ fn read(job: &Job, input: PathBuf, source: Option<String>, strict: bool) -> Resu
 
 #[step(chunk = auto)]
 fn sum_lines(line: &str, #[state] total: &mut Total) -> Result<()> {
-    *total = (total.0 + 1, total.1 + line.rsplit(' ').next().unwrap_or_default().parse::<i64>()?);
+    *total = (
+        total.0 + 1,
+        total.1 + line.rsplit(' ').next().unwrap_or_default().parse::<i64>()?,
+    );
     Ok(())
 }
 
 impl std::fmt::Display for Book {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {} {} {}", self.id, self.title, self.authors, self.ratings)
+        write!(
+            f,
+            "{} {} {} {}",
+            self.id, self.title, self.authors, self.ratings
+        )
     }
 }
 
 /// CSV to any format.
 #[job]
 fn write(job: &Job, input: PathBuf, output: PathBuf) -> Result<()> {
-    let step = import::step().chunk(ChunkSize::Auto).read(CsvReader::new(&input));
+    let step = import::step()
+        .chunk(ChunkSize::Auto)
+        .read(CsvReader::new(&input));
     match format_of(&output).as_str() {
         "csv" => job.run(step.write(CsvWriter::new(&output))),
         "jsonl" => job.run(step.write(JsonLinesWriter::new(&output))),
@@ -205,7 +246,11 @@ fn pass(n: u64) -> u64 {
 /// Items from memory to nowhere.
 #[job]
 fn nowhere(job: &Job, items: u64) -> Result<()> {
-    println!("{} 0", job.run(pass::step().read(IterReader::new(0..items)).write(Discard))?.written);
+    println!(
+        "{} 0",
+        job.run(pass::step().read(IterReader::new(0..items)).write(Discard))?
+            .written
+    );
     Ok(())
 }
 
@@ -227,5 +272,10 @@ fn resume(
         }
         Ok(Some(()))
     });
-    job.run(ChunkStep::new("watch", watch).read(CsvReader::new(&input)).write(Discard)).map(drop)
+    job.run(
+        ChunkStep::new("watch", watch)
+            .read(CsvReader::new(&input))
+            .write(Discard),
+    )
+    .map(drop)
 }

@@ -19,7 +19,10 @@ mod strict;
 use std::process::ExitCode;
 
 fn main() -> anyhow::Result<ExitCode> {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
     match arguments.first().map(String::as_str) {
         Some("run" | "list" | "status" | "partition" | "worker") => return Ok(jobs::launch()),
         Some("loop") => loops::run(&arguments[1..])?,

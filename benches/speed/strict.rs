@@ -19,7 +19,12 @@ pub struct StrictCsv {
 impl StrictCsv {
     pub fn new(path: &Path) -> Result<Self> {
         let mut file = csv::Reader::from_path(path)?;
-        Ok(Self { header: file.headers()?.clone(), file, record: csv::StringRecord::new(), hasher: Xxh3Default::new() })
+        Ok(Self {
+            header: file.headers()?.clone(),
+            file,
+            record: csv::StringRecord::new(),
+            hasher: Xxh3Default::new(),
+        })
     }
 }
 
@@ -40,12 +45,21 @@ impl Reader for StrictCsv {
     }
 
     fn checkpoint(&mut self) -> Self::Checkpoint {
-        (self.file.position().byte(), self.file.position().line(), self.hasher.digest())
+        (
+            self.file.position().byte(),
+            self.file.position().line(),
+            self.hasher.digest(),
+        )
     }
 
     fn origin(&self) -> Origin<'_> {
-        let (line, text) = (self.record.position().map(csv::Position::line), self.record.as_slice().as_bytes());
-        Origin { line, text, ..Origin::default() }
+        let line = self.record.position().map(csv::Position::line);
+        let text = self.record.as_slice().as_bytes();
+        Origin {
+            line,
+            text,
+            ..Origin::default()
+        }
     }
 
     fn access(&self) -> Access {

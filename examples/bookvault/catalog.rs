@@ -39,7 +39,9 @@ fn import(raw: RawBook) -> Result<Book, ParseError> {
         isbn: raw.isbn.filter(|isbn| !isbn.trim().is_empty()),
         title: raw.title,
         authors: raw.authors,
-        year: raw.original_publication_year.ok_or_else(|| ParseError::new("original_publication_year is blank"))?,
+        year: raw
+            .original_publication_year
+            .ok_or_else(|| ParseError::new("original_publication_year is blank"))?,
         ratings_count: raw.ratings_count,
     })
 }
@@ -52,6 +54,10 @@ fn catalog(
     input: PathBuf,
 ) -> Result<()> {
     job.run(create_books::step())?;
-    job.run(import::step().read(CsvReader::new(&input)).write(TableWriter::new("books").upsert("id")))?;
+    job.run(
+        import::step()
+            .read(CsvReader::new(&input))
+            .write(TableWriter::new("books").upsert("id")),
+    )?;
     Ok(())
 }

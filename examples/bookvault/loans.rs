@@ -53,7 +53,13 @@ fn notices(loan: OpenLoan, today: Date, #[state] fines: &mut Fines) -> Option<No
     let days_late = Some((today - loan.due).get_days()).filter(|days| *days > 0)?;
     let fine = Decimal::new(i64::from(days_late) * CENTS_PER_DAY, 2);
     fines.total += fine;
-    Some(Notice { loan: loan.id, member: loan.member, title: loan.title, days_late, fine })
+    Some(Notice {
+        loan: loan.id,
+        member: loan.member,
+        title: loan.title,
+        days_late,
+        fine,
+    })
 }
 
 /// Load loans from a CSV file.
@@ -65,7 +71,10 @@ fn loans(
 ) -> Result<()> {
     job.run(create_loans::step())?;
     let copy = ChunkStep::new("copy", pass_through::<Loan>());
-    job.run(copy.read(CsvReader::new(&input)).write(TableWriter::new("loans").upsert("id")))?;
+    job.run(
+        copy.read(CsvReader::new(&input))
+            .write(TableWriter::new("loans").upsert("id")),
+    )?;
     Ok(())
 }
 
@@ -82,12 +91,18 @@ fn overdue(
     job.run(create_books::step())?;
     job.run(create_loans::step())?;
     let open_loans = QueryReader::new(
-        "SELECT l.id, l.member, b.title, l.due FROM loans l LEFT JOIN books b ON b.id = l.book_id WHERE l.returned IS NULL",
+        "SELECT l.id, l.member, b.title, l.due FROM loans l LEFT JOIN books b ON b.id = l.book_id \
+         WHERE l.returned IS NULL",
     );
-    let report = CsvWriter::new(output.unwrap_or_else(|| format!("overdue-{report_date}.csv").into()))
-        .columns(["loan", "member", "title", "days_late", "fine"])
-        .for_spreadsheet()
-        .footer(|end: &Footer<Fines>| format!("Total,,,,{}", end.state.total));
-    job.run(notices::step(report_date).read(open_loans.unique_key("id")).write(report))?;
+    let report =
+        CsvWriter::new(output.unwrap_or_else(|| format!("overdue-{report_date}.csv").into()))
+            .columns(["loan", "member", "title", "days_late", "fine"])
+            .for_spreadsheet()
+            .footer(|end: &Footer<Fines>| format!("Total,,,,{}", end.state.total));
+    job.run(
+        notices::step(report_date)
+            .read(open_loans.unique_key("id"))
+            .write(report),
+    )?;
     Ok(())
 }

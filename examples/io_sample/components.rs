@@ -3,7 +3,12 @@ use batch_runtime::{Chunk, Effects, WriteSetup, prelude::*, xml::Components};
 /// What `job.xml` refers to by name.
 pub fn all() -> Components {
     Components::new()
-        .reader("itemReader", |_| Ok(IterReader::new((1..=10).map(|id| Item { id, name: format!("item {id}") }))))
+        .reader("itemReader", |_| {
+            Ok(IterReader::new((1..=10).map(|id| Item {
+                id,
+                name: format!("item {id}"),
+            })))
+        })
         .writer("itemWriter", |_| Ok(ItemWriter))
 }
 
@@ -24,7 +29,10 @@ impl Writer<Item> for ItemWriter {
 
     fn write(&mut self, items: &[Item], chunk: &mut Chunk<'_>) -> Result<()> {
         for item in items {
-            chunk.db().execute("INSERT INTO items (id, name) VALUES (?, ?)", (item.id, &item.name))?;
+            chunk.db().execute(
+                "INSERT INTO items (id, name) VALUES (?, ?)",
+                (item.id, &item.name),
+            )?;
         }
         Ok(())
     }
@@ -34,6 +42,8 @@ impl Writer<Item> for ItemWriter {
     }
 
     fn open(&mut self, _checkpoint: Option<()>, setup: &WriteSetup<'_>) -> Result<()> {
-        setup.db().execute_batch("CREATE TABLE IF NOT EXISTS items (id BIGINT NOT NULL, name TEXT NOT NULL)")
+        setup.db().execute_batch(
+            "CREATE TABLE IF NOT EXISTS items (id BIGINT NOT NULL, name TEXT NOT NULL)",
+        )
     }
 }

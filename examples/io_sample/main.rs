@@ -7,5 +7,7 @@
 mod components;
 
 fn main() -> std::process::ExitCode {
-    batch_runtime::CommandLine::new().components(components::all()).run()
+    batch_runtime::CommandLine::new()
+        .components(components::all())
+        .run()
 }

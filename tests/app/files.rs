@@ -21,7 +21,8 @@ impl std::fmt::Display for Entry {
     }
 }
 
-/// Writes `output`, and fails afterwards if asked to, as a kill just before the job's end would leave it.
+/// Writes `output`, and fails afterwards if asked to, as a kill just before the job's end would
+/// leave it.
 #[job]
 #[allow(clippy::too_many_arguments)]
 fn export(
@@ -33,7 +34,12 @@ fn export(
     #[param(identifying = false)] die_at: Option<u64>,
     #[param(identifying = false, default = 0)] pause_micros: u64,
 ) -> Result<()> {
-    let step = total::step(Trouble { fail_at, die_at, pause_micros }).read(CsvReader::new(input));
+    let step = total::step(Trouble {
+        fail_at,
+        die_at,
+        pause_micros,
+    })
+    .read(CsvReader::new(input));
     fn rolled<F>(writer: FileWriter<F>, items: Option<u64>) -> FileWriter<F> {
         match items {
             Some(items) => writer.rollover(items),
@@ -41,14 +47,32 @@ fn export(
         }
     }
     let footer = |end: &Footer<i64>| format!("{} items, {} cents in all", end.items, end.state);
-    let layout = Layout::new().number("id", 8).text("name", 30).number("cents", 10);
-    match output.to_string_lossy().trim_end_matches(".gz").trim_end_matches(".zst").rsplit('.').next() {
-        Some("csv") => job.run(step.write(rolled(CsvWriter::new(&output).header("Entries").footer(footer), rollover))),
+    let layout = Layout::new()
+        .number("id", 8)
+        .text("name", 30)
+        .number("cents", 10);
+    match output
+        .to_string_lossy()
+        .trim_end_matches(".gz")
+        .trim_end_matches(".zst")
+        .rsplit('.')
+        .next()
+    {
+        Some("csv") => job.run(step.write(rolled(
+            CsvWriter::new(&output).header("Entries").footer(footer),
+            rollover,
+        ))),
         Some("jsonl") => job.run(step.write(rolled(JsonLinesWriter::new(&output), rollover))),
         Some("json") => job.run(step.write(rolled(JsonWriter::new(&output), rollover))),
-        Some("dat") => job.run(step.write(rolled(FixedWidthWriter::new(&output, layout).footer(footer), rollover))),
+        Some("dat") => job.run(step.write(rolled(
+            FixedWidthWriter::new(&output, layout).footer(footer),
+            rollover,
+        ))),
         #[cfg(feature = "xml")]
-        Some("xml") => job.run(step.write(rolled(XmlWriter::new(&output, "entries", "entry"), rollover))),
+        Some("xml") => job.run(step.write(rolled(
+            XmlWriter::new(&output, "entries", "entry"),
+            rollover,
+        ))),
         #[cfg(feature = "parquet")]
         Some("parquet") => job.run(step.write(rolled(ParquetWriter::new(&output), rollover))),
         _ => job.run(step.write(rolled(LineWriter::new(&output), rollover))),
@@ -75,7 +99,11 @@ impl<T> Writer<T> for DiesPublishing {
     }
 
     fn publish(&mut self) -> Result<()> {
-        if std::fs::exists("survive")? { Ok(()) } else { crate::die() }
+        if std::fs::exists("survive")? {
+            Ok(())
+        } else {
+            crate::die()
+        }
     }
 }
 
@@ -83,13 +111,22 @@ impl<T> Writer<T> for DiesPublishing {
 #[job]
 fn seal(job: &Job, output: PathBuf) -> Result<()> {
     let writer = Tee::new(DiesPublishing, LineWriter::new(output));
-    job.run(ChunkStep::new("seal", pass_through()).read(IterReader::new(1..=3)).write(writer)).map(drop)
+    job.run(
+        ChunkStep::new("seal", pass_through())
+            .read(IterReader::new(1..=3))
+            .write(writer),
+    )
+    .map(drop)
 }
 
-/// Writes the numbers below 1,000 in one partition. Given `HOLD_AT`, it waits there for a file named `wake`.
+/// Writes the numbers below 1,000 in one partition. Given `HOLD_AT`, it waits there for a file
+/// named `wake`.
 #[job]
 fn numbers(job: &Job, rollover: Option<u64>) -> Result<()> {
-    let hold_at: Option<u32> = std::env::var("HOLD_AT").ok().map(|at| at.parse()).transpose()?;
+    let hold_at: Option<u32> = std::env::var("HOLD_AT")
+        .ok()
+        .map(|at| at.parse())
+        .transpose()?;
     let step = Partitioned::new("numbers", Plan::of([0]), |_| {
         let hold = batch_runtime::by_value(move |n: u32, _| {
             if hold_at == Some(n) {
@@ -99,11 +136,22 @@ fn numbers(job: &Job, rollover: Option<u64>) -> Result<()> {
                 }
             }
             // The first owner's bytes must show, were they to reach the file.
-            Ok(Some(if hold_at.is_some_and(|at| n >= at) { "stale".to_owned() } else { n.to_string() }))
+            Ok(Some(if hold_at.is_some_and(|at| n >= at) {
+                "stale".to_owned()
+            } else {
+                n.to_string()
+            }))
         });
         let writer = LineWriter::new("out.txt");
-        let writer = if let Some(items) = rollover { writer.rollover(items) } else { writer };
-        ChunkStep::new("write", hold).chunk(100).read(IterReader::new(0..1000)).write(writer)
+        let writer = if let Some(items) = rollover {
+            writer.rollover(items)
+        } else {
+            writer
+        };
+        ChunkStep::new("write", hold)
+            .chunk(100)
+            .read(IterReader::new(0..1000))
+            .write(writer)
     });
     job.run(step).map(drop)
 }
@@ -113,8 +161,17 @@ fn numbers(job: &Job, rollover: Option<u64>) -> Result<()> {
 fn lengths(job: &Job, input: PathBuf, grouped: bool) -> Result<()> {
     let lines = LineReader::new(input);
     match grouped {
-        true => job.run(ChunkStep::new("lengths", pass_through()).read(lines.group_by(|_| 0)).write(Discard)),
-        false => job.run(ChunkStep::new("lengths", pass_through()).chunk(1000).read(lines).write(Discard)),
+        true => job.run(
+            ChunkStep::new("lengths", pass_through())
+                .read(lines.group_by(|_| 0))
+                .write(Discard),
+        ),
+        false => job.run(
+            ChunkStep::new("lengths", pass_through())
+                .chunk(1000)
+                .read(lines)
+                .write(Discard),
+        ),
     }
     .map(drop)
 }
@@ -146,7 +203,12 @@ fn show(job: &Job, input: PathBuf) -> Result<()> {
         Ok(())
     });
     let step = ChunkStep::new("print", pass_through()).write(print);
-    match input.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+    match input
+        .extension()
+        .unwrap_or_default()
+        .to_ascii_lowercase()
+        .to_str()
+    {
         Some("jsonl") => job.run(step.read(JsonLinesReader::new(&input))),
         Some("json") => job.run(step.read(JsonReader::new(&input))),
         #[cfg(feature = "xml")]

@@ -6,7 +6,11 @@ use batch_runtime::prelude::*;
 use jiff::civil::Date;
 
 fn is_small(count: &u32) -> Result<(), &'static str> {
-    if *count <= 100 { Ok(()) } else { Err("at most 100") }
+    if *count <= 100 {
+        Ok(())
+    } else {
+        Err("at most 100")
+    }
 }
 
 /// Take one parameter of each kind.
@@ -49,7 +53,11 @@ fn fail(
     panics: bool,
     #[param(secret)] api_token: Option<String>,
 ) -> Result<()> {
-    job.run(complain::step(message + &api_token.unwrap_or_default(), times, panics))
+    job.run(complain::step(
+        message + &api_token.unwrap_or_default(),
+        times,
+        panics,
+    ))
 }
 
 #[job(restartable = false)]
@@ -69,7 +77,8 @@ fn hold_off(_item: u32) -> Result<(), Transient> {
 
 #[job]
 fn back_off(job: &Job) -> Result<()> {
-    job.run(hold_off::step().read(IterReader::new([1])).write(Discard)).map(drop)
+    job.run(hold_off::step().read(IterReader::new([1])).write(Discard))
+        .map(drop)
 }
 
 /// Holds the write lock, and heeds no stop.
@@ -103,19 +112,31 @@ fn tidy(job: &Job, input: PathBuf) -> Result<()> {
 #[job]
 fn leak(job: &Job, url: Option<String>, #[param(secret)] api_token: String) -> Result<()> {
     job.run(
-        Tasklet::new("create", |db, _| db.execute_batch("CREATE TABLE IF NOT EXISTS keys (n INT, key TEXT)"))
-            .key(url.clone().unwrap_or_default()),
+        Tasklet::new("create", |db, _| {
+            db.execute_batch("CREATE TABLE IF NOT EXISTS keys (n INT, key TEXT)")
+        })
+        .key(url.clone().unwrap_or_default()),
     )?;
-    let insert = SqlWriter::new(format!("INSERT INTO keys VALUES (:n, length('{}'))", api_token.replace('\'', "''")));
+    let insert = SqlWriter::new(format!(
+        "INSERT INTO keys VALUES (:n, length('{}'))",
+        api_token.replace('\'', "''")
+    ));
     let numbers = IterReader::new([Number { n: 1 }]);
     job.run(
         ChunkStep::new("insert", batch_runtime::pass_through())
             .read(numbers)
-            .write(Tee::new(insert, JsonWriter::new(format!("{api_token}.json")))),
+            .write(Tee::new(
+                insert,
+                JsonWriter::new(format!("{api_token}.json")),
+            )),
     )?;
     let quoted = format!("{api_token:?}");
     let json = serde_json::to_string(&api_token)?;
-    Err(format!("refused {quoted} {quoted:?} {json} {} {url:?}", api_token.trim()).into())
+    Err(format!(
+        "refused {quoted} {quoted:?} {json} {} {url:?}",
+        api_token.trim()
+    )
+    .into())
 }
 
 #[derive(serde::Serialize)]
@@ -126,10 +147,20 @@ struct Number {
 /// Has one writer of each kind.
 #[job]
 fn everywhere(job: &Job) -> Result<()> {
-    job.run(Tasklet::new("create", |db, _| db.execute_batch("CREATE TABLE numbers (n INT CHECK (n <> 3))")))?;
-    let mail = FnWriter::new(|number: &Number, _| Ok(std::fs::write(format!("mail-{}", number.n), "")?));
+    job.run(Tasklet::new("create", |db, _| {
+        db.execute_batch("CREATE TABLE numbers (n INT CHECK (n <> 3))")
+    }))?;
+    let mail =
+        FnWriter::new(|number: &Number, _| Ok(std::fs::write(format!("mail-{}", number.n), "")?));
     let odd = batch_runtime::by_value(|n: u32, _| Ok((n % 2 == 1).then_some(Number { n })));
-    let step = ChunkStep::new("send", odd).chunk(2).skip(Errors::of::<ConstraintViolation>()).skip_limit(1);
-    let writers = Tee::new(TableWriter::new("numbers"), Tee::new(CsvWriter::new("numbers.csv"), mail));
-    job.run(step.read(IterReader::new(1..=6)).write(writers)).map(drop)
+    let step = ChunkStep::new("send", odd)
+        .chunk(2)
+        .skip(Errors::of::<ConstraintViolation>())
+        .skip_limit(1);
+    let writers = Tee::new(
+        TableWriter::new("numbers"),
+        Tee::new(CsvWriter::new("numbers.csv"), mail),
+    );
+    job.run(step.read(IterReader::new(1..=6)).write(writers))
+        .map(drop)
 }

@@ -22,15 +22,30 @@ impl FromStr for Fault {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let parts: Vec<&str> = text.split(':').collect();
-        let number =
-            |place: usize| parts.get(place).map_or(Ok(u32::MAX), |part| part.parse().map_err(|_| text.to_owned()));
-        Ok(Self { phase: parts[0].to_owned(), item: number(1)?, kind: parts[2].to_owned(), left: number(3)?.into() })
+        let number = |place: usize| {
+            parts.get(place).map_or(Ok(u32::MAX), |part| {
+                part.parse().map_err(|_| text.to_owned())
+            })
+        };
+        Ok(Self {
+            phase: parts[0].to_owned(),
+            item: number(1)?,
+            kind: parts[2].to_owned(),
+            left: number(3)?.into(),
+        })
     }
 }
 
 fn strike(faults: &[Fault], phase: &str, item: u32) -> Result<Option<u32>, Injected> {
-    let due = faults.iter().find(|fault| fault.phase == phase && fault.item == item);
-    match due.filter(|fault| fault.left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok()) {
+    let due = faults
+        .iter()
+        .find(|fault| fault.phase == phase && fault.item == item);
+    match due.filter(|fault| {
+        fault
+            .left
+            .fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1))
+            .is_ok()
+    }) {
         None => Ok(Some(item)),
         Some(fault) if fault.kind == "filter" => Ok(None),
         Some(fault) if fault.kind == "kill" => crate::die(),
@@ -69,16 +84,28 @@ fn scenario(
     #[param(identifying = false)] skip: Option<u64>,
     #[param(identifying = false)] retry: Option<u32>,
 ) -> Result<()> {
-    job.run(Tasklet::new("create", |db, _| db.execute_batch("CREATE TABLE numbers (n INT)")))?;
-    let kind = |wanted: &'static str| Errors::matching(move |error: &Injected| error.0 == wanted || error.0 == "both");
-    let mut step = ChunkStep::new("copy", by_ref(|item: &u32, _| Ok(strike(&fault, "process", *item)?))).chunk(5);
+    job.run(Tasklet::new("create", |db, _| {
+        db.execute_batch("CREATE TABLE numbers (n INT)")
+    }))?;
+    let kind = |wanted: &'static str| {
+        Errors::matching(move |error: &Injected| error.0 == wanted || error.0 == "both")
+    };
+    let mut step = ChunkStep::new(
+        "copy",
+        by_ref(|item: &u32, _| Ok(strike(&fault, "process", *item)?)),
+    )
+    .chunk(5);
     if let Some(limit) = skip {
         step = step.skip(kind("skip")).skip_limit(limit);
     }
     if let Some(limit) = retry {
-        step = step.retry(kind("retry")).retry_limit(limit).backoff(Backoff::none());
+        step = step
+            .retry(kind("retry"))
+            .retry_limit(limit)
+            .backoff(Backoff::none());
     }
-    let numbers = IterReader::fallible((1..=items).map(|item| strike(&fault, "read", item).map(|_| item)));
+    let numbers =
+        IterReader::fallible((1..=items).map(|item| strike(&fault, "read", item).map(|_| item)));
     job.run(step.read(numbers).write(RowByRow(&fault)))?;
     Ok(())
 }

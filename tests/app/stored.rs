@@ -1,7 +1,7 @@
 //! Jobs whose work is kept in the fixtures of each format version.
 //!
-//! They stand for a user's program that is rebuilt unchanged, so their names, parameters and steps must stay.
-//! No table has a key, so that a repeated row shows.
+//! They stand for a user's program that is rebuilt unchanged, so their names, parameters and steps
+//! must stay. No table has a key, so that a repeated row shows.
 
 use std::path::{Path, PathBuf};
 
@@ -31,7 +31,8 @@ impl Sale {
     }
 }
 
-/// Skips every 14th sale. `FAIL_AT` and `DIE_AT` in the environment name the id at which a run ends.
+/// Skips every 14th sale. `FAIL_AT` and `DIE_AT` in the environment name the id at which a run
+/// ends.
 #[step(chunk = 5, skip = ConstraintViolation, skip_limit = 10)]
 fn book(sale: Sale, #[state] total: &mut Decimal) -> Result<Sale> {
     let is_at = |variable| std::env::var(variable).is_ok_and(|id| id == sale.id.to_string());
@@ -87,7 +88,8 @@ fn here(name: impl AsRef<Path>) -> PathBuf {
 #[job]
 fn stored_inputs(job: &Job) -> Result<()> {
     let step = |name: &str, ids: std::ops::RangeInclusive<u32>| {
-        ChunkStep::new(name, batch_runtime::pass_through()).read(IterReader::new(ids.map(Sale::new)))
+        ChunkStep::new(name, batch_runtime::pass_through())
+            .read(IterReader::new(ids.map(Sale::new)))
     };
     job.run(step("csv", 1..=60).write(CsvWriter::new("in/sales.csv")))?;
     job.run(step("parts", 1..=60).write(CsvWriter::new("in/part.csv").rollover(20)))?;
@@ -109,12 +111,19 @@ fn write_workbook(path: &str) -> Result<()> {
     let mut workbook = Workbook::new();
     let sheet = workbook.add_worksheet();
     let date_format = Format::new().set_num_format("dd/mm/yyyy");
-    sheet.write(0, 0, "Sales")?.write_row(2, 1, ["id", "name", "day", "price", "paid", "note"])?;
+    sheet
+        .write(0, 0, "Sales")?
+        .write_row(2, 1, ["id", "name", "day", "price", "paid", "note"])?;
     for sale in (1..=60).map(Sale::new) {
         let row = 2 + sale.id + sale.id / 10;
         let day = ExcelDateTime::parse_from_str(&sale.day.to_string())?;
-        sheet.write(row, 1, sale.id)?.write(row, 2, sale.name)?.write_with_format(row, 3, day, &date_format)?;
-        sheet.write(row, 4, f64::from(sale.id) + 0.25)?.write(row, 5, sale.paid)?;
+        sheet
+            .write(row, 1, sale.id)?
+            .write(row, 2, sale.name)?
+            .write_with_format(row, 3, day, &date_format)?;
+        sheet
+            .write(row, 4, f64::from(sale.id) + 0.25)?
+            .write(row, 5, sale.paid)?;
     }
     sheet.write(5, 6, "a \"note\"\non two lines")?;
     Ok(workbook.save(path)?)
@@ -122,7 +131,12 @@ fn write_workbook(path: &str) -> Result<()> {
 
 /// Loads a file of any format, or the CSV files that match a pattern.
 #[job]
-fn stored_load(job: &Job, input: PathBuf, table: String, #[param(secret)] target: Option<String>) -> Result<()> {
+fn stored_load(
+    job: &Job,
+    input: PathBuf,
+    table: String,
+    #[param(secret)] target: Option<String>,
+) -> Result<()> {
     let step = book::step().write(Table::create(job, &table, target.as_deref())?.writer());
     match input.extension().unwrap_or_default().to_str() {
         Some("gz") => job.run(step.read(JsonReader::new(&input))),
@@ -132,7 +146,9 @@ fn stored_load(job: &Job, input: PathBuf, table: String, #[param(secret)] target
         Some("xlsx") => job.run(step.read(XlsxReader::new(&input))),
         #[cfg(feature = "parquet")]
         Some("parquet") => job.run(step.read(ParquetReader::new(&input))),
-        _ if input.to_string_lossy().contains('*') => job.run(step.read(CsvReader::new(&input).glob())),
+        _ if input.to_string_lossy().contains('*') => {
+            job.run(step.read(CsvReader::new(&input).glob()))
+        }
         _ => job.run(step.read(CsvReader::new(&input))),
     }
     .map(drop)
@@ -144,13 +160,19 @@ fn stored_export(job: &Job, output: PathBuf, rollover: Option<u64>) -> Result<()
     fn rolled<F>(writer: FileWriter<F>, items: Option<u64>) -> FileWriter<F> {
         items.into_iter().fold(writer, FileWriter::rollover)
     }
-    let block = |_: &StepReport<Decimal>| Ok(std::env::var_os("BLOCK").map_or(Ok(()), std::fs::create_dir)?);
-    let step = book::step().read(CsvReader::new(here("in/sales.csv"))).check(block);
+    let block = |_: &StepReport<Decimal>| {
+        Ok(std::env::var_os("BLOCK").map_or(Ok(()), std::fs::create_dir)?)
+    };
+    let step = book::step()
+        .read(CsvReader::new(here("in/sales.csv")))
+        .check(block);
     let footer = |end: &Footer<Decimal>| format!("{} sales here, {} in all", end.items, end.state);
     match output.extension().unwrap_or_default().to_str() {
         Some("zst") => job.run(step.write(rolled(JsonLinesWriter::new(&output), rollover))),
         #[cfg(feature = "xml")]
-        Some("xml") => job.run(step.write(rolled(XmlWriter::new(&output, "sales", "sale"), rollover))),
+        Some("xml") => {
+            job.run(step.write(rolled(XmlWriter::new(&output, "sales", "sale"), rollover)))
+        }
         #[cfg(feature = "parquet")]
         Some("parquet") => job.run(step.write(rolled(ParquetWriter::new(&output), rollover))),
         _ => job.run(step.write(rolled(CsvWriter::new(&output).footer(footer), rollover))),
@@ -161,8 +183,16 @@ fn stored_export(job: &Job, output: PathBuf, rollover: Option<u64>) -> Result<()
 /// Writes a table and a file in one step.
 #[job]
 fn stored_tee(job: &Job) -> Result<()> {
-    let both = Tee::new(Table::create(job, "tee", None)?.writer(), CsvWriter::new(here("out/tee.csv")));
-    job.run(book::step().read(CsvReader::new(here("in/sales.csv"))).write(both)).map(drop)
+    let both = Tee::new(
+        Table::create(job, "tee", None)?.writer(),
+        CsvWriter::new(here("out/tee.csv")),
+    );
+    job.run(
+        book::step()
+            .read(CsvReader::new(here("in/sales.csv")))
+            .write(both),
+    )
+    .map(drop)
 }
 
 /// Loads one file in three slices, one after the other.
@@ -170,19 +200,31 @@ fn stored_tee(job: &Job) -> Result<()> {
 fn stored_slices(job: &Job, table: String, #[param(secret)] target: Option<String>) -> Result<()> {
     let table = Table::create(job, &table, target.as_deref())?;
     let reader = || CsvReader::<Sale>::new(here("in/sales.csv"));
-    let step = |slice| book::step().read(reader().slice(slice)).write(table.writer());
-    job.run(Partitioned::new("slices", Plan::slices(reader(), 3), step).workers(1)).map(drop)
+    let step = |slice| {
+        book::step()
+            .read(reader().slice(slice))
+            .write(table.writer())
+    };
+    job.run(Partitioned::new("slices", Plan::slices(reader(), 3), step).workers(1))
+        .map(drop)
 }
 
-/// Copies each part to a file in `output`. Each has its own reject file, unless `rejects` names one for all.
+/// Copies each part to a file in `output`. Each has its own reject file, unless `rejects` names one
+/// for all.
 #[job]
 fn stored_parts(job: &Job, output: PathBuf, rejects: Option<PathBuf>) -> Result<()> {
     let step = |part: PathBuf| {
         let copy = output.join(part.file_name().unwrap_or_default());
-        let rejects = rejects.clone().unwrap_or_else(|| copy.with_extension("rejects"));
-        book::step().read(CsvReader::new(part)).write(CsvWriter::new(copy)).reject_file(rejects)
+        let rejects = rejects
+            .clone()
+            .unwrap_or_else(|| copy.with_extension("rejects"));
+        book::step()
+            .read(CsvReader::new(part))
+            .write(CsvWriter::new(copy))
+            .reject_file(rejects)
     };
-    job.run(Partitioned::new("parts", Plan::files(here("in/part-*.csv")), step).workers(1)).map(drop)
+    job.run(Partitioned::new("parts", Plan::files(here("in/part-*.csv")), step).workers(1))
+        .map(drop)
 }
 
 /// Each night 20 sales arrive in a source table, and the new ones are copied to a table or a file.
@@ -198,7 +240,11 @@ fn stored_nightly(
     let arrivals = IterReader::new((night * 20 - 19..=night * 20).map(Sale::new));
     let arrive = ChunkStep::new("arrive", batch_runtime::pass_through()).read(arrivals);
     job.run(arrive.write(Table::create(job, &source, None)?.writer()))?;
-    let step = book::step().read(QueryReader::new(format!("SELECT * FROM {source}")).unique_key("id").incremental());
+    let step = book::step().read(
+        QueryReader::new(format!("SELECT * FROM {source}"))
+            .unique_key("id")
+            .incremental(),
+    );
     match output {
         Some(output) => job.run(step.write(CsvWriter::new(output))),
         None => job.run(step.write(Table::create(job, &table, target.as_deref())?.writer())),
@@ -210,7 +256,13 @@ fn stored_nightly(
 #[job]
 fn stored_pause(job: &Job) -> Result<()> {
     let table = Table::create(job, "paused", None)?;
-    let total = job.run(book::step().read(CsvReader::new(here("in/sales.csv"))).write(table.writer()))?.state;
+    let total = job
+        .run(
+            book::step()
+                .read(CsvReader::new(here("in/sales.csv")))
+                .write(table.writer()),
+        )?
+        .state;
     job.pause("approval")?;
     job.run(Tasklet::new("post", |db, _| {
         db.execute_batch(&format!("CREATE TABLE posted AS SELECT '{total}' AS total"))

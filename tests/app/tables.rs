@@ -28,7 +28,11 @@ impl Trouble {
         if self.die_at == Some(id) {
             crate::die();
         }
-        if self.fail_at == Some(id) { Err("the planned failure".into()) } else { Ok(()) }
+        if self.fail_at == Some(id) {
+            Err("the planned failure".into())
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -56,16 +60,28 @@ fn load(
     #[param(secret)] target: Option<String>,
 ) -> Result<()> {
     let _ = tag;
-    let (mut create, mut table) = (create_entries::step(), TableWriter::new("entries"));
+    let mut create = create_entries::step();
+    let mut table = TableWriter::new("entries");
     if let Some(target) = &target {
-        (create, table) = (create.database(target), table.database(target));
+        create = create.database(target);
+        table = table.database(target);
     }
     job.run(create)?;
-    let (trouble, reader) = (Trouble { fail_at, die_at, pause_micros }, CsvReader::new(input));
+    let trouble = Trouble {
+        fail_at,
+        die_at,
+        pause_micros,
+    };
+    let reader = CsvReader::new(input);
     let reader = if glob { reader.glob() } else { reader };
     match attempts {
         None => job.run(enter::step(trouble).read(reader).write(table)),
-        Some(_) => job.run(enter_patiently::step(trouble).retry_limit(attempts.unwrap_or(1)).read(reader).write(table)),
+        Some(_) => job.run(
+            enter_patiently::step(trouble)
+                .retry_limit(attempts.unwrap_or(1))
+                .read(reader)
+                .write(table),
+        ),
     }
     .map(drop)
 }
@@ -77,7 +93,11 @@ fn enter_patiently(entry: Entry, trouble: Trouble) -> Result<Entry> {
 
 #[step(chunk = 10)]
 fn invent(id: u64, trouble: Trouble) -> Result<Entry> {
-    trouble.strike(id).map(|()| Entry { id, name: std::process::id().to_string(), cents: 1 })
+    trouble.strike(id).map(|()| Entry {
+        id,
+        name: std::process::id().to_string(),
+        cents: 1,
+    })
 }
 
 /// Each row's name is the process that wrote it.
@@ -91,13 +111,22 @@ fn spread(
 ) -> Result<()> {
     job.run(create_entries::step())?;
     let first = job.run(Tasklet::new("first_id", |db, _| {
-        db.execute_batch("CREATE TABLE planned (id INT); INSERT INTO planned VALUES (1)").map(|()| 1)
+        db.execute_batch("CREATE TABLE planned (id INT); INSERT INTO planned VALUES (1)")
+            .map(|()| 1)
     }))?;
-    let (plan, trouble) =
-        (Plan::of((0..parts).map(|part| first + part * each)), Trouble { fail_at, die_at: None, pause_micros });
+    let plan = Plan::of((0..parts).map(|part| first + part * each));
+    let trouble = Trouble {
+        fail_at,
+        die_at: None,
+        pause_micros,
+    };
     let report = job.run(Partitioned::new("invent", plan, |from| {
-        invent::step(trouble).read(IterReader::new(from..from + each)).write(TableWriter::new("entries"))
+        invent::step(trouble)
+            .read(IterReader::new(from..from + each))
+            .write(TableWriter::new("entries"))
     }))?;
-    job.run(Tasklet::new("note_total", |db, _| db.execute("INSERT INTO planned VALUES (?)", report.written)))?;
+    job.run(Tasklet::new("note_total", |db, _| {
+        db.execute("INSERT INTO planned VALUES (?)", report.written)
+    }))?;
     Ok(())
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use batch_runtime::prelude::*;
 
-/// Runs each line of a file as a step: `inside` its transaction, `outside` it, or on the `native` connection.
+/// Runs each line of a file as a step: `inside` its transaction, `outside` it, or on the `native`
+/// connection.
 #[job]
 fn scripts(job: &Job, file: PathBuf, how: String) -> Result<()> {
     for (line, sql) in std::fs::read_to_string(file)?.lines().enumerate() {

@@ -9,11 +9,17 @@ use crate::support::{Folder, Process};
 fn on_each_database(test: impl Fn(Folder)) {
     test(Folder::new());
     #[cfg(feature = "postgres")]
-    test(Folder::with_repository(crate::postgres::new_schema(&crate::postgres::shared())));
+    test(Folder::with_repository(crate::postgres::new_schema(
+        &crate::postgres::shared(),
+    )));
 }
 
 fn column(rows: &Value, name: &str) -> Value {
-    rows.as_array().unwrap().iter().map(|row| row[name].clone()).collect()
+    rows.as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row[name].clone())
+        .collect()
 }
 
 #[test]
@@ -21,7 +27,8 @@ fn a_launch_takes_typed_parameters_and_says_why_it_is_refused() {
     on_each_database(|folder| {
         let server = folder.serve(&[]);
         let launch = |body| server.post("/api/jobs/publish/launch", body);
-        let parameters = json!({ "shops": ["north", "south"], "edition": 2, "draft": true, "refusal": null });
+        let parameters =
+            json!({ "shops": ["north", "south"], "edition": 2, "draft": true, "refusal": null });
         assert_eq!(launch(json!({ "parameters": parameters })).status, 201);
         let execution = server.await_execution(1, |execution| execution["status"] == "COMPLETED");
         assert_eq!(
@@ -30,18 +37,47 @@ fn a_launch_takes_typed_parameters_and_says_why_it_is_refused() {
         );
 
         for (body, status, why) in [
-            (json!({ "parameters": parameters }), 409, "already completed"),
-            (json!({ "parameters": { "edition": "first" } }), 400, "not valid for --edition"),
-            (json!({ "parameters": { "colour": "red" } }), 400, "no parameter `colour`"),
-            (json!({ "set": ["send.speed=1"] }), 400, "no setting `speed`"),
+            (
+                json!({ "parameters": parameters }),
+                409,
+                "already completed",
+            ),
+            (
+                json!({ "parameters": { "edition": "first" } }),
+                400,
+                "not valid for --edition",
+            ),
+            (
+                json!({ "parameters": { "colour": "red" } }),
+                400,
+                "no parameter `colour`",
+            ),
+            (
+                json!({ "set": ["send.speed=1"] }),
+                400,
+                "no setting `speed`",
+            ),
             (json!({ "params": {} }), 400, "unknown field"),
         ] {
             let reply = launch(body);
-            assert!(reply.status == status && reply.json()["error"].as_str().unwrap().contains(why), "{}", reply.body);
+            assert!(
+                reply.status == status && reply.json()["error"].as_str().unwrap().contains(why),
+                "{}",
+                reply.body
+            );
         }
-        assert_eq!(launch(json!({ "parameters": parameters, "new_instance": true })).json()["instance"], 2);
+        assert_eq!(
+            launch(json!({ "parameters": parameters, "new_instance": true })).json()["instance"],
+            2
+        );
         for action in ["stop", "restart", "abandon"] {
-            assert_eq!(server.post(&format!("/api/executions/1/{action}"), json!({})).status, 409, "{action}");
+            assert_eq!(
+                server
+                    .post(&format!("/api/executions/1/{action}"), json!({}))
+                    .status,
+                409,
+                "{action}"
+            );
         }
     });
 }
@@ -53,22 +89,47 @@ fn the_runs_of_other_processes_are_seen_and_stopped() {
         folder.write("brake", "");
         let server = folder.serve(&[]);
         let run = |id| {
-            let mut command = folder.app(&["run", "catalog", "--input", "books.csv", "--brake", "brake"]);
-            let process = Process(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-            server.await_execution(id, |execution| execution["steps"][1]["read"].as_u64() > Some(0));
+            let mut command =
+                folder.app(&["run", "catalog", "--input", "books.csv", "--brake", "brake"]);
+            let process = Process(
+                command
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .spawn()
+                    .unwrap(),
+            );
+            server.await_execution(id, |execution| {
+                execution["steps"][1]["read"].as_u64() > Some(0)
+            });
             process
         };
         let mut first = run(1);
-        assert!(server.get("/metrics").body.contains("batch_job_running{job_name=\"catalog\"} 1\n"));
+        assert!(
+            server
+                .get("/metrics")
+                .body
+                .contains("batch_job_running{job_name=\"catalog\"} 1\n")
+        );
         assert!(server.get("/").body.contains("Running now"));
         assert_eq!(server.post("/api/executions/1/stop", json!({})).status, 200);
         assert_eq!(first.0.wait().unwrap().code(), Some(5));
 
         drop(run(2));
         server.await_execution(2, |execution| execution["status"] == "DEAD");
-        assert!(server.get("/executions/2").body.contains("Its process is gone"));
-        assert!(!server.get("/executions/1").body.contains("/confirm"), "only the latest attempt offers actions");
-        assert_eq!(server.post("/api/executions/2/abandon", json!({})).json()["status"], "ABANDONED");
+        assert!(
+            server
+                .get("/executions/2")
+                .body
+                .contains("Its process is gone")
+        );
+        assert!(
+            !server.get("/executions/1").body.contains("/confirm"),
+            "only the latest attempt offers actions"
+        );
+        assert_eq!(
+            server.post("/api/executions/2/abandon", json!({})).json()["status"],
+            "ABANDONED"
+        );
     });
 }
 
@@ -88,20 +149,45 @@ fn executions_and_skips_are_filtered_and_paged() {
             ("instance=2", json!([2]), json!(null)),
         ] {
             let page = server.get(&format!("/api/executions?{query}")).json();
-            assert_eq!((column(&page["executions"], "execution"), &page["next"]), (ids, &next), "{query}");
+            assert_eq!(
+                (column(&page["executions"], "execution"), &page["next"]),
+                (ids, &next),
+                "{query}"
+            );
         }
         for (query, records, next) in [
-            ("limit=4", json!([1, 2, 3, 4]), json!({ "after_step": "import", "after_record": 4 })),
-            ("after_step=import&after_record=4", json!([5, 6]), json!(null)),
-            ("after_step=import&after_record=18446744073709551615&search=a", json!([]), json!(null)),
+            (
+                "limit=4",
+                json!([1, 2, 3, 4]),
+                json!({ "after_step": "import", "after_record": 4 }),
+            ),
+            (
+                "after_step=import&after_record=4",
+                json!([5, 6]),
+                json!(null),
+            ),
+            (
+                "after_step=import&after_record=18446744073709551615&search=a",
+                json!([]),
+                json!(null),
+            ),
             ("search=soon", json!([1, 3, 5]), json!(null)),
             ("kind=the+year+is+blank", json!([2, 4, 6]), json!(null)),
         ] {
-            let page = server.get(&format!("/api/executions/1/skips?{query}")).json();
-            assert_eq!((column(&page["skips"], "record"), &page["next"]), (records, &next), "{query}");
+            let page = server
+                .get(&format!("/api/executions/1/skips?{query}"))
+                .json();
+            assert_eq!(
+                (column(&page["skips"], "record"), &page["next"]),
+                (records, &next),
+                "{query}"
+            );
             assert_eq!(column(&page["groups"], "count"), json!([3, 3]));
         }
-        assert_eq!(column(&server.get("/api/jobs").json()["jobs"], "name"), json!(["catalog", "publish"]));
+        assert_eq!(
+            column(&server.get("/api/jobs").json()["jobs"], "name"),
+            json!(["catalog", "publish"])
+        );
 
         let metrics = server.get("/metrics").body;
         for line in [
@@ -130,8 +216,12 @@ fn a_bad_address_is_explained_as_json_or_as_a_page() {
         ("/executions?job=%00", 400),
         ("/jobs/unknown", 404),
     ] {
-        let (page, api) = (server.get(path), server.get(&format!("/api{path}")));
+        let page = server.get(path);
+        let api = server.get(&format!("/api{path}"));
         assert_eq!((page.status, api.status), (status, status), "{path}");
-        assert!(page.body.contains("role=\"alert\"") && api.json()["error"].is_string(), "{path}");
+        assert!(
+            page.body.contains("role=\"alert\"") && api.json()["error"].is_string(),
+            "{path}"
+        );
     }
 }

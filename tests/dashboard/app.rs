@@ -23,7 +23,9 @@ struct Book {
 
 #[step]
 fn create_tables(db: &Db) -> Result<()> {
-    db.execute_batch("CREATE TABLE IF NOT EXISTS books (id BIGINT PRIMARY KEY, title TEXT, year INT)")
+    db.execute_batch(
+        "CREATE TABLE IF NOT EXISTS books (id BIGINT PRIMARY KEY, title TEXT, year INT)",
+    )
 }
 
 #[step(chunk = 10, skip = ParseError, skip_limit = unlimited)]
@@ -32,7 +34,11 @@ fn import(raw: RawBook, brake: Option<&Path>) -> Result<Book, ParseError> {
         std::thread::sleep(Duration::from_millis(20));
     }
     match raw.year.parse() {
-        Ok(year) => Ok(Book { id: raw.id, title: raw.title, year }),
+        Ok(year) => Ok(Book {
+            id: raw.id,
+            title: raw.title,
+            year,
+        }),
         Err(_) if raw.year.is_empty() => Err(ParseError::new("the year is blank")),
         Err(_) => Err(ParseError::new(format!("{:?} is not a year", raw.year))),
     }
@@ -53,14 +59,20 @@ fn catalog(
     let _ = note;
     job.run(create_tables::step())?;
     let books = TableWriter::new("books").upsert("id");
-    job.run(import::step(brake.as_deref()).read(CsvReader::new(&input)).write(books))?;
+    job.run(
+        import::step(brake.as_deref())
+            .read(CsvReader::new(&input))
+            .write(books),
+    )?;
     Ok(())
 }
 
 #[step]
 fn send(refusal: Option<&str>, key: &str) -> Result<()> {
     match refusal {
-        Some(why) => Err(Error::msg(why).context(format!("the shop refused the key {key}")).context("cannot publish")),
+        Some(why) => Err(Error::msg(why)
+            .context(format!("the shop refused the key {key}"))
+            .context("cannot publish")),
         None => Ok(()),
     }
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-/// Gives the step `import` of an ended execution this many partitions, each with one skip. The last has failed.
+/// Gives the step `import` of an ended execution this many partitions, each with one skip. The last
+/// has failed.
 pub fn add(database: &Path, execution: i64, count: u32) {
     let sql = format!(
         "CREATE TEMP TABLE part AS
@@ -23,5 +24,8 @@ pub fn add(database: &Path, execution: i64, count: u32) {
         INSERT INTO batch_skip (step_key, record, phase, kind, error, original)
             SELECT key, 1, 'read', 'torn page', 'torn page', CAST('row ' || n AS BLOB) FROM part;"
     );
-    rusqlite::Connection::open(database).unwrap().execute_batch(&sql).unwrap();
+    rusqlite::Connection::open(database)
+        .unwrap()
+        .execute_batch(&sql)
+        .unwrap();
 }

@@ -52,11 +52,22 @@ impl Folder {
 
     /// Runs a job in a process of its own, and returns its execution.
     pub fn run(&self, arguments: &[&str]) -> Value {
-        serde_json::from_slice(&self.app(&["--json", "run"]).args(arguments).output().unwrap().stdout).unwrap()
+        serde_json::from_slice(
+            &self
+                .app(&["--json", "run"])
+                .args(arguments)
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap()
     }
 
     pub fn serve(&self, arguments: &[&str]) -> Server {
-        Server::start(self.app(&["serve", "--listen", "127.0.0.1:0"]).args(arguments))
+        Server::start(
+            self.app(&["serve", "--listen", "127.0.0.1:0"])
+                .args(arguments),
+        )
     }
 }
 
@@ -81,9 +92,18 @@ pub struct Server {
 impl Server {
     pub fn start(command: &mut Command) -> Self {
         let mut process = Process(command.stdout(Stdio::piped()).spawn().unwrap());
-        let login = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let login = BufReader::new(process.0.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         let (url, token) = login.split_once("/?token=").unwrap();
-        Self { process, url: url.to_owned(), token: token.to_owned(), login }
+        Self {
+            process,
+            url: url.to_owned(),
+            token: token.to_owned(),
+            login,
+        }
     }
 
     pub fn get(&self, path: &str) -> Reply {
@@ -91,18 +111,30 @@ impl Server {
     }
 
     pub fn post(&self, path: &str, body: Value) -> Reply {
-        self.send("POST", path, &[("content-type", "application/json")], &body.to_string())
+        self.send(
+            "POST",
+            path,
+            &[("content-type", "application/json")],
+            &body.to_string(),
+        )
     }
 
     /// Sends a request with the token.
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
         let bearer = format!("Bearer {}", self.token);
-        request(method, &format!("{}{path}", self.url), &[headers, &[("authorization", &bearer)]].concat(), body)
+        request(
+            method,
+            &format!("{}{path}", self.url),
+            &[headers, &[("authorization", &bearer)]].concat(),
+            body,
+        )
     }
 
     /// Waits until the API shows an execution that passes the test.
     pub fn await_execution(&self, id: i64, test: impl Fn(&Value) -> bool) -> Value {
-        eventually("the execution", || Some(self.get(&format!("/api/executions/{id}")).json()).filter(&test))
+        eventually("the execution", || {
+            Some(self.get(&format!("/api/executions/{id}")).json()).filter(&test)
+        })
     }
 }
 
@@ -123,12 +155,29 @@ impl Reply {
 }
 
 pub fn request(method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> Reply {
-    let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
-    let agent = config.timeout_global(Some(Duration::from_secs(120))).build().new_agent();
-    let request = headers.iter().fold(Request::builder(), |request, (name, value)| request.header(*name, *value));
-    let (head, mut body) = agent.run(request.method(method).uri(url).body(body).unwrap()).unwrap().into_parts();
+    let config = ureq::Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .proxy(None);
+    let agent = config
+        .timeout_global(Some(Duration::from_secs(120)))
+        .build()
+        .new_agent();
+    let request = headers
+        .iter()
+        .fold(Request::builder(), |request, (name, value)| {
+            request.header(*name, *value)
+        });
+    let (head, mut body) = agent
+        .run(request.method(method).uri(url).body(body).unwrap())
+        .unwrap()
+        .into_parts();
     let body = String::from_utf8(body.with_config().read_to_vec().unwrap()).unwrap();
-    Reply { status: head.status.as_u16(), headers: head.headers, body }
+    Reply {
+        status: head.status.as_u16(),
+        headers: head.headers,
+        body,
+    }
 }
 
 #[track_caller]
@@ -138,7 +187,10 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting for {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(60),
+            "gave up waiting for {what}"
+        );
         std::thread::sleep(Duration::from_millis(25));
     }
 }

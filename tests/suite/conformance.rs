@@ -1,4 +1,5 @@
-//! Every built-in passes the kits, so does a store made on the public API, and a faulty part does not.
+//! Every built-in passes the kits, so does a store made on the public API, and a faulty part does
+//! not.
 
 use std::fs;
 use std::io::Write;
@@ -6,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use batch_runtime::connector::LocalStore;
-use batch_runtime::testing::{Collector, TestJob, check_database, check_reader, check_store, check_writer};
+use batch_runtime::testing::{
+    Collector, TestJob, check_database, check_reader, check_store, check_writer,
+};
 use batch_runtime::{Chunk, Effects, ReadSetup, pass_through, prelude::*};
 use serde::{Deserialize, Serialize};
 
@@ -33,12 +36,21 @@ struct Sale {
 }
 
 fn sales() -> Vec<Sale> {
-    (1..=5).map(|id| Sale { id, name: format!("né {id}") }).collect()
+    (1..=5)
+        .map(|id| Sale {
+            id,
+            name: format!("né {id}"),
+        })
+        .collect()
 }
 
 fn read_all<R: Reader<Item: Clone>>(reader: R) -> Result<Vec<R::Item>> {
     let items = Collector::new();
-    TestJob::new()?.run_step(ChunkStep::new("read", pass_through()).read(reader).write(items.clone()))?;
+    TestJob::new()?.run_step(
+        ChunkStep::new("read", pass_through())
+            .read(reader)
+            .write(items.clone()),
+    )?;
     Ok(items.items())
 }
 
@@ -48,7 +60,12 @@ fn check_format<W: Writer<Sale>, R: Reader<Item = Sale>>(
     writer: fn(PathBuf) -> W,
     reader: fn(PathBuf) -> R,
 ) {
-    check_writer(|test| Ok(writer(test.path(name))), &sales(), |test| read_all(reader(test.path(name)))).unwrap();
+    check_writer(
+        |test| Ok(writer(test.path(name))),
+        &sales(),
+        |test| read_all(reader(test.path(name))),
+    )
+    .unwrap();
     check_reader_of(writer, reader, name);
 }
 
@@ -59,7 +76,9 @@ fn check_reader_of<W: Writer<Sale>, R: Reader<Item = Sale>>(
 ) {
     let scratch = TestJob::new().unwrap();
     let step = ChunkStep::new("write", pass_through()).read(IterReader::new(sales()));
-    scratch.run_step(step.write(writer(scratch.path(name)))).unwrap();
+    scratch
+        .run_step(step.write(writer(scratch.path(name))))
+        .unwrap();
     check_reader(|_| Ok(reader(scratch.path(name))), &sales()).unwrap();
 }
 
@@ -68,16 +87,28 @@ fn the_text_formats_pass() {
     fn layout() -> Layout {
         Layout::new().number("id", 4).text("name", 8)
     }
-    check_format("a.csv", |path| CsvWriter::new(path).columns(["id", "name"]), CsvReader::new);
+    check_format(
+        "a.csv",
+        |path| CsvWriter::new(path).columns(["id", "name"]),
+        CsvReader::new,
+    );
     check_format("a.jsonl.zst", JsonLinesWriter::new, JsonLinesReader::new);
     check_format("a.json", JsonWriter::new, JsonReader::new);
-    check_format("a.dat", |path| FixedWidthWriter::new(path, layout()), |path| FixedWidthReader::new(path, layout()));
+    check_format(
+        "a.dat",
+        |path| FixedWidthWriter::new(path, layout()),
+        |path| FixedWidthReader::new(path, layout()),
+    );
 }
 
 #[cfg(feature = "xml")]
 #[test]
 fn xml_passes() {
-    check_format("a.xml", |path| XmlWriter::new(path, "sales", "sale"), |path| XmlReader::new(path, "sale"));
+    check_format(
+        "a.xml",
+        |path| XmlWriter::new(path, "sales", "sale"),
+        |path| XmlReader::new(path, "sale"),
+    );
 }
 
 #[cfg(feature = "parquet")]
@@ -86,12 +117,21 @@ fn parquet_passes() {
     use parquet::file::reader::{FileReader, SerializedFileReader};
     let observe = |test: &TestJob| {
         // A file without rows has no columns, which the reader refuses.
-        match SerializedFileReader::new(fs::File::open(test.path("a"))?)?.metadata().file_metadata().num_rows() {
+        match SerializedFileReader::new(fs::File::open(test.path("a"))?)?
+            .metadata()
+            .file_metadata()
+            .num_rows()
+        {
             0 => Ok(Vec::new()),
             _ => read_all(ParquetReader::new(test.path("a"))),
         }
     };
-    check_writer(|test| Ok(ParquetWriter::new(test.path("a"))), &sales(), observe).unwrap();
+    check_writer(
+        |test| Ok(ParquetWriter::new(test.path("a"))),
+        &sales(),
+        observe,
+    )
+    .unwrap();
     check_reader_of(ParquetWriter::new, ParquetReader::new, "a");
 }
 
@@ -100,16 +140,25 @@ fn parquet_passes() {
 fn xlsx_passes() {
     let place = Place::memory();
     let mut workbook = rust_xlsxwriter::Workbook::new();
-    let sheet = workbook.add_worksheet().write_row(0, 0, ["id", "name"]).unwrap();
+    let sheet = workbook
+        .add_worksheet()
+        .write_row(0, 0, ["id", "name"])
+        .unwrap();
     for Sale { id, name } in sales() {
-        sheet.write(id as u32, 0, id as f64).unwrap().write(id as u32, 1, name).unwrap();
+        sheet
+            .write(id as u32, 0, id as f64)
+            .unwrap()
+            .write(id as u32, 1, name)
+            .unwrap();
     }
     workbook.save(place.path("a.xlsx")).unwrap();
     check_reader(|_| Ok(XlsxReader::new(place.path("a.xlsx"))), &sales()).unwrap();
 }
 
 fn with_table<T>(test: &TestJob, part: T) -> Result<T> {
-    test.db()?.execute_batch("CREATE TABLE IF NOT EXISTS sales (id BIGINT, name TEXT)").map(|()| part)
+    test.db()?
+        .execute_batch("CREATE TABLE IF NOT EXISTS sales (id BIGINT, name TEXT)")
+        .map(|()| part)
 }
 
 fn in_table(test: &TestJob) -> Result<Vec<Sale>> {
@@ -121,15 +170,23 @@ fn queries_iterators_and_groups_pass() {
     let query = |test: &TestJob| {
         with_table(test, ())?;
         for sale in sales().into_iter().skip(in_table(test)?.len()) {
-            test.db()?.execute("INSERT INTO sales VALUES (:id, :name)", sale)?;
+            test.db()?
+                .execute("INSERT INTO sales VALUES (:id, :name)", sale)?;
         }
         Ok(QueryReader::<Sale>::new("SELECT * FROM sales").unique_key("id"))
     };
     check_reader(query, &sales()).unwrap();
     check_reader(|test| query(test).map(QueryReader::locking), &sales()).unwrap();
     check_reader(|_| Ok(IterReader::new(sales())), &sales()).unwrap();
-    let groups: Vec<Vec<Sale>> = sales().chunk_by(|a, b| a.id / 2 == b.id / 2).map(<[_]>::to_vec).collect();
-    check_reader(|test| Ok(query(test)?.group_by(|sale| sale.id / 2)), &groups).unwrap();
+    let groups: Vec<Vec<Sale>> = sales()
+        .chunk_by(|a, b| a.id / 2 == b.id / 2)
+        .map(<[_]>::to_vec)
+        .collect();
+    check_reader(
+        |test| Ok(query(test)?.group_by(|sale| sale.id / 2)),
+        &groups,
+    )
+    .unwrap();
 }
 
 const INSERT: &str = "INSERT INTO sales VALUES (:id, :name)";
@@ -137,9 +194,17 @@ const INSERT: &str = "INSERT INTO sales VALUES (:id, :name)";
 /// Appends to a file outside any transaction.
 fn mail(test: &TestJob) -> impl Writer<Sale> + use<> {
     let path = test.path("mail");
-    fs::File::options().create(true).append(true).open(&path).unwrap();
+    fs::File::options()
+        .create(true)
+        .append(true)
+        .open(&path)
+        .unwrap();
     FnWriter::new(move |sale: &Sale, _| {
-        Ok(writeln!(fs::File::options().append(true).open(&path)?, "{}", serde_json::to_string(sale)?)?)
+        Ok(writeln!(
+            fs::File::options().append(true).open(&path)?,
+            "{}",
+            serde_json::to_string(sale)?
+        )?)
     })
 }
 
@@ -149,17 +214,43 @@ fn tables_closures_and_pairs_pass() {
     let file = |test: &TestJob| JsonLinesWriter::new(test.path("out"));
     let in_file = |test: &TestJob, name| read_all(JsonLinesReader::<Sale>::new(test.path(name)));
     check_writer(|test| with_table(test, table()), &sales(), in_table).unwrap();
-    check_writer(|test| with_table(test, SqlWriter::new(INSERT)), &sales(), in_table).unwrap();
+    check_writer(
+        |test| with_table(test, SqlWriter::new(INSERT)),
+        &sales(),
+        in_table,
+    )
+    .unwrap();
     let closure = || DbWriter::new(|sale: &Sale, db| db.execute(INSERT, sale));
     check_writer(|test| with_table(test, closure()), &sales(), in_table).unwrap();
-    check_writer(|test| Ok(mail(test)), &sales(), |test| in_file(test, "mail")).unwrap();
+    check_writer(
+        |test| Ok(mail(test)),
+        &sales(),
+        |test| in_file(test, "mail"),
+    )
+    .unwrap();
 
-    let in_both = |test: &TestJob| in_table(test).inspect(|rows| assert_eq!(*rows, in_file(test, "out").unwrap()));
-    check_writer(|test| with_table(test, Tee::new(table(), file(test))), &sales(), in_both).unwrap();
-    check_writer(|test| with_table(test, Tee::new(Tee::new(table(), file(test)), mail(test))), &sales(), in_both)
-        .unwrap();
+    let in_both = |test: &TestJob| {
+        in_table(test).inspect(|rows| assert_eq!(*rows, in_file(test, "out").unwrap()))
+    };
+    check_writer(
+        |test| with_table(test, Tee::new(table(), file(test))),
+        &sales(),
+        in_both,
+    )
+    .unwrap();
+    check_writer(
+        |test| with_table(test, Tee::new(Tee::new(table(), file(test)), mail(test))),
+        &sales(),
+        in_both,
+    )
+    .unwrap();
     let in_either = |test: &TestJob| Ok([in_table(test)?, in_file(test, "out")?].concat());
-    let route = |test: &TestJob| with_table(test, Route::new(|sale: &Sale| sale.id < 4, table(), file(test)));
+    let route = |test: &TestJob| {
+        with_table(
+            test,
+            Route::new(|sale: &Sale| sale.id < 4, table(), file(test)),
+        )
+    };
     check_writer(route, &sales(), in_either).unwrap();
 }
 
@@ -170,7 +261,10 @@ fn an_async_writer_passes() {
         let path = test.path("mail");
         fs::File::options().create(true).append(true).open(&path)?;
         Ok(AsyncWriter::new(async move |n: &u8, _| {
-            Ok(fs::File::options().append(true).open(&path)?.write_all(&[*n])?)
+            Ok(fs::File::options()
+                .append(true)
+                .open(&path)?
+                .write_all(&[*n])?)
         }))
     };
     check_writer(make, &[1, 2, 3], |test| Ok(fs::read(test.path("mail"))?)).unwrap();
@@ -186,7 +280,14 @@ fn a_store_of_ones_own_passes_unless_it_is_faulty() {
     let root = Path::new("memory://bucket");
     check_store(MemoryStore::default(), root).unwrap();
     assert_has(
-        check_store(MemoryStore { shares_bytes: true, ..MemoryStore::default() }, root).unwrap_err(),
+        check_store(
+            MemoryStore {
+                shares_bytes: true,
+                ..MemoryStore::default()
+            },
+            root,
+        )
+        .unwrap_err(),
         &["has woken"],
     );
 }
@@ -224,7 +325,11 @@ impl Writer<u8> for Boastful {
     }
 
     fn write(&mut self, items: &[u8], _: &mut Chunk) -> Result<()> {
-        Ok(fs::File::options().create(true).append(true).open(&self.0)?.write_all(items)?)
+        Ok(fs::File::options()
+            .create(true)
+            .append(true)
+            .open(&self.0)?
+            .write_all(items)?)
     }
 
     fn checkpoint(&mut self, _: bool) -> Result<()> {
@@ -234,8 +339,14 @@ impl Writer<u8> for Boastful {
 
 #[test]
 fn a_faulty_reader_or_writer_fails() {
-    assert_has(check_reader(|_| Ok(Hasty(0)), &[1, 2, 3]).unwrap_err(), &["found: [1, 3]"]);
-    let checked =
-        check_writer(|test| Ok(Boastful(test.path("out"))), &[1, 2, 3], |test| Ok(fs::read(test.path("out"))?));
+    assert_has(
+        check_reader(|_| Ok(Hasty(0)), &[1, 2, 3]).unwrap_err(),
+        &["found: [1, 3]"],
+    );
+    let checked = check_writer(
+        |test| Ok(Boastful(test.path("out"))),
+        &[1, 2, 3],
+        |test| Ok(fs::read(test.path("out"))?),
+    );
     assert_has(checked.unwrap_err(), &["found: [1, 2, 1, 2, 3]"]);
 }

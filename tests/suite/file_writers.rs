@@ -29,7 +29,11 @@ const OUTPUTS: &[&str] = &[
 ];
 
 fn contents(place: &Place) -> Vec<(String, Vec<u8>)> {
-    place.files().into_iter().map(|name| (name.clone(), fs::read(place.path(&name)).unwrap())).collect()
+    place
+        .files()
+        .into_iter()
+        .map(|name| (name.clone(), fs::read(place.path(&name)).unwrap()))
+        .collect()
 }
 
 fn with_input() -> Place {
@@ -42,12 +46,21 @@ fn with_input() -> Place {
 fn after_kills_at_any_point_the_output_equals_an_undisturbed_runs() {
     let mut rng = fastrand::Rng::with_seed(5);
     for output in OUTPUTS {
-        let (calm, troubled, run) =
-            (with_input(), with_input(), format!("run export --input in.csv --output {output}"));
+        let calm = with_input();
+        let troubled = with_input();
+        let run = format!("run export --input in.csv --output {output}");
         calm.run(&run).exits(0);
         for record in [1, 11, 38, 150, 300] {
-            troubled.run(&format!("{run} --die-at {record}")).was_killed();
-            assert!(troubled.files().iter().all(|name| name == "in.csv" || name.starts_with('.')), "{output}");
+            troubled
+                .run(&format!("{run} --die-at {record}"))
+                .was_killed();
+            assert!(
+                troubled
+                    .files()
+                    .iter()
+                    .all(|name| name == "in.csv" || name.starts_with('.')),
+                "{output}"
+            );
         }
         // These land in the last chunk, the sealing and the publishing.
         for round in 0.. {
@@ -57,7 +70,11 @@ fn after_kills_at_any_point_the_output_equals_an_undisturbed_runs() {
                 break;
             }
         }
-        assert!(contents(&troubled) == contents(&calm), "{output}: {:?}", troubled.files());
+        assert!(
+            contents(&troubled) == contents(&calm),
+            "{output}: {:?}",
+            troubled.files()
+        );
     }
 }
 
@@ -65,8 +82,12 @@ fn after_kills_at_any_point_the_output_equals_an_undisturbed_runs() {
 fn headers_and_footers_stand_in_each_file_of_a_series_that_replaces_the_last() {
     let place = Place::sqlite();
     place.write("in.csv", entries_csv(5, 0));
-    place.run("run export --input in.csv --output out.csv --rollover 1").exits(0);
-    place.run("run export --input in.csv --output out.csv --rollover 3").exits(0);
+    place
+        .run("run export --input in.csv --output out.csv --rollover 1")
+        .exits(0);
+    place
+        .run("run export --input in.csv --output out.csv --rollover 3")
+        .exits(0);
     assert_eq!(place.files(), ["in.csv", "out-00001.csv", "out-00002.csv"]);
     assert_eq!(
         place.read("out-00002.csv"),
@@ -76,28 +97,47 @@ fn headers_and_footers_stand_in_each_file_of_a_series_that_replaces_the_last() {
 
 #[test]
 fn two_instances_with_one_output_do_not_share_their_bytes() {
-    let (place, calm) = (with_input(), with_input());
+    let place = with_input();
+    let calm = with_input();
     place.write("other.csv", entries_csv(300, 7));
-    place.run("run export --input in.csv --output out.csv --die-at 100").was_killed();
-    place.run("run export --input other.csv --output out.csv --die-at 200").was_killed();
-    place.run("run export --input in.csv --output out.csv").exits(0);
-    calm.run("run export --input in.csv --output out.csv").exits(0);
+    place
+        .run("run export --input in.csv --output out.csv --die-at 100")
+        .was_killed();
+    place
+        .run("run export --input other.csv --output out.csv --die-at 200")
+        .was_killed();
+    place
+        .run("run export --input in.csv --output out.csv")
+        .exits(0);
+    calm.run("run export --input in.csv --output out.csv")
+        .exits(0);
     assert_eq!(place.read("out.csv"), calm.read("out.csv"));
 }
 
 #[test]
 fn a_partial_output_that_is_damaged_is_refused_by_name() {
-    for (damage, part) in [("cut", "shorter"), ("changed", "does not hold"), ("gone", "is gone")] {
+    for (damage, part) in [
+        ("cut", "shorter"),
+        ("changed", "does not hold"),
+        ("gone", "is gone"),
+    ] {
         let place = with_input();
         // A slow step flushes each chunk.
-        place.run("run export --input in.csv --output out.csv --pause-micros 11000 --fail-at 35").exits(1);
+        place
+            .run("run export --input in.csv --output out.csv --pause-micros 11000 --fail-at 35")
+            .exits(1);
         let partial = place.files().remove(0);
         match damage {
             "cut" => drop(place.write(&partial, &place.read(&partial)[..30])),
-            "changed" => drop(place.write(&partial, place.read(&partial).replace("name 1,", "name X,"))),
+            "changed" => {
+                drop(place.write(&partial, place.read(&partial).replace("name 1,", "name X,")))
+            }
             _ => fs::remove_file(place.path(&partial)).unwrap(),
         }
-        place.run("run export --input in.csv --output out.csv").exits(1).says(&[&partial, part, "--new-instance"]);
+        place
+            .run("run export --input in.csv --output out.csv")
+            .exits(1)
+            .says(&[&partial, part, "--new-instance"]);
         assert!(!place.path("out.csv").exists());
     }
 }
@@ -122,7 +162,8 @@ fn a_restart_after_publishing_does_not_write_again_what_a_consumer_took() {
         }
 
         fn publish(&mut self) -> Result<()> {
-            fs::rename(self.0.path("out.txt"), self.0.path("taken.txt")).map_or(Ok(()), |()| Err("killed".into()))
+            fs::rename(self.0.path("out.txt"), self.0.path("taken.txt"))
+                .map_or(Ok(()), |()| Err("killed".into()))
         }
     }
     let test = TestJob::new().unwrap();
@@ -130,12 +171,19 @@ fn a_restart_after_publishing_does_not_write_again_what_a_consumer_took() {
         test.run_step(
             ChunkStep::new("write", pass_through())
                 .read(IterReader::new([1, 2]))
-                .write(Tee::new(LineWriter::new(test.path("out.txt")), Consumer(&test))),
+                .write(Tee::new(
+                    LineWriter::new(test.path("out.txt")),
+                    Consumer(&test),
+                )),
         )
     };
     run().unwrap_err();
     assert_eq!(
-        (run().unwrap().written, test.path("out.txt").exists(), fs::read(test.path("taken.txt")).unwrap()),
+        (
+            run().unwrap().written,
+            test.path("out.txt").exists(),
+            fs::read(test.path("taken.txt")).unwrap()
+        ),
         (2, false, b"1\n2\n".to_vec())
     );
 }
@@ -153,20 +201,28 @@ fn a_compressed_series_survives_a_failure_at_each_commit() {
         )
     };
     let observe = |test: &TestJob| {
-        round_trip_of(JsonReader::<u8>::new(test.path("out-*.json.gz")).glob()).inspect(|all| assert_eq!(all.len(), 7))
+        round_trip_of(JsonReader::<u8>::new(test.path("out-*.json.gz")).glob())
+            .inspect(|all| assert_eq!(all.len(), 7))
     };
     Sweep::new(run).check(observe).unwrap();
 }
 
 fn round_trip_of<R: Reader<Item: Clone>>(reader: R) -> Result<Vec<R::Item>> {
     let items = Collector::new();
-    TestJob::new()?.run_step(ChunkStep::new("read", pass_through()).read(reader).write(items.clone()))?;
+    TestJob::new()?.run_step(
+        ChunkStep::new("read", pass_through())
+            .read(reader)
+            .write(items.clone()),
+    )?;
     Ok(items.items())
 }
 
 /// Writes the items, and returns the errors of those that were refused.
 fn write<T: Send + 'static>(items: Vec<T>, writer: impl Writer<T>) -> Result<Vec<String>> {
-    let (test, step) = (TestJob::new()?, ChunkStep::new("write", pass_through()).skip(Errors::any()).skip_limit(9));
+    let test = TestJob::new()?;
+    let step = ChunkStep::new("write", pass_through())
+        .skip(Errors::any())
+        .skip_limit(9);
     test.run_step(step.read(IterReader::new(items)).write(writer))?;
     Ok(test.skips()?.into_iter().map(|skip| skip.error).collect())
 }
@@ -190,7 +246,13 @@ fn decimals_dates_and_text_pass_through_every_format_unchanged() {
         count,
     };
     let items = vec![
-        exact("-12345678901234567890123456.70", date(1969, 12, 31), " a,\"b\" <&> é", 0.1 + 0.2, None),
+        exact(
+            "-12345678901234567890123456.70",
+            date(1969, 12, 31),
+            " a,\"b\" <&> é",
+            0.1 + 0.2,
+            None,
+        ),
         exact("0.10", date(2027, 1, 2), "=1+1", -2.5, Some(u64::MAX)),
     ];
     let place = Place::memory();
@@ -219,26 +281,47 @@ fn decimals_dates_and_text_pass_through_every_format_unchanged() {
     passes!(ParquetWriter(), ParquetReader());
 
     // As a JSON number, which would lose digits on its way through a float.
-    let number =
-        place.write("number.jsonl", r#"{"amount":12345678901234567890.10,"day":"2027-01-02","text":"","ratio":1}"#);
+    let number = place.write(
+        "number.jsonl",
+        r#"{"amount":12345678901234567890.10,"day":"2027-01-02","text":"","ratio":1}"#,
+    );
     assert_eq!(
-        round_trip_of(JsonLinesReader::<Exact>::new(number)).unwrap()[0].amount.to_string(),
+        round_trip_of(JsonLinesReader::<Exact>::new(number)).unwrap()[0]
+            .amount
+            .to_string(),
         "12345678901234567890.10"
     );
 }
 
 #[test]
 fn any_text_that_the_csv_writer_writes_the_csv_crate_reads_back() {
-    let (place, mut rng) = (Place::memory(), fastrand::Rng::with_seed(9));
+    let place = Place::memory();
+    let mut rng = fastrand::Rng::with_seed(9);
     let mut text = || {
         (0..rng.usize(..6))
-            .map(|_| rng.choice(["a", "\"", ",", ";", "\n", "\r", " ", "語", "="]).unwrap())
+            .map(|_| {
+                rng.choice(["a", "\"", ",", ";", "\n", "\r", " ", "語", "="])
+                    .unwrap()
+            })
             .collect::<String>()
     };
     let rows: Vec<(String, String)> = (0..2000).map(|_| (text(), text())).collect();
-    write(rows.clone(), CsvWriter::new(place.path("out.csv")).separator(';')).unwrap();
-    let file = csv::ReaderBuilder::new().has_headers(false).delimiter(b';').from_path(place.path("out.csv")).unwrap();
-    assert_eq!(file.into_deserialize().collect::<Result<Vec<(String, String)>, _>>().unwrap(), rows);
+    write(
+        rows.clone(),
+        CsvWriter::new(place.path("out.csv")).separator(';'),
+    )
+    .unwrap();
+    let file = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .delimiter(b';')
+        .from_path(place.path("out.csv"))
+        .unwrap();
+    assert_eq!(
+        file.into_deserialize()
+            .collect::<Result<Vec<(String, String)>, _>>()
+            .unwrap(),
+        rows
+    );
 }
 
 #[test]
@@ -249,11 +332,17 @@ fn a_spreadsheet_gets_no_formula() {
         number: i8,
     }
     let place = Place::memory();
-    let cells = ["=SUM(A1)", "+1+1", "-2.50", "@x", " =1", "a;=1", "plain"].map(|text| Cell { text, number: -1 });
-    write(cells.into(), CsvWriter::new(place.path("out.csv")).for_spreadsheet()).unwrap();
+    let cells = ["=SUM(A1)", "+1+1", "-2.50", "@x", " =1", "a;=1", "plain"]
+        .map(|text| Cell { text, number: -1 });
+    write(
+        cells.into(),
+        CsvWriter::new(place.path("out.csv")).for_spreadsheet(),
+    )
+    .unwrap();
     assert_eq!(
         place.read("out.csv"),
-        "\u{feff}text,number\n\"'=SUM(A1)\",-1\n\"'+1+1\",-1\n-2.50,-1\n\"'@x\",-1\n\"' =1\",-1\n\"a;=1\",-1\nplain,-1\n"
+        "\u{feff}text,number\n\"'=SUM(A1)\",-1\n\"'+1+1\",-1\n-2.50,-1\n\"'@x\",-1\n\"' \
+         =1\",-1\n\"a;=1\",-1\nplain,-1\n"
     );
 }
 
@@ -267,18 +356,34 @@ fn an_item_that_a_format_cannot_hold_is_refused_and_never_altered() {
     let place = Place::memory();
     let layouts = [
         Layout::tagged("H").variant("Head").text("name", 4),
-        Layout::tagged("D").variant("Detail").number("cents", 4).text("name", 3),
+        Layout::tagged("D")
+            .variant("Detail")
+            .number("cents", 4)
+            .text("name", 3),
     ];
     let records = vec![
         Record::Head { name: "é" },
-        Record::Detail { name: "long", cents: 1 },
-        Record::Detail { name: "a", cents: -12 },
+        Record::Detail {
+            name: "long",
+            cents: 1,
+        },
+        Record::Detail {
+            name: "a",
+            cents: -12,
+        },
         Record::Head { name: "a\nb" },
     ];
-    let refused = write(records, FixedWidthWriter::new(place.path("out.dat"), layouts)).unwrap();
+    let refused = write(
+        records,
+        FixedWidthWriter::new(place.path("out.dat"), layouts),
+    )
+    .unwrap();
     assert_eq!(
         refused,
-        ["field `name` holds \"long\": wider than 3 characters", "field `name` holds \"a\\nb\": it has a line break"]
+        [
+            "field `name` holds \"long\": wider than 3 characters",
+            "field `name` holds \"a\\nb\": it has a line break"
+        ]
     );
     assert_eq!(place.read("out.dat"), "Hé   \nD-012a  \n");
 
@@ -287,10 +392,20 @@ fn an_item_that_a_format_cannot_hold_is_refused_and_never_altered() {
         ["JSON cannot hold NaN or infinity"]
     );
     assert_eq!(place.read("out.json"), "[\n1.0\n]\n");
-    assert_eq!(write(vec!["a\nb", "c"], LineWriter::new(place.path("out.txt"))).unwrap().len(), 1);
+    assert_eq!(
+        write(vec!["a\nb", "c"], LineWriter::new(place.path("out.txt")))
+            .unwrap()
+            .len(),
+        1
+    );
     #[cfg(feature = "xml")]
     assert_has(
-        write(vec!["\u{1}"], XmlWriter::new(place.path("out.xml"), "a", "b")).unwrap().concat(),
+        write(
+            vec!["\u{1}"],
+            XmlWriter::new(place.path("out.xml"), "a", "b"),
+        )
+        .unwrap()
+        .concat(),
         &["XML cannot hold"],
     );
 }
@@ -299,19 +414,44 @@ fn an_item_that_a_format_cannot_hold_is_refused_and_never_altered() {
 fn an_empty_output_is_still_a_valid_file_and_keeps_the_old_ones_permissions() {
     use std::os::unix::fs::PermissionsExt;
     let place = Place::memory();
-    fs::set_permissions(place.write("out.json", "old"), fs::Permissions::from_mode(0o600)).unwrap();
+    fs::set_permissions(
+        place.write("out.json", "old"),
+        fs::Permissions::from_mode(0o600),
+    )
+    .unwrap();
     write(Vec::<Exact>::new(), JsonWriter::new(place.path("out.json"))).unwrap();
-    write(Vec::<Exact>::new(), CsvWriter::new(place.path("new/out.csv")).columns(["day", "text"])).unwrap();
-    assert_eq!([place.read("out.json"), place.read("new/out.csv")], ["[]\n", "day,text\n"]);
-    assert_eq!(fs::metadata(place.path("out.json")).unwrap().permissions().mode() & 0o777, 0o600);
+    write(
+        Vec::<Exact>::new(),
+        CsvWriter::new(place.path("new/out.csv")).columns(["day", "text"]),
+    )
+    .unwrap();
+    assert_eq!(
+        [place.read("out.json"), place.read("new/out.csv")],
+        ["[]\n", "day,text\n"]
+    );
+    assert_eq!(
+        fs::metadata(place.path("out.json"))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
 }
 
 #[test]
 fn a_writer_that_cannot_work_fails_before_the_first_chunk() {
     let place = Place::memory();
-    assert_has(write(vec![1], LineWriter::new(place.path(""))).unwrap_err(), &["not a regular file"]);
     assert_has(
-        write(vec![1], LineWriter::new(place.path("a")).footer(|end: &Footer<u8>| end.state.to_string())).unwrap_err(),
+        write(vec![1], LineWriter::new(place.path(""))).unwrap_err(),
+        &["not a regular file"],
+    );
+    assert_has(
+        write(
+            vec![1],
+            LineWriter::new(place.path("a")).footer(|end: &Footer<u8>| end.state.to_string()),
+        )
+        .unwrap_err(),
         &["footer wants a `u8`"],
     );
 }
@@ -320,7 +460,11 @@ fn a_writer_that_cannot_work_fails_before_the_first_chunk() {
 fn a_row_that_is_longer_than_the_first_is_never_cut() {
     let place = Place::memory();
     assert_has(
-        write(vec![vec![1, 2], vec![1, 2, 3]], CsvWriter::new(place.path("out.csv"))).unwrap_err(),
+        write(
+            vec![vec![1, 2], vec![1, 2, 3]],
+            CsvWriter::new(place.path("out.csv")),
+        )
+        .unwrap_err(),
         &["record 2", "columns"],
     );
 }

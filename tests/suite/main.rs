@@ -1,4 +1,5 @@
-//! The tests, all through public interfaces. Those that take a `Place` run on each kind of database.
+//! The tests, all through public interfaces. Those that take a `Place` run on each kind of
+//! database.
 
 #[path = "../support/mod.rs"]
 mod support;

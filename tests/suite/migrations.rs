@@ -13,7 +13,16 @@ tests_on!(sqlite, postgres:
 );
 
 fn restore(part: &str, place: &Place) {
-    restore_database(&version_1().join(if place.is_postgres() { "postgres" } else { "sqlite" }).join(part), place);
+    restore_database(
+        &version_1()
+            .join(if place.is_postgres() {
+                "postgres"
+            } else {
+                "sqlite"
+            })
+            .join(part),
+        place,
+    );
 }
 
 /// The columns and indexes of the batch tables.
@@ -43,10 +52,17 @@ fn many_processes_upgrade_one_database_at_once(place: &Place) {
         let mut command = place.command(&format!("run load --input in.csv --tag {tag}"));
         crate::support::Running::of(command.env("BATCH_TARGET", &target.url))
     };
-    (0..8).map(launch).collect::<Vec<_>>().into_iter().for_each(|running| drop(running.wait().exits(0)));
+    (0..8)
+        .map(launch)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .for_each(|running| drop(running.wait().exits(0)));
     assert_eq!(shape(place), current_shape(place));
     for database in [place, &target] {
-        assert_eq!(database.query::<u32>("SELECT version FROM batch_version"), [2]);
+        assert_eq!(
+            database.query::<u32>("SELECT version FROM batch_version"),
+            [2]
+        );
     }
     assert_eq!(target.one::<u32>("SELECT count(*) FROM entries"), 80);
     assert!(!shape(&target).concat().contains("batch_instance"));
@@ -54,8 +70,11 @@ fn many_processes_upgrade_one_database_at_once(place: &Place) {
 
 fn a_kill_at_any_moment_leaves_the_old_tables_or_the_new(place: &Place) {
     restore("repository", place);
-    let history = || place.query::<(i64, String)>("SELECT id, status FROM batch_execution ORDER BY id");
-    let (old_shape, new_shape, old_history) = (shape(place), current_shape(place), history());
+    let history =
+        || place.query::<(i64, String)>("SELECT id, status FROM batch_execution ORDER BY id");
+    let old_shape = shape(place);
+    let new_shape = current_shape(place);
+    let old_history = history();
     for round in 0.. {
         let running = place.spawn("list");
         std::thread::sleep(Duration::from_micros(round * 400));
@@ -73,7 +92,11 @@ fn the_upgrade_can_be_run_by_hand(place: &Place) {
     for part in ["repository", "target"] {
         let place = place.another();
         restore(part, &place);
-        let upgrade = place.run("schema").exits(0).says(&["Upgrades version 1 to 2"]).out;
+        let upgrade = place
+            .run("schema")
+            .exits(0)
+            .says(&["Upgrades version 1 to 2"])
+            .out;
         assert_eq!(place.one::<u32>("SELECT version FROM batch_version"), 1);
         assert_eq!(upgrade.contains("batch_instance"), part == "repository");
         place.execute(&upgrade);
@@ -92,12 +115,21 @@ fn a_user_who_may_not_alter_tables_is_sent_to_schema() {
     let user: String = place.one("SELECT current_schema() || '_user'");
     let schema = user.trim_end_matches("_user");
     let grant = format!(
-        "GRANT USAGE ON SCHEMA {schema} TO {user}; GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO {user}"
+        "GRANT USAGE ON SCHEMA {schema} TO {user}; GRANT SELECT, INSERT, UPDATE, DELETE ON ALL \
+         TABLES IN SCHEMA {schema} TO {user}"
     );
     place.execute(&format!("CREATE ROLE {user}; {grant}"));
-    let run =
-        |arguments| Ran::of(place.command(arguments).env("BATCH_DATABASE", format!("{}%20-crole%3D{user}", place.url)));
-    run("run fail").exits(1).says(&["cannot upgrade the batch tables from version 1 to 2", "`schema`"]);
+    let run = |arguments| {
+        Ran::of(
+            place
+                .command(arguments)
+                .env("BATCH_DATABASE", format!("{}%20-crole%3D{user}", place.url)),
+        )
+    };
+    run("run fail").exits(1).says(&[
+        "cannot upgrade the batch tables from version 1 to 2",
+        "`schema`",
+    ]);
     place.execute(&run("schema").exits(0).out);
     place.execute(&grant);
     run("run fail").exits(1).says(&["the root cause"]);

@@ -1,4 +1,5 @@
-//! Draws inputs, chunk sizes, limits, faults and restarts, and compares each launch with a plain model.
+//! Draws inputs, chunk sizes, limits, faults and restarts, and compares each launch with a plain
+//! model.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -64,18 +65,33 @@ struct Row {
 
 impl Case {
     fn draw(rng: &mut Rng) -> Self {
-        let target =
-            rng.choice([Target::Table, Target::Naming, Target::Silent, Target::TableAndFile, Target::Outside]).unwrap();
-        let (trouble, fans_out) = (rng.choice([5, 20, 70]).unwrap(), rng.bool() && target != Target::Outside);
-        let (count, chunk, mut flaky_writes) = (rng.usize(..90), rng.choice([1, 2, 5, 13, 100]).unwrap(), 0);
+        let target = rng
+            .choice([
+                Target::Table,
+                Target::Naming,
+                Target::Silent,
+                Target::TableAndFile,
+                Target::Outside,
+            ])
+            .unwrap();
+        let trouble = rng.choice([5, 20, 70]).unwrap();
+        let fans_out = rng.bool() && target != Target::Outside;
+        let count = rng.usize(..90);
+        let chunk = rng.choice([1, 2, 5, 13, 100]).unwrap();
+        let mut flaky_writes = 0;
         let record = |_| {
-            let phase = rng.choice([Phase::Read, Phase::Process, Phase::Write]).unwrap();
-            let user_fails = phase != Phase::Write || !matches!(target, Target::Table | Target::TableAndFile);
+            let phase = rng
+                .choice([Phase::Read, Phase::Process, Phase::Write])
+                .unwrap();
+            let user_fails =
+                phase != Phase::Write || !matches!(target, Target::Table | Target::TableAndFile);
             let fate = match (rng.u32(..100) < trouble).then(|| rng.u32(..10)) {
                 Some(0..2) => Fate::Filtered,
                 Some(2..7) => Fate::Bad(phase),
                 // A write's attempts are counted for its chunk, so only so many can be survived.
-                Some(7..9) if phase != Phase::Read && user_fails && flaky_writes < 2 => Fate::Flaky(phase),
+                Some(7..9) if phase != Phase::Read && user_fails && flaky_writes < 2 => {
+                    Fate::Flaky(phase)
+                }
                 Some(9) if user_fails => Fate::Fatal(phase),
                 _ => Fate::Good,
             };
@@ -90,7 +106,9 @@ impl Case {
             #[cfg(feature = "async")]
             Function::Async,
         ];
-        let (function, limit, partitioned) = (rng.choice(functions).unwrap(), rng.u64(..30), rng.u32(..5) == 0);
+        let function = rng.choice(functions).unwrap();
+        let limit = rng.u64(..30);
+        let partitioned = rng.u32(..5) == 0;
         Self {
             records,
             chunk,
@@ -107,7 +125,9 @@ impl Case {
         let is_first_time = || self.failures.lock().unwrap().insert(record, 0).is_none();
         match self.records[record as usize - 1].0 {
             Fate::Bad(own) if own == phase => Err(ParseError::new("bad").into()),
-            Fate::Flaky(own) if own == phase && is_first_time() => Err(Transient::new("flaky").into()),
+            Fate::Flaky(own) if own == phase && is_first_time() => {
+                Err(Transient::new("flaky").into())
+            }
             Fate::Fatal(own) if own == phase => Err("fatal".into()),
             _ => Ok(()),
         }
@@ -116,7 +136,11 @@ impl Case {
     fn process(&self, record: u32) -> Result<Option<Vec<Row>>> {
         self.strike(record, Phase::Process)?;
         let (fate, outputs) = self.records[record as usize - 1];
-        let row = |part| Row { record, part, good: fate != Fate::Bad(Phase::Write) || part + 1 < outputs };
+        let row = |part| Row {
+            record,
+            part,
+            good: fate != Fate::Bad(Phase::Write) || part + 1 < outputs,
+        };
         Ok((fate != Fate::Filtered).then(|| (0..outputs).map(row).collect()))
     }
 
@@ -130,11 +154,15 @@ impl Case {
             })
         };
         match self.function {
-            Function::Plain => self.launch_with(test, || ChunkStep::new("step", plain())).map(|_| 0),
-            Function::Stateful => {
-                self.launch_with(test, || ChunkStep::new("step", counting())).map(|sums| sums.iter().sum())
-            }
-            Function::Threads => self.launch_with(test, || ChunkStep::new("step", plain()).threads(3)).map(|_| 0),
+            Function::Plain => self
+                .launch_with(test, || ChunkStep::new("step", plain()))
+                .map(|_| 0),
+            Function::Stateful => self
+                .launch_with(test, || ChunkStep::new("step", counting()))
+                .map(|sums| sums.iter().sum()),
+            Function::Threads => self
+                .launch_with(test, || ChunkStep::new("step", plain()).threads(3))
+                .map(|_| 0),
             #[cfg(feature = "async")]
             Function::Async => {
                 let function = async |record: &u32, _: &StepContext| {
@@ -143,8 +171,10 @@ impl Case {
                     }
                     self.process(*record)
                 };
-                self.launch_with(test, || ChunkStep::new("step", batch_runtime::async_by_ref(function)).concurrency(4))
-                    .map(|_| 0)
+                self.launch_with(test, || {
+                    ChunkStep::new("step", batch_runtime::async_by_ref(function)).concurrency(4)
+                })
+                .map(|_| 0)
             }
         }
     }
@@ -158,8 +188,9 @@ impl Case {
         P: Processor<In = u32, Out = Vec<Row>>,
     {
         let step = |(first, last): (u32, u32)| {
-            let reader =
-                IterReader::fallible((first..=last).map(|record| self.strike(record, Phase::Read).map(|()| record)));
+            let reader = IterReader::fallible(
+                (first..=last).map(|record| self.strike(record, Phase::Read).map(|()| record)),
+            );
             let skipped = Errors::of::<ParseError>().or(Errors::of::<ConstraintViolation>());
             start()
                 .flatten()
@@ -180,7 +211,9 @@ impl Case {
                             |(index, part)| step(part).write(writer(index)),
                         ))
                         .map(|report| report.state),
-                    false => test.run_step(step(self.parts()[0]).write(writer(0))).map(|report| vec![report.state]),
+                    false => test
+                        .run_step(step(self.parts()[0]).write(writer(0)))
+                        .map(|report| vec![report.state]),
                 }
             }};
         }
@@ -197,7 +230,11 @@ impl Case {
     fn parts(&self) -> Vec<(u32, u32)> {
         let count = self.records.len() as u32;
         if self.partitioned {
-            vec![(1, count / 3), (count / 3 + 1, count / 2), (count / 2 + 1, count)]
+            vec![
+                (1, count / 3),
+                (count / 3 + 1, count / 2),
+                (count / 2 + 1, count),
+            ]
         } else {
             vec![(1, count)]
         }
@@ -207,65 +244,119 @@ impl Case {
     fn expected_end(&self) -> usize {
         let mut skips = 0;
         let passes = |chunk: &&[(Fate, u32)]| {
-            skips += chunk.iter().filter(|(fate, _)| matches!(fate, Fate::Bad(_))).count() as u64;
+            skips += chunk
+                .iter()
+                .filter(|(fate, _)| matches!(fate, Fate::Bad(_)))
+                .count() as u64;
             skips <= self.limit && !chunk.iter().any(|(fate, _)| matches!(fate, Fate::Fatal(_)))
         };
-        self.records.chunks(self.chunk).take_while(passes).map(<[_]>::len).sum()
+        self.records
+            .chunks(self.chunk)
+            .take_while(passes)
+            .map(<[_]>::len)
+            .sum()
     }
 
     /// Checks all that is stored against the records that the repository says are committed.
     fn check(&self, test: &TestJob, state: Option<u64>) {
-        let (steps, db) = (test.execution().unwrap().steps, test.db().unwrap());
+        let steps = test.execution().unwrap().steps;
+        let db = test.db().unwrap();
         let read = |index: usize| {
-            steps.iter().find(|step| !self.partitioned || step.name == format!("step#{index}")).unwrap().read as u32
+            steps
+                .iter()
+                .find(|step| !self.partitioned || step.name == format!("step#{index}"))
+                .unwrap()
+                .read as u32
         };
-        let committed: Vec<u32> =
-            self.parts().iter().enumerate().flat_map(|(index, (first, _))| *first..first + read(index)).collect();
+        let committed: Vec<u32> = self
+            .parts()
+            .iter()
+            .enumerate()
+            .flat_map(|(index, (first, _))| *first..first + read(index))
+            .collect();
         if !self.partitioned {
             assert_eq!(committed.len(), self.expected_end());
         }
         let fate = |record: &u32| self.records[*record as usize - 1].0;
-        let (skipped, kept): (Vec<u32>, Vec<u32>) =
-            committed.iter().partition(|record| matches!(fate(record), Fate::Bad(_)));
-        let (filtered, written): (Vec<u32>, Vec<u32>) = kept.iter().partition(|record| fate(record) == Fate::Filtered);
+        let (skipped, kept): (Vec<u32>, Vec<u32>) = committed
+            .iter()
+            .partition(|record| matches!(fate(record), Fate::Bad(_)));
+        let (filtered, written): (Vec<u32>, Vec<u32>) = kept
+            .iter()
+            .partition(|record| fate(record) == Fate::Filtered);
         let rows: Vec<(u32, u32)> = written
             .iter()
-            .flat_map(|record| (0..self.records[*record as usize - 1].1).map(|part| (*record, part)))
+            .flat_map(|record| {
+                (0..self.records[*record as usize - 1].1).map(|part| (*record, part))
+            })
             .collect();
 
         assert!(skipped.len() as u64 <= self.limit);
         assert_eq!(
-            [steps[0].read, steps[0].written, steps[0].filtered, steps[0].skipped],
+            [
+                steps[0].read,
+                steps[0].written,
+                steps[0].filtered,
+                steps[0].skipped
+            ],
             [&committed, &written, &filtered, &skipped].map(|list| list.len() as u64)
         );
-        let phases: Vec<Fate> = test.skips().unwrap().iter().map(|skip| Fate::Bad(skip.phase)).collect();
+        let phases: Vec<Fate> = test
+            .skips()
+            .unwrap()
+            .iter()
+            .map(|skip| Fate::Bad(skip.phase))
+            .collect();
         assert_eq!(phases, skipped.iter().map(fate).collect::<Vec<_>>());
         if self.target == Target::Outside {
-            // Within a launch nothing is sent twice. What a failed chunk sent is sent again by the next.
+            // Within a launch nothing is sent twice. What a failed chunk sent is sent again by the
+            // next.
             let mut sent = std::mem::take(&mut *self.sent.lock().unwrap());
             sent.sort();
             assert!(sent.windows(2).all(|pair| pair[0] != pair[1]), "{sent:?}");
             sent.retain(|row| committed.contains(&row.0));
             for row in sent {
-                db.execute("INSERT INTO results VALUES (?, ?, TRUE)", row).unwrap();
+                db.execute("INSERT INTO results VALUES (?, ?, TRUE)", row)
+                    .unwrap();
             }
         }
-        assert_eq!(db.query::<(u32, u32)>("SELECT record, part FROM results ORDER BY 1, 2", ()).unwrap(), rows);
+        assert_eq!(
+            db.query::<(u32, u32)>("SELECT record, part FROM results ORDER BY 1, 2", ())
+                .unwrap(),
+            rows
+        );
         if self.function == Function::Stateful {
-            assert_eq!(db.query::<u32>("SELECT record FROM calls ORDER BY 1", ()).unwrap(), kept);
-            assert!(state.is_none_or(|sum| sum == kept.iter().map(|record| u64::from(*record)).sum::<u64>()));
+            assert_eq!(
+                db.query::<u32>("SELECT record FROM calls ORDER BY 1", ())
+                    .unwrap(),
+                kept
+            );
+            assert!(
+                state.is_none_or(
+                    |sum| sum == kept.iter().map(|record| u64::from(*record)).sum::<u64>()
+                )
+            );
         }
         if self.target == Target::TableAndFile && state.is_some() {
             let text: String = (0..self.parts().len())
                 .map(|index| std::fs::read_to_string(test.path(&format!("{index}.csv"))).unwrap())
                 .collect();
-            assert_eq!(text, rows.iter().map(|(record, part)| format!("{record},{part},true\n")).collect::<String>());
+            assert_eq!(
+                text,
+                rows.iter()
+                    .map(|(record, part)| format!("{record},{part},true\n"))
+                    .collect::<String>()
+            );
         }
     }
 
     /// Mends one cause of failure.
     fn mend(&mut self) {
-        match self.records.iter_mut().find(|(fate, _)| matches!(fate, Fate::Fatal(_))) {
+        match self
+            .records
+            .iter_mut()
+            .find(|(fate, _)| matches!(fate, Fate::Fatal(_)))
+        {
             Some((fate, _)) => *fate = Fate::Good,
             None => self.limit += 9,
         }
@@ -278,16 +369,25 @@ impl Writer<Row> for Own<'_> {
     type Checkpoint = ();
 
     fn effects(&self) -> Effects {
-        if self.0.target == Target::Outside { Effects::External } else { Effects::Database }
+        if self.0.target == Target::Outside {
+            Effects::External
+        } else {
+            Effects::Database
+        }
     }
 
     fn write(&mut self, rows: &[Row], chunk: &mut Chunk) -> Result<()> {
         for (index, row) in rows.iter().enumerate() {
             if self.0.target != Target::Outside {
-                chunk.db().execute("INSERT INTO results VALUES (?, ?, TRUE)", (row.record, row.part))?;
+                chunk.db().execute(
+                    "INSERT INTO results VALUES (?, ?, TRUE)",
+                    (row.record, row.part),
+                )?;
             }
             match self.0.strike(row.record, Phase::Write) {
-                Err(error) if self.0.target == Target::Naming => return Err(chunk.blame(index, error)),
+                Err(error) if self.0.target == Target::Naming => {
+                    return Err(chunk.blame(index, error));
+                }
                 struck => struck?,
             }
             self.0.sent.lock().unwrap().push((row.record, row.part));
@@ -302,9 +402,11 @@ impl Writer<Row> for Own<'_> {
 
 fn every_launch_agrees_with_the_model(kind: &Place) {
     for seed in 0..if kind.url == ":memory:" { 400 } else { 60 } {
-        let (mut case, place) = (Case::draw(&mut Rng::with_seed(seed)), kind.another());
+        let mut case = Case::draw(&mut Rng::with_seed(seed));
+        let place = kind.another();
         place.execute(
-            "CREATE TABLE results (record INT, part INT, good BOOLEAN CHECK (good)); CREATE TABLE calls (record INT)",
+            "CREATE TABLE results (record INT, part INT, good BOOLEAN CHECK (good)); CREATE TABLE \
+             calls (record INT)",
         );
         let test = place.test();
         for launch in 0.. {

@@ -4,8 +4,8 @@ use std::io::{BufReader, Read, Write};
 use std::sync::Arc;
 
 use batch_runtime::connector::{
-    Cursor, DataType, Decoder, Encode, Format, Found, Framing, Input, InputFile, ObjectReader, Position, Rows, Schema,
-    Store, Undecoded, Value,
+    Cursor, DataType, Decoder, Encode, Format, Found, Framing, Input, InputFile, ObjectReader,
+    Position, Rows, Schema, Store, Undecoded, Value,
 };
 use batch_runtime::testing::{Collector, Sweep, TestJob, check_reader, check_writer};
 use batch_runtime::{FileReader, FileWriter, Frame, Origin, pass_through, prelude::*};
@@ -29,12 +29,21 @@ impl<T: DeserializeOwned> Format<T> for Carets {
         let mut input = file.text()?;
         let header = input.take_line()?.context("the file is empty")?.to_owned();
         self.columns = header.split('^').map(str::to_owned).collect();
-        self.decoder = Decoder::for_item::<T>(&Schema::untyped(self.columns.clone()), file.options())?;
-        Ok((input, Frame { header: header + "\n", ..Frame::default() }))
+        self.decoder =
+            Decoder::for_item::<T>(&Schema::untyped(self.columns.clone()), file.options())?;
+        Ok((
+            input,
+            Frame {
+                header: header + "\n",
+                ..Frame::default()
+            },
+        ))
     }
 
     fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
-        let Some(line) = input.take_line()? else { return Ok(false) };
+        let Some(line) = input.take_line()? else {
+            return Ok(false);
+        };
         let values: Vec<&str> = line.split('^').collect();
         if values.len() != self.columns.len() {
             return Err(ParseError::new("the line has the wrong number of values").into());
@@ -60,7 +69,14 @@ impl<T: Serialize> Encode<T> for Carets {
         if is_first {
             writeln!(out, "{}", rows.names().join("^"))?;
         }
-        Ok(writeln!(out, "{}", rows.row(0).map(|value| value.to_string()).collect::<Vec<_>>().join("^"))?)
+        Ok(writeln!(
+            out,
+            "{}",
+            rows.row(0)
+                .map(|value| value.to_string())
+                .collect::<Vec<_>>()
+                .join("^")
+        )?)
     }
 }
 
@@ -103,7 +119,11 @@ impl Cursor for PairCursor {
     }
 
     fn origin(&self) -> Origin<'_> {
-        Origin { line: Some(self.read), text: &self.last, ..Origin::default() }
+        Origin {
+            line: Some(self.read),
+            text: &self.last,
+            ..Origin::default()
+        }
     }
 
     fn size(&self) -> u64 {
@@ -119,7 +139,16 @@ impl<T: DeserializeOwned> Format<T> for Pairs {
         self.0 = Decoder::for_item::<T>(&schema, file.options())?;
         let file = file.seekable()?;
         let count = file.size().unwrap_or(0) / 2;
-        Ok((PairCursor { file: BufReader::new(file), count, read: 0, last: [0; 2], hash: 0 }, Frame::default()))
+        Ok((
+            PairCursor {
+                file: BufReader::new(file),
+                count,
+                read: 0,
+                last: [0; 2],
+                hash: 0,
+            },
+            Frame::default(),
+        ))
     }
 
     fn find(&mut self, cursor: &mut PairCursor, found: &mut Undecoded) -> Result<bool> {
@@ -144,28 +173,48 @@ struct Item {
 /// Copies to a file of carets, and is failed and killed at each commit in turn.
 fn survives<R: Reader<Item = Item>>(input: &[u8], reader: impl Fn(&TestJob) -> R, rejects: &[u8]) {
     let run = |test: &TestJob| {
-        let step = ChunkStep::new("copy", pass_through()).chunk(2).skip(Errors::of::<ParseError>()).skip_limit(5);
+        let step = ChunkStep::new("copy", pass_through())
+            .chunk(2)
+            .skip(Errors::of::<ParseError>())
+            .skip_limit(5);
         let writer = FileWriter::with_format(test.path("out"), Carets::default());
-        test.run_step(step.reject_file(test.path("rejects")).read(reader(test)).write(writer))
+        test.run_step(
+            step.reject_file(test.path("rejects"))
+                .read(reader(test))
+                .write(writer),
+        )
     };
-    let trials = Sweep::new(run).setup(|test| Ok(std::fs::write(test.path("in"), input)?)).check(|test| {
-        assert_eq!(std::fs::read_to_string(test.path("out"))?, "id^size\n1^10\n2^20\n4^40\n5^50\n");
-        assert_eq!(std::fs::read(test.path("rejects"))?, rejects);
-        Ok(())
-    });
+    let trials = Sweep::new(run)
+        .setup(|test| Ok(std::fs::write(test.path("in"), input)?))
+        .check(|test| {
+            assert_eq!(
+                std::fs::read_to_string(test.path("out"))?,
+                "id^size\n1^10\n2^20\n4^40\n5^50\n"
+            );
+            assert_eq!(std::fs::read(test.path("rejects"))?, rejects);
+            Ok(())
+        });
     assert!(trials.unwrap() > 12);
 }
 
 #[test]
 fn a_text_format_resumes_after_kills() {
     let input = b"Size^ID\n10^1\n20^2\nthree\n40^4\n50^5\n";
-    survives(input, |test| FileReader::with_format(test.path("in"), Carets::default()), b"Size^ID\nthree\n");
+    survives(
+        input,
+        |test| FileReader::with_format(test.path("in"), Carets::default()),
+        b"Size^ID\nthree\n",
+    );
 }
 
 #[test]
 fn a_format_with_a_position_of_its_own_resumes_after_kills() {
     let input = [1, 10, 2, 20, 200, b'\n', 4, 40, 5, 50];
-    survives(&input, |test| FileReader::with_format(test.path("in"), Pairs::default()), &[200, b'\n']);
+    survives(
+        &input,
+        |test| FileReader::with_format(test.path("in"), Pairs::default()),
+        &[200, b'\n'],
+    );
 }
 
 #[test]
@@ -173,11 +222,20 @@ fn a_change_to_what_was_read_is_refused() {
     let place = Place::memory();
     let test = place.test();
     let run = |input: &[u8]| {
-        let reader = FileReader::<_, Item, _>::with_format(place.write("in", input), Pairs::default());
-        test.run_step(ChunkStep::new("read", pass_through()).chunk(1).read(reader).write(Discard))
+        let reader =
+            FileReader::<_, Item, _>::with_format(place.write("in", input), Pairs::default());
+        test.run_step(
+            ChunkStep::new("read", pass_through())
+                .chunk(1)
+                .read(reader)
+                .write(Discard),
+        )
     };
     assert_has(run(&[1, 10, 2, 200]).unwrap_err(), &["column `size`"]);
-    assert_has(run(&[1, 11, 2, 20]).unwrap_err(), &["has changed before line 2"]);
+    assert_has(
+        run(&[1, 11, 2, 20]).unwrap_err(),
+        &["has changed before line 2"],
+    );
     assert_eq!(run(&[1, 10, 2, 20]).unwrap().read, 2);
 }
 
@@ -185,8 +243,10 @@ fn a_change_to_what_was_read_is_refused() {
 fn a_format_of_ones_own_passes_the_kits_in_a_store_of_ones_own() {
     let store = MemoryStore::default();
     let url = |test: &TestJob| format!("memory:/{}", test.path("out").display());
-    let writer = |test: &TestJob| FileWriter::with_format(url(test), Carets::default()).store(store.clone());
-    let reader = |url: &str| FileReader::<_, Item>::with_format(url, Carets::default()).store(store.clone());
+    let writer =
+        |test: &TestJob| FileWriter::with_format(url(test), Carets::default()).store(store.clone());
+    let reader =
+        |url: &str| FileReader::<_, Item>::with_format(url, Carets::default()).store(store.clone());
     let observe = |test: &TestJob| {
         let found = Collector::new();
         // Without rows there is no header.
@@ -203,5 +263,9 @@ fn a_format_of_ones_own_passes_the_kits_in_a_store_of_ones_own() {
     let step = ChunkStep::new("write", pass_through()).read(IterReader::new(items.clone()));
     scratch.run_step(step.write(writer(&scratch))).unwrap();
     assert!(!scratch.path("out").exists());
-    check_reader(|_| Ok(reader(&format!("{}*", url(&scratch))).glob()), &items).unwrap();
+    check_reader(
+        |_| Ok(reader(&format!("{}*", url(&scratch))).glob()),
+        &items,
+    )
+    .unwrap();
 }

@@ -29,12 +29,23 @@ fn threads_work_at_once_and_keep_the_order() {
         }
         Ok((n != 11).then_some(n * 2))
     }
-    let (doubles, together) = (Collector::new(), Barrier::new(4));
+    let doubles = Collector::new();
+    let together = Barrier::new(4);
     TestJob::new()
         .unwrap()
-        .run_step(double::step(&together).read(IterReader::new(0..120)).write(doubles.clone()))
+        .run_step(
+            double::step(&together)
+                .read(IterReader::new(0..120))
+                .write(doubles.clone()),
+        )
         .unwrap();
-    assert_eq!(doubles.items(), (0..120).filter(|n| n % 40 != 9 && *n != 11).map(|n| n * 2).collect::<Vec<_>>());
+    assert_eq!(
+        doubles.items(),
+        (0..120)
+            .filter(|n| n % 40 != 9 && *n != 11)
+            .map(|n| n * 2)
+            .collect::<Vec<_>>()
+    );
 }
 
 #[test]
@@ -45,7 +56,8 @@ fn a_panic_on_a_thread_fails_the_step_and_names_its_record() {
     }
     let test = TestJob::new().unwrap();
     assert_has(
-        test.run_step(check::step().read(IterReader::new(1..100)).write(Discard)).unwrap_err(),
+        test.run_step(check::step().read(IterReader::new(1..100)).write(Discard))
+            .unwrap_err(),
         &["record 70", "seventy"],
     );
     assert_eq!(test.execution().unwrap().steps[0].read, 50);
@@ -69,24 +81,45 @@ mod asynchronous {
             in_flight.fetch_sub(1, SeqCst);
             n
         }
-        let (test, answers, in_flight, most) =
-            (TestJob::new().unwrap(), Collector::new(), AtomicU32::new(0), AtomicU32::new(0));
-        test.run_step(call::step(&in_flight, &most).read(IterReader::new(0..200)).write(answers.clone())).unwrap();
-        assert_eq!((answers.items(), most.into_inner()), ((0..200).filter(|n| *n != 5).collect(), 8));
-        assert_has(&test.skips().unwrap()[0].error, &["2 attempts", "longer than 300ms"]);
+        let test = TestJob::new().unwrap();
+        let answers = Collector::new();
+        let in_flight = AtomicU32::new(0);
+        let most = AtomicU32::new(0);
+        test.run_step(
+            call::step(&in_flight, &most)
+                .read(IterReader::new(0..200))
+                .write(answers.clone()),
+        )
+        .unwrap();
+        assert_eq!(
+            (answers.items(), most.into_inner()),
+            ((0..200).filter(|n| *n != 5).collect(), 8)
+        );
+        assert_has(
+            &test.skips().unwrap()[0].error,
+            &["2 attempts", "longer than 300ms"],
+        );
     }
 
     #[test]
     fn a_concurrent_writer_is_sent_a_failed_item_again_only_for_a_retry() {
         let calls = AtomicU32::new(0);
-        let send =
-            async |n: &u32, _: &str| if (calls.fetch_add(1, SeqCst), n % 4).1 < 2 { Err("no".into()) } else { Ok(()) };
+        let send = async |n: &u32, _: &str| {
+            if (calls.fetch_add(1, SeqCst), n % 4).1 < 2 {
+                Err("no".into())
+            } else {
+                Ok(())
+            }
+        };
         let step = ChunkStep::new("send", pass_through())
             .chunk(100)
             .skip(Errors::any())
             .skip_limit(50)
             .read(IterReader::new(0..100));
-        let report = TestJob::new().unwrap().run_step(step.write(AsyncWriter::new(send).concurrency(8))).unwrap();
+        let report = TestJob::new()
+            .unwrap()
+            .run_step(step.write(AsyncWriter::new(send).concurrency(8)))
+            .unwrap();
         assert_eq!((report.skipped, calls.into_inner()), (50, 100));
     }
 
@@ -102,7 +135,8 @@ mod asynchronous {
             *sum += tokio::spawn(std::future::ready(*n)).await.unwrap();
             *n
         }
-        let (sent, flaky) = (std::sync::Mutex::new(Vec::new()), AtomicU32::new(0));
+        let sent = std::sync::Mutex::new(Vec::new());
+        let flaky = AtomicU32::new(0);
         let send = async |n: &u32, _: &str| match n {
             4 if flaky.fetch_add(1, SeqCst) == 0 => Err(Transient::new("busy").into()),
             6 => Err(ParseError::new("refused").into()),
@@ -123,15 +157,24 @@ mod asynchronous {
                     .read(IterReader::new(numbers.clone()))
                     .write(AsyncWriter::new(send).concurrency(4)),
             )?;
-            job.run(add::step().read(IterReader::new(numbers)).write(AsyncWriter::new(send)))
+            job.run(
+                add::step()
+                    .read(IterReader::new(numbers))
+                    .write(AsyncWriter::new(send)),
+            )
         };
-        assert_eq!(TestJob::new().unwrap().run(run).unwrap().state, 3 + 4 + 5 + 7);
+        assert_eq!(
+            TestJob::new().unwrap().run(run).unwrap().state,
+            3 + 4 + 5 + 7
+        );
         assert_eq!(sent.into_inner().unwrap(), [3, 5, 7, 4, 3, 4, 5, 7]);
     }
 }
 
 fn a_restart_repeats_only_the_branch_that_failed(place: &Place) {
-    let (test, calls, together) = (place.test(), [AtomicU32::new(0), AtomicU32::new(0)], Barrier::new(2));
+    let test = place.test();
+    let calls = [AtomicU32::new(0), AtomicU32::new(0)];
+    let together = Barrier::new(2);
     let branch = |job: &Job, side: usize| {
         job.run(
             Tasklet::new("side", |_, _| match calls[side].fetch_add(1, SeqCst) {
@@ -143,43 +186,73 @@ fn a_restart_repeats_only_the_branch_that_failed(place: &Place) {
     };
     let run = || test.run(|job| job.split(|| branch(job, 0), || branch(job, 1)));
     assert_has(run().unwrap_err(), &["step `side[1]`"]);
-    assert_eq!((run().unwrap(), calls.each_ref().map(|count| count.load(SeqCst))), ((0, 1), [1, 2]));
+    assert_eq!(
+        (
+            run().unwrap(),
+            calls.each_ref().map(|count| count.load(SeqCst))
+        ),
+        ((0, 1), [1, 2])
+    );
 }
 
 fn only_the_range_that_failed_runs_again_with_its_stored_bounds(place: &Place) {
     let add = |from: u32, to: u32| {
         place.execute(&format!(
             "INSERT INTO source VALUES {}",
-            (from..=to).map(|id| format!("({id})")).collect::<Vec<_>>().join(",")
+            (from..=to)
+                .map(|id| format!("({id})"))
+                .collect::<Vec<_>>()
+                .join(",")
         ))
     };
     place.execute("CREATE TABLE source (id INT PRIMARY KEY); CREATE TABLE target (id INT)");
     add(1, 400);
-    let (test, calls) = (place.test(), AtomicU32::new(0));
+    let test = place.test();
+    let calls = AtomicU32::new(0);
     let run = |fatal: u32| {
         let part = |range: KeyRange| {
             let count = by_ref(|row: &Row, _| {
-                if (calls.fetch_add(1, SeqCst), row.id).1 == fatal { Err("no".into()) } else { Ok(Some(row.clone())) }
+                if (calls.fetch_add(1, SeqCst), row.id).1 == fatal {
+                    Err("no".into())
+                } else {
+                    Ok(Some(row.clone()))
+                }
             });
             let rows = QueryReader::new("SELECT id FROM source WHERE id BETWEEN :first AND :last")
                 .bind(range)
                 .unique_key("id");
-            ChunkStep::new("copy", count).chunk(10).read(rows).write(TableWriter::new("target"))
+            ChunkStep::new("copy", count)
+                .chunk(10)
+                .read(rows)
+                .write(TableWriter::new("target"))
         };
-        test.run_step(Partitioned::new("copy", Plan::key_ranges("source", "id", 4), part))
+        test.run_step(Partitioned::new(
+            "copy",
+            Plan::key_ranges("source", "id", 4),
+            part,
+        ))
     };
     assert_has(run(255).unwrap_err(), &["partition 2"]);
     assert_eq!(test.execution().unwrap().steps[0].read, 350);
     add(401, 800);
     calls.store(0, SeqCst);
     assert_eq!(
-        (run(0).unwrap().written, calls.load(SeqCst), place.one::<(u32, u32)>("SELECT count(*), max(id) FROM target")),
+        (
+            run(0).unwrap().written,
+            calls.load(SeqCst),
+            place.one::<(u32, u32)>("SELECT count(*), max(id) FROM target")
+        ),
         (400, 50, (400, 400))
     );
 }
 
 fn the_skip_limit_covers_all_partitions(place: &Place) {
-    (0..4).for_each(|file| drop(place.write(&format!("{file}.csv"), format!("id\n1\nx{file}\n2\ny{file}\n"))));
+    (0..4).for_each(|file| {
+        drop(place.write(
+            &format!("{file}.csv"),
+            format!("id\n1\nx{file}\n2\ny{file}\n"),
+        ))
+    });
     let test = place.test();
     let run = |limit: SkipLimit| {
         let part = |file| {
@@ -197,11 +270,21 @@ fn the_skip_limit_covers_all_partitions(place: &Place) {
     };
     assert_has(run(5.into()).unwrap_err(), &["skip limit of 5"]);
     assert_eq!(test.skips().unwrap().len(), 5);
-    assert_has(run(SkipLimit::Percent(49.0)).unwrap_err(), &["8 of 16 records"]);
+    assert_has(
+        run(SkipLimit::Percent(49.0)).unwrap_err(),
+        &["8 of 16 records"],
+    );
     run(8.into()).unwrap_err();
     assert_eq!(run(8.into()).unwrap().skipped, 8);
     let mut rejects = Vec::new();
-    test.explorer().export_skips(test.execution().unwrap().id, Some("read"), None, &mut rejects).unwrap();
+    test.explorer()
+        .export_skips(
+            test.execution().unwrap().id,
+            Some("read"),
+            None,
+            &mut rejects,
+        )
+        .unwrap();
     assert_eq!(rejects, b"id\nx0\ny0\nx1\ny1\nx2\ny2\nx3\ny3\n");
 }
 
@@ -209,7 +292,9 @@ fn the_skip_limit_covers_all_partitions(place: &Place) {
 fn slices_never_cut_a_quoted_line_break_and_notice_a_change() {
     let place = Place::sqlite();
     place.execute("CREATE TABLE t (id INT)");
-    let text = entries_csv(500, 0).replace(",name ", ",\"\n9,x,9\n").replace("0\n", "0\r\n");
+    let text = entries_csv(500, 0)
+        .replace(",name ", ",\"\n9,x,9\n")
+        .replace("0\n", "0\r\n");
     let text: String = text
         .split_inclusive('\n')
         .map(|line| {
@@ -220,23 +305,36 @@ fn slices_never_cut_a_quoted_line_break_and_notice_a_change() {
             }
         })
         .collect();
-    let (path, test) = (place.write("in.csv", &text), place.test());
+    let path = place.write("in.csv", &text);
+    let test = place.test();
     let run = |fatal: u32| {
         let part = |slice: Slice| {
-            let check =
-                by_ref(move |row: &Row, _| if row.id == fatal { Err("no".into()) } else { Ok(Some(row.clone())) });
+            let check = by_ref(move |row: &Row, _| {
+                if row.id == fatal {
+                    Err("no".into())
+                } else {
+                    Ok(Some(row.clone()))
+                }
+            });
             ChunkStep::new("copy", check)
                 .chunk(10)
                 .read(CsvReader::new(&path).slice(slice))
                 .write(TableWriter::new("t"))
         };
-        test.run_step(Partitioned::new("copy", Plan::slices(CsvReader::<Row>::new(&path), 7), part))
+        test.run_step(Partitioned::new(
+            "copy",
+            Plan::slices(CsvReader::<Row>::new(&path), 7),
+            part,
+        ))
     };
     assert_has(run(333).unwrap_err(), &["line 998"]);
     place.write("in.csv", text.replace("\n350\",350", "\n350\",351"));
     assert_has(run(0).unwrap_err(), &["has changed since it was divided"]);
     place.write("in.csv", &text);
-    assert_eq!(place.query::<u32>("SELECT count(*) - count(DISTINCT id) FROM t"), [0]);
+    assert_eq!(
+        place.query::<u32>("SELECT count(*) - count(DISTINCT id) FROM t"),
+        [0]
+    );
 
     let fresh = Place::sqlite();
     fresh.execute("CREATE TABLE t (id INT)");
@@ -248,11 +346,18 @@ fn slices_never_cut_a_quoted_line_break_and_notice_a_change() {
     assert_eq!(
         fresh
             .test()
-            .run_step(Partitioned::new("copy", Plan::slices(CsvReader::<Row>::new(&path), 7), part))
+            .run_step(Partitioned::new(
+                "copy",
+                Plan::slices(CsvReader::<Row>::new(&path), 7),
+                part
+            ))
             .unwrap()
             .state
             .len(),
         7
     );
-    assert_eq!(fresh.query::<u32>("SELECT id FROM t ORDER BY id"), (1..=500).collect::<Vec<_>>());
+    assert_eq!(
+        fresh.query::<u32>("SELECT id FROM t ORDER BY id"),
+        (1..=500).collect::<Vec<_>>()
+    );
 }

@@ -8,7 +8,9 @@ use batch_runtime::connector::{DataType, Value};
 use batch_runtime::testing::TestJob;
 use batch_runtime::{Row, pass_through, prelude::*};
 use jiff::civil::{date, time};
-use parquet::data_type::{ByteArrayType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type, Int96, Int96Type};
+use parquet::data_type::{
+    ByteArrayType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type, Int96, Int96Type,
+};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use serde::Deserialize;
@@ -32,7 +34,10 @@ fn foreign_file(place: &Place) -> PathBuf {
     macro_rules! column {
         ($type:ty, $value:expr, $definitions:expr, $repetitions:expr) => {
             let mut column = group.next_column().unwrap().unwrap();
-            column.typed::<$type>().write_batch(&[$value], $definitions, $repetitions).unwrap();
+            column
+                .typed::<$type>()
+                .write_batch(&[$value], $definitions, $repetitions)
+                .unwrap();
             column.close().unwrap();
         };
     }
@@ -61,7 +66,10 @@ fn other_writers_types_are_read() {
     }
     let place = Place::memory();
     let path = foreign_file(&place);
-    transfer(ParquetReader::new(&path), JsonLinesWriter::new(place.path("out.jsonl")));
+    transfer(
+        ParquetReader::new(&path),
+        JsonLinesWriter::new(place.path("out.jsonl")),
+    );
     assert_eq!(
         place.read("out.jsonl"),
         r#"{"never":"9999-12-31T00:00:00Z","mood":"calm","ratio":0.1,"wide":-0.01,"huge":18446744073709551615,"#
@@ -76,7 +84,10 @@ fn other_writers_types_are_read() {
 }
 
 fn write(path: &Path, rows: impl IntoIterator<Item = Row>) {
-    transfer(IterReader::new(Vec::from_iter(rows)), ParquetWriter::new(path));
+    transfer(
+        IterReader::new(Vec::from_iter(rows)),
+        ParquetWriter::new(path),
+    );
 }
 
 #[test]
@@ -88,13 +99,20 @@ fn a_row_keeps_its_types_even_after_a_first_row_of_nulls() {
         ("price", Value::Decimal("-0.050")),
         ("day", date(9999, 12, 31).into()),
         ("clock", time(3, 4, 5, 6000).into()),
-        ("local", date(1969, 12, 31).at(23, 59, 59, 999_999_999).into()),
-        ("instant", jiff::Timestamp::from_microsecond(-1).unwrap().into()),
+        (
+            "local",
+            date(1969, 12, 31).at(23, 59, 59, 999_999_999).into(),
+        ),
+        (
+            "instant",
+            jiff::Timestamp::from_microsecond(-1).unwrap().into(),
+        ),
         ("text", Value::Text("")),
         ("bytes", Value::Bytes(&[0, 255])),
     ]);
     let mut empty = full.clone();
-    full.iter().for_each(|(name, _)| empty.set(name, Value::Null));
+    full.iter()
+        .for_each(|(name, _)| empty.set(name, Value::Null));
     let place = Place::memory();
     for rows in [vec![empty.clone(), full.clone()], vec![empty]] {
         write(&place.path("out.parquet"), rows.clone());
@@ -114,9 +132,15 @@ fn the_column_of_an_untyped_source_is_wide_enough_for_all_its_numbers() {
     assert_eq!(read(ParquetReader::<Row>::new(&out))[0], first);
 
     let query = "SELECT 1 AS id, 1 AS v, 9007199254740993 AS w UNION ALL SELECT 2, 2.5, 2.5";
-    transfer(QueryReader::new(query).unique_key("id"), ParquetWriter::new(&out));
+    transfer(
+        QueryReader::new(query).unique_key("id"),
+        ParquetWriter::new(&out),
+    );
     let types = [DataType::Int, DataType::Float, DataType::Text];
-    assert_eq!(read(ParquetReader::<Row>::new(&out))[0].schema().types(), types);
+    assert_eq!(
+        read(ParquetReader::<Row>::new(&out))[0].schema().types(),
+        types
+    );
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -132,12 +156,26 @@ struct Wide {
 }
 
 fn write_ids(path: &Path, ids: impl IntoIterator<Item = i64>) {
-    write(path, ids.into_iter().map(|id| Row::from_iter([("id", Value::Int(id)), ("name", Value::Text("a"))])));
+    write(
+        path,
+        ids.into_iter()
+            .map(|id| Row::from_iter([("id", Value::Int(id)), ("name", Value::Text("a"))])),
+    );
 }
 
-fn load<T: serde::de::DeserializeOwned + Send + 'static>(test: &TestJob, pattern: &Path) -> Result<u64> {
+fn load<T: serde::de::DeserializeOwned + Send + 'static>(
+    test: &TestJob,
+    pattern: &Path,
+) -> Result<u64> {
     let reader = ParquetReader::<T>::new(pattern).glob();
-    Ok(test.run_step(ChunkStep::new("read", pass_through()).chunk(1).read(reader).write(Discard))?.read)
+    Ok(test
+        .run_step(
+            ChunkStep::new("read", pass_through())
+                .chunk(1)
+                .read(reader)
+                .write(Discard),
+        )?
+        .read)
 }
 
 #[test]
@@ -147,7 +185,10 @@ fn a_new_field_or_a_fix_further_on_is_no_change_to_what_was_read() {
     let pattern = place.path("*.parquet");
     write_ids(&place.path("a.parquet"), [1, 2]);
     write_ids(&place.path("b.parquet"), [3, -4]);
-    assert_has(load::<Narrow>(&test, &pattern).unwrap_err(), &["b.parquet, line 2"]);
+    assert_has(
+        load::<Narrow>(&test, &pattern).unwrap_err(),
+        &["b.parquet, line 2"],
+    );
 
     write_ids(&place.path("b.parquet"), [9, 4]);
     assert_has(load::<Wide>(&test, &pattern).unwrap_err(), &["has changed"]);
@@ -171,7 +212,10 @@ fn slices_cover_each_row_once_and_refuse_another_file() {
     write_ids(&path, 250..=260);
     run(&test).unwrap_err();
     write_ids(&path, 0..=10);
-    assert_has(run(&test).unwrap_err(), &["has changed since it was divided into slices"]);
+    assert_has(
+        run(&test).unwrap_err(),
+        &["has changed since it was divided into slices"],
+    );
 }
 
 #[test]

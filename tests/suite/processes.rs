@@ -22,7 +22,8 @@ tests_on!(sqlite, postgres:
 #[test]
 fn a_million_rows_survive_forty_kills() {
     const ROWS: u64 = 1_000_000;
-    let (place, mut rng) = (Place::sqlite(), fastrand::Rng::with_seed(7));
+    let place = Place::sqlite();
+    let mut rng = fastrand::Rng::with_seed(7);
     place.write("in.csv", entries_csv(ROWS, 997));
     let mut read = 0;
     for kill in 0..40 {
@@ -53,26 +54,42 @@ fn a_failure_late_in_two_million_rows_resumes_at_its_chunk() {
     assert_eq!(failed.json()["steps"][1]["written"], 1_899_900);
     place.assert_entries(1_899_900, 0);
     // It would fail on the last record committed, and does on the first one after.
-    place.run("run load --input in.csv --fail-at 1899901").exits(1);
-    let resumed = place.run("run load --input in.csv --fail-at 1899900 --json").exits(0);
+    place
+        .run("run load --input in.csv --fail-at 1899901")
+        .exits(1);
+    let resumed = place
+        .run("run load --input in.csv --fail-at 1899900 --json")
+        .exits(0);
     assert_eq!(resumed.json()["steps"][1]["resumed_after"], 1_899_900);
     place.assert_entries(2_000_000, 0);
 }
 
 fn a_killed_run_is_dead_and_the_same_command_resumes_it(place: &Place) {
     place.write("in.csv", entries_csv(1000, 0));
-    place.run("run load --input in.csv --die-at 350").was_killed();
+    place
+        .run("run load --input in.csv --die-at 350")
+        .was_killed();
     let explorer = JobExplorer::new(place.repository());
     wait_for(|| explorer.running().unwrap().is_empty().then_some(()));
     let dead = place.run("status --json").exits(0).json();
     assert_eq!(
-        (&dead["status"], &dead["steps"][1]["status"], &dead["steps"][1]["read"]),
+        (
+            &dead["status"],
+            &dead["steps"][1]["status"],
+            &dead["steps"][1]["read"]
+        ),
         (&"DEAD".into(), &"DEAD".into(), &300.into())
     );
 
-    place.run("run load --input in.csv --die-at 300").exits(0).says(&["resumed after record 300"]);
+    place
+        .run("run load --input in.csv --die-at 300")
+        .exits(0)
+        .says(&["resumed after record 300"]);
     let old = explorer.execution(1).unwrap().unwrap();
-    assert!(old.status == Status::Failed && old.ended_at.is_some() && old.steps[1].read == 300, "{old:?}");
+    assert!(
+        old.status == Status::Failed && old.ended_at.is_some() && old.steps[1].read == 300,
+        "{old:?}"
+    );
     place.assert_entries(1000, 0);
 }
 
@@ -81,7 +98,9 @@ fn kills_during_the_launch_itself_do_no_harm(kind: &Place) {
         let place = kind.another();
         place.write("in.csv", entries_csv(300, 0));
         let running = place.spawn("run load --input in.csv");
-        std::thread::sleep(Duration::from_millis(millis * if kind.is_postgres() { 4 } else { 1 }));
+        std::thread::sleep(Duration::from_millis(
+            millis * if kind.is_postgres() { 4 } else { 1 },
+        ));
         running.kill();
         let again = place.run("run load --input in.csv");
         assert!(matches!(again.code, Some(0 | 3)), "{again:?}");
@@ -91,10 +110,15 @@ fn kills_during_the_launch_itself_do_no_harm(kind: &Place) {
 
 fn of_sixteen_equal_launches_one_runs(place: &Place) {
     place.write("in.csv", entries_csv(2000, 0));
-    let all: Vec<_> = (0..16).map(|_| place.spawn("run load --input in.csv")).collect();
+    let all: Vec<_> = (0..16)
+        .map(|_| place.spawn("run load --input in.csv"))
+        .collect();
     let mut ended: Vec<_> = all.into_iter().map(|running| running.wait()).collect();
     ended.sort_by_key(|ran| ran.code);
-    assert!(ended[0].code == Some(0) && ended[1..].iter().all(|ran| matches!(ran.code, Some(3 | 4))), "{ended:#?}");
+    assert!(
+        ended[0].code == Some(0) && ended[1..].iter().all(|ran| matches!(ran.code, Some(3 | 4))),
+        "{ended:#?}"
+    );
     place.assert_entries(2000, 0);
 }
 
@@ -104,8 +128,11 @@ fn sixteen_different_launches_all_complete(place: &Place) {
         // There, CREATE TABLE IF NOT EXISTS can fail when two run at once.
         place.execute("CREATE TABLE entries (id BIGINT, name TEXT, cents BIGINT)");
     }
-    let all: Vec<_> = (0..16).map(|tag| place.spawn(&format!("run load --input in.csv --tag {tag}"))).collect();
-    all.into_iter().for_each(|running| drop(running.wait().exits(0)));
+    let all: Vec<_> = (0..16)
+        .map(|tag| place.spawn(&format!("run load --input in.csv --tag {tag}")))
+        .collect();
+    all.into_iter()
+        .for_each(|running| drop(running.wait().exits(0)));
     assert_eq!(place.one::<u32>("SELECT count(*) FROM entries"), 16 * 500);
 }
 
@@ -115,7 +142,10 @@ fn a_stop_from_another_process_ends_the_run_after_its_chunk(place: &Place) {
     for way in ["command", "SIGTERM", "SIGINT"] {
         let mut running = place.spawn("run load --input in.csv --pause-micros 500");
         place.wait_for_progress(read);
-        place.run("run load --input in.csv").exits(4).says(&["already running"]);
+        place
+            .run("run load --input in.csv")
+            .exits(4)
+            .says(&["already running"]);
         match way.parse() {
             Ok(signal) => running.signal(signal),
             Err(_) => drop(place.run("stop").exits(0)),
@@ -124,15 +154,23 @@ fn a_stop_from_another_process_ends_the_run_after_its_chunk(place: &Place) {
         read = place.latest().unwrap().steps[1].read;
         place.assert_entries(read, 0);
     }
-    place.run("run load --input in.csv --pause-micros 500 --stop-after 200ms").exits(5);
+    place
+        .run("run load --input in.csv --pause-micros 500 --stop-after 200ms")
+        .exits(5);
     place.run("stop").exits(1).says(&["not running", "STOPPED"]);
-    place.run("run load --input in.csv --set enter.chunk=auto").exits(0);
+    place
+        .run("run load --input in.csv --set enter.chunk=auto")
+        .exits(0);
     place.assert_entries(100_000, 0);
 }
 
 fn a_stop_ends_a_backoff(place: &Place) {
     let running = place.spawn("run back_off");
-    wait_for(|| place.latest().filter(|execution| !execution.steps.is_empty()));
+    wait_for(|| {
+        place
+            .latest()
+            .filter(|execution| !execution.steps.is_empty())
+    });
     place.run("stop").exits(0);
     running.wait().exits(5);
 }
@@ -144,8 +182,14 @@ fn a_signal_during_start_up_leaves_a_known_state() {
         let mut running = place.spawn("run back_off");
         std::thread::sleep(Duration::from_micros(micros));
         running.signal(Signal::SIGTERM);
-        let outcome = (running.wait().code, place.latest().map(|execution| execution.status));
-        assert!(matches!(outcome, (None, None) | (Some(5), Some(Status::Stopped))), "{outcome:?}");
+        let outcome = (
+            running.wait().code,
+            place.latest().map(|execution| execution.status),
+        );
+        assert!(
+            matches!(outcome, (None, None) | (Some(5), Some(Status::Stopped))),
+            "{outcome:?}"
+        );
     }
 }
 
@@ -168,10 +212,20 @@ fn two_jobs_that_commit_back_to_back_both_make_progress(place: &Place) {
     place.write("short.csv", entries_csv(300, 0));
     let long = place.spawn("run load --input long.csv --set enter.chunk=5");
     let before = place.wait_for_progress(0);
-    place.run("run load --input short.csv --set enter.chunk=1").exits(0);
+    place
+        .run("run load --input short.csv --set enter.chunk=1")
+        .exits(0);
     place.run("stop 1").exits(0);
     long.wait().exits(5);
-    assert!(JobExplorer::new(place.repository()).execution(1).unwrap().unwrap().steps[1].read > before + 300);
+    assert!(
+        JobExplorer::new(place.repository())
+            .execution(1)
+            .unwrap()
+            .unwrap()
+            .steps[1]
+            .read
+            > before + 300
+    );
 }
 
 #[test]
@@ -184,27 +238,45 @@ fn an_owner_that_was_taken_for_dead_commits_nothing_more() {
     place.run("run load --input in.csv").exits(0);
     slow.wait().exits(1).says(&["another run has taken over"]);
     place.assert_entries(2000, 0);
-    assert_eq!(place.query::<String>("SELECT status FROM batch_instance"), ["COMPLETED"]);
+    assert_eq!(
+        place.query::<String>("SELECT status FROM batch_instance"),
+        ["COMPLETED"]
+    );
 }
 
 fn a_long_error_is_stored_with_its_root_cause(place: &Place) {
-    place.run("run fail --message 오류가발생했습니다 --times 4000").exits(1).says(&["the root cause"]);
+    place
+        .run("run fail --message 오류가발생했습니다 --times 4000")
+        .exits(1)
+        .says(&["the root cause"]);
     let execution = place.latest().unwrap();
     assert_eq!(execution.status, Status::Failed);
-    assert_has(execution.error.unwrap(), &["step `complain`: 오류가", "[...]", "the root cause"]);
+    assert_has(
+        execution.error.unwrap(),
+        &["step `complain`: 오류가", "[...]", "the root cause"],
+    );
 }
 
 fn external_workers_run_the_partitions(place: &Place) {
-    let coordinator = place.spawn("run spread --parts 3 --each 200 --pause-micros 1000 --external-workers");
+    let coordinator =
+        place.spawn("run spread --parts 3 --each 200 --pause-micros 1000 --external-workers");
     let killed = place.spawn("partition spread --index 1");
     place.wait_for_progress(0);
     killed.kill().was_killed();
-    crate::support::Ran::of(place.command("partition spread --index 0").env("APP_VERSION", "2"))
-        .exits(1)
-        .says(&["this worker has version 2"]);
+    crate::support::Ran::of(
+        place
+            .command("partition spread --index 0")
+            .env("APP_VERSION", "2"),
+    )
+    .exits(1)
+    .says(&["this worker has version 2"]);
     place.run("partition spread --index 3").exits(0);
-    let workers: Vec<_> = (0..3).map(|index| place.spawn(&format!("partition spread --index {index}"))).collect();
-    workers.into_iter().for_each(|worker| drop(worker.wait().exits(0)));
+    let workers: Vec<_> = (0..3)
+        .map(|index| place.spawn(&format!("partition spread --index {index}")))
+        .collect();
+    workers
+        .into_iter()
+        .for_each(|worker| drop(worker.wait().exits(0)));
     coordinator.wait().exits(0);
     place.assert_entries(600, 0);
     assert_eq!(

@@ -29,9 +29,12 @@ struct Row {
 }
 
 fn fill(place: &Place, key: &str, rows: u32) {
-    let numbers = format!("WITH RECURSIVE s (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < {rows})");
+    let numbers = format!(
+        "WITH RECURSIVE s (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < {rows})"
+    );
     place.execute(&format!(
-        "CREATE TABLE t (id BIGINT {key}, n BIGINT); INSERT INTO t {numbers} SELECT i, 0 FROM s; ANALYZE t"
+        "CREATE TABLE t (id BIGINT {key}, n BIGINT); INSERT INTO t {numbers} SELECT i, 0 FROM s; \
+         ANALYZE t"
     ));
 }
 
@@ -46,18 +49,40 @@ fn read(
     fatal: i64,
     rows: &Collector<i64>,
 ) -> Result<StepReport> {
-    let ids = by_ref(move |row: &Row, _| if row.id == fatal { Err("no".into()) } else { Ok(Some(row.id)) });
-    test.run_step(ChunkStep::new("read", ids).chunk(chunk).read(reader).write(rows.clone()))
+    let ids = by_ref(move |row: &Row, _| {
+        if row.id == fatal {
+            Err("no".into())
+        } else {
+            Ok(Some(row.id))
+        }
+    });
+    test.run_step(
+        ChunkStep::new("read", ids)
+            .chunk(chunk)
+            .read(reader)
+            .write(rows.clone()),
+    )
 }
 
 fn a_key_that_is_not_unique_or_is_null_is_named(kind: &Place) {
     // The first page has 16 rows, so the twins come inside it, across its end, and after it.
-    for (twin, indexed) in [(2, true), (15, true), (16, true), (17, false), (16, false), (3000, true)] {
+    for (twin, indexed) in [
+        (2, true),
+        (15, true),
+        (16, true),
+        (17, false),
+        (16, false),
+        (3000, true),
+    ] {
         let place = kind.another();
         fill(&place, "", 3000);
         place.execute(&format!(
             "INSERT INTO t VALUES ({twin}, 0); {}",
-            if indexed { "CREATE INDEX by_id ON t (id)" } else { "" }
+            if indexed {
+                "CREATE INDEX by_id ON t (id)"
+            } else {
+                ""
+            }
         ));
         let test = place.test();
         for _ in 0..2 {
@@ -69,9 +94,19 @@ fn a_key_that_is_not_unique_or_is_null_is_named(kind: &Place) {
     }
     fill(kind, "", 3);
     kind.execute("INSERT INTO t VALUES (NULL, 0)");
-    assert_has(read(&kind.test(), all(), 2, 0, &Collector::new()).unwrap_err(), &["the key `id` is NULL"]);
     assert_has(
-        read(&kind.test(), all().unique_key("code"), 2, 0, &Collector::new()).unwrap_err(),
+        read(&kind.test(), all(), 2, 0, &Collector::new()).unwrap_err(),
+        &["the key `id` is NULL"],
+    );
+    assert_has(
+        read(
+            &kind.test(),
+            all().unique_key("code"),
+            2,
+            0,
+            &Collector::new(),
+        )
+        .unwrap_err(),
         &["`code` is not a column", "id, n"],
     );
 }
@@ -81,15 +116,25 @@ fn a_restart_begins_after_the_last_committed_row(kind: &Place) {
         let place = kind.another();
         fill(&place, key, 3000);
         place.execute("UPDATE t SET n = id / 7");
-        let (test, rows) = (place.test(), Collector::new());
+        let test = place.test();
+        let rows = Collector::new();
         let reader = || {
             QueryReader::new("SELECT * FROM t WHERE id <= :most -- all")
                 .bind(std::collections::HashMap::from([("most", 2500)]))
                 .with_total()
         };
-        let reader = || if key.is_empty() { reader().unique_key(["n", "id"]) } else { reader().unique_key("ID") };
+        let reader = || {
+            if key.is_empty() {
+                reader().unique_key(["n", "id"])
+            } else {
+                reader().unique_key("ID")
+            }
+        };
         read(&test, reader(), 1, 2, &rows).unwrap_err();
-        assert_eq!((rows.items(), test.execution().unwrap().steps[0].progress), (vec![1], Some(1.0 / 2500.0)));
+        assert_eq!(
+            (rows.items(), test.execution().unwrap().steps[0].progress),
+            (vec![1], Some(1.0 / 2500.0))
+        );
         read(&test, reader(), 100, 1234, &rows).unwrap_err();
         read(&test, reader(), 700, 0, &rows).unwrap();
         assert_eq!(rows.items(), (1..=2500).collect::<Vec<_>>());
@@ -109,24 +154,36 @@ fn the_writer_may_change_or_extend_what_is_read(place: &Place) {
         job.run(
             ChunkStep::new("extend", pass_through())
                 .chunk(7)
-                .map(|row: Row| Row { id: row.id + 2000, ..row })
+                .map(|row: Row| Row {
+                    id: row.id + 2000,
+                    ..row
+                })
                 .read(all())
                 .write(TableWriter::new("t")),
         )
     };
     assert_eq!(place.test().run(run).unwrap().read, 2000);
-    assert_eq!(place.query::<(u32, u32)>("SELECT n, count(*) FROM t GROUP BY n"), [(1, 4000)]);
+    assert_eq!(
+        place.query::<(u32, u32)>("SELECT n, count(*) FROM t GROUP BY n"),
+        [(1, 4000)]
+    );
 }
 
 fn a_grouped_query_is_run_once(place: &Place) {
     fill(place, "", 6000);
     // Once the table is empty, a query that was run again for a later page would find nothing.
     let empty_it = DbWriter::new(|_: &Row, db| db.execute("DELETE FROM t", ()));
-    let grouped = QueryReader::new("SELECT id / 2 AS id, count(*) AS n FROM t GROUP BY id / 2").unique_key("id");
+    let grouped = QueryReader::new("SELECT id / 2 AS id, count(*) AS n FROM t GROUP BY id / 2")
+        .unique_key("id");
     assert_eq!(
         place
             .test()
-            .run_step(ChunkStep::new("read", pass_through()).chunk(5).read(grouped).write(empty_it))
+            .run_step(
+                ChunkStep::new("read", pass_through())
+                    .chunk(5)
+                    .read(grouped)
+                    .write(empty_it)
+            )
             .unwrap()
             .read,
         3001
@@ -135,12 +192,15 @@ fn a_grouped_query_is_run_once(place: &Place) {
 
 fn a_locking_read_loses_no_update(place: &Place) {
     fill(place, "PRIMARY KEY", 200);
-    let (test, done) = (place.test(), std::sync::atomic::AtomicBool::new(false));
+    let test = place.test();
+    let done = std::sync::atomic::AtomicBool::new(false);
     let rounds = std::thread::scope(|scope| {
         let application = scope.spawn(|| {
-            let (db, mut rounds) = (place.database().connect().unwrap(), 0);
+            let db = place.database().connect().unwrap();
+            let mut rounds = 0;
             while !done.load(std::sync::atomic::Ordering::SeqCst) {
-                db.execute("UPDATE t SET n = n + 1 WHERE id = ?", rounds % 200 + 1).unwrap();
+                db.execute("UPDATE t SET n = n + 1 WHERE id = ?", rounds % 200 + 1)
+                    .unwrap();
                 rounds += 1;
                 std::thread::sleep(Duration::from_micros(50));
             }
@@ -148,7 +208,10 @@ fn a_locking_read_loses_no_update(place: &Place) {
         });
         let slowly = by_ref(|row: &Row, _| {
             std::thread::sleep(Duration::from_millis(1));
-            Ok(Some(Row { id: row.id, n: row.n + 1000 }))
+            Ok(Some(Row {
+                id: row.id,
+                n: row.n + 1000,
+            }))
         });
         let report = test.run_step(
             ChunkStep::new("add", slowly)
@@ -170,27 +233,55 @@ fn an_incremental_read_begins_where_the_last_instance_ended(place: &Place) {
         let by_time = QueryReader::<(i64, String)>::new("SELECT * FROM t")
             .unique_key(["changed", "id"])
             .overlap_time(Duration::from_secs(3600));
-        job.run(ChunkStep::new("new", pass_through()).read(query().incremental()).write(Discard))?;
-        job.run(ChunkStep::new("recent", pass_through()).read(query().overlap(2)).write(Discard))?;
-        job.run(ChunkStep::new("changed", pass_through()).read(by_time).write(Discard))?;
-        if job.parameter("fails")? { Err("no".into()) } else { Ok(()) }
+        job.run(
+            ChunkStep::new("new", pass_through())
+                .read(query().incremental())
+                .write(Discard),
+        )?;
+        job.run(
+            ChunkStep::new("recent", pass_through())
+                .read(query().overlap(2))
+                .write(Discard),
+        )?;
+        job.run(
+            ChunkStep::new("changed", pass_through())
+                .read(by_time)
+                .write(Discard),
+        )?;
+        if job.parameter("fails")? {
+            Err("no".into())
+        } else {
+            Ok(())
+        }
     };
-    let (launcher, next) = (JobLauncher::new(place.repository()), Cell::new(0));
+    let launcher = JobLauncher::new(place.repository());
+    let next = Cell::new(0);
     let add_and_run = |rows: u32, fails: bool| {
         for id in next.replace(next.get() + rows)..next.get() {
-            place.execute(&format!("INSERT INTO t VALUES ({id}, '2027-01-02 {id:02}:00:00')"));
+            place.execute(&format!(
+                "INSERT INTO t VALUES ({id}, '2027-01-02 {id:02}:00:00')"
+            ));
         }
-        let request = JobRequest::of(JobDefinition::new("sync", body).param(Param::new::<bool>("fails")))
-            .param("fails", fails)
-            .new_instance();
-        launcher.run(request).unwrap().steps.iter().map(|step| step.read).collect::<Vec<_>>()
+        let request =
+            JobRequest::of(JobDefinition::new("sync", body).param(Param::new::<bool>("fails")))
+                .param("fails", fails)
+                .new_instance();
+        launcher
+            .run(request)
+            .unwrap()
+            .steps
+            .iter()
+            .map(|step| step.read)
+            .collect::<Vec<_>>()
     };
     assert_eq!(add_and_run(0, false), [0, 0, 0]);
     assert_eq!(add_and_run(10, false), [10, 10, 10]);
     assert_eq!(add_and_run(3, true), [3, 6, 5]);
     assert_eq!(add_and_run(1, false), [4, 7, 6]);
     assert_eq!(add_and_run(0, false), [0, 3, 2]);
-    JobOperator::new(launcher.clone()).prune(Duration::ZERO).unwrap();
+    JobOperator::new(launcher.clone())
+        .prune(Duration::ZERO)
+        .unwrap();
     assert_eq!(add_and_run(2, false), [2, 5, 4]);
 }
 
@@ -198,28 +289,47 @@ fn a_row_that_does_not_decode_is_skipped_with_its_text(place: &Place) {
     fill(place, "PRIMARY KEY", 3);
     place.execute("UPDATE t SET n = NULL WHERE id = 2");
     let test = place.test();
-    let step = || ChunkStep::new("read", pass_through::<Row>()).skip(Errors::any()).skip_limit(9).write(Discard);
+    let step = || {
+        ChunkStep::new("read", pass_through::<Row>())
+            .skip(Errors::any())
+            .skip_limit(9)
+            .write(Discard)
+    };
     assert_has(
-        test.run_step(step().read(QueryReader::new("SELECT id FROM t").unique_key("id"))).unwrap_err(),
+        test.run_step(step().read(QueryReader::new("SELECT id FROM t").unique_key("id")))
+            .unwrap_err(),
         &["no column `n`"],
     );
     assert_eq!(test.run_step(step().read(all())).unwrap().written, 2);
-    assert_eq!(test.skips().unwrap()[0].original.as_deref(), Some(&b"{\"id\":2,\"n\":null}\n"[..]));
+    assert_eq!(
+        test.skips().unwrap()[0].original.as_deref(),
+        Some(&b"{\"id\":2,\"n\":null}\n"[..])
+    );
 }
 
 #[test]
 fn no_snapshot_is_held_while_a_table_is_read() {
     let place = Place::sqlite();
     fill(&place, "PRIMARY KEY", 100_000);
-    let (other, truncated) = (rusqlite::Connection::open(&place.url).unwrap(), Cell::new(0));
+    let other = rusqlite::Connection::open(&place.url).unwrap();
+    let truncated = Cell::new(0);
     let checkpointing = by_ref(|row: &Row, _| {
         if row.id % 20_000 == 0 {
-            let busy: bool = other.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+            let busy: bool =
+                other.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
             truncated.set(truncated.get() + u32::from(!busy));
         }
         Ok(Some(()))
     });
-    place.test().run_step(ChunkStep::new("read", checkpointing).chunk(1000).read(all()).write(Discard)).unwrap();
+    place
+        .test()
+        .run_step(
+            ChunkStep::new("read", checkpointing)
+                .chunk(1000)
+                .read(all())
+                .write(Discard),
+        )
+        .unwrap();
     assert_eq!(truncated.get(), 5);
 }
 
@@ -227,10 +337,16 @@ fn no_snapshot_is_held_while_a_table_is_read() {
 fn keys_that_the_database_takes_for_equal_are_never_lost() {
     let place = Place::sqlite();
     place.execute("CREATE TABLE t (name TEXT COLLATE NOCASE); CREATE INDEX by_name ON t (name); INSERT INTO t VALUES ('a'), ('b'), ('B'), ('c')");
-    let (test, calls) = (place.test(), Cell::new(0));
+    let test = place.test();
+    let calls = Cell::new(0);
     let run = || {
-        let third_fails =
-            by_ref(|_: &String, _| if calls.replace(calls.get() + 1) == 2 { Err("no".into()) } else { Ok(Some(())) });
+        let third_fails = by_ref(|_: &String, _| {
+            if calls.replace(calls.get() + 1) == 2 {
+                Err("no".into())
+            } else {
+                Ok(Some(()))
+            }
+        });
         test.run_step(
             ChunkStep::new("read", third_fails)
                 .chunk(1)
@@ -246,7 +362,8 @@ fn keys_that_the_database_takes_for_equal_are_never_lost() {
 fn incremental_reads_of_different_tables_have_positions_of_their_own() {
     let place = Place::memory();
     place.execute(
-        "CREATE TABLE a (id INT); CREATE TABLE b (id INT); INSERT INTO a VALUES (9); INSERT INTO b VALUES (1), (2)",
+        "CREATE TABLE a (id INT); CREATE TABLE b (id INT); INSERT INTO a VALUES (9); INSERT INTO b \
+         VALUES (1), (2)",
     );
     let read = |sql: &'static str| {
         let step = move || {
@@ -256,12 +373,25 @@ fn incremental_reads_of_different_tables_have_positions_of_their_own() {
         };
         place
             .test()
-            .launch(JobRequest::of(JobDefinition::new("sync", move |job| job.run(step()).map(drop))).new_instance())
+            .launch(
+                JobRequest::of(JobDefinition::new("sync", move |job| {
+                    job.run(step()).map(drop)
+                }))
+                .new_instance(),
+            )
             .unwrap()
             .steps[0]
             .read
     };
-    assert_eq!(["SELECT id FROM a", "SELECT id FROM b", "SELECT id, 1 AS more FROM b"].map(read), [1, 2, 0]);
+    assert_eq!(
+        [
+            "SELECT id FROM a",
+            "SELECT id FROM b",
+            "SELECT id, 1 AS more FROM b"
+        ]
+        .map(read),
+        [1, 2, 0]
+    );
 }
 
 #[test]
@@ -276,7 +406,12 @@ fn a_step_that_fails_in_its_transaction_does_not_wait_for_its_own_reader() {
     assert_has(
         place
             .test()
-            .run_step(ChunkStep::new("read", pass_through()).chunk(5000).read(all()).write(hold_and_refuse))
+            .run_step(
+                ChunkStep::new("read", pass_through())
+                    .chunk(5000)
+                    .read(all())
+                    .write(hold_and_refuse),
+            )
             .unwrap_err(),
         &["in the transaction"],
     );
@@ -284,12 +419,20 @@ fn a_step_that_fails_in_its_transaction_does_not_wait_for_its_own_reader() {
 
 #[test]
 fn the_stored_description_of_a_query_does_not_change() {
-    let reader = QueryReader::<Row>::new("SELECT *\n FROM t WHERE n = ? ORDER BY n").bind(7).unique_key(["n", "id"]);
-    let fingerprint = xxhash_rust::xxh3::xxh3_64(br#"["7"]Some("postgres://app:***@127.0.0.1:1/shop")"#) >> 16;
+    let reader = QueryReader::<Row>::new("SELECT *\n FROM t WHERE n = ? ORDER BY n")
+        .bind(7)
+        .unique_key(["n", "id"]);
+    let fingerprint =
+        xxhash_rust::xxh3::xxh3_64(br#"["7"]Some("postgres://app:***@127.0.0.1:1/shop")"#) >> 16;
     assert_eq!(
-        Reader::describe(&reader.database("postgres://app:secret@127.0.0.1:1/shop").ignore_order_by()),
+        Reader::describe(
+            &reader
+                .database("postgres://app:secret@127.0.0.1:1/shop")
+                .ignore_order_by()
+        ),
         format!(
-            "the query `SELECT * FROM t WHERE n = ? ORDER BY n` by n, id (parameters and database: {fingerprint:08x})"
+            "the query `SELECT * FROM t WHERE n = ? ORDER BY n` by n, id (parameters and database: \
+             {fingerprint:08x})"
         )
     );
 }

@@ -9,7 +9,8 @@ use batch_runtime::connector::{Entry, Object, Staged, Store};
 
 type Bytes = Arc<Mutex<Vec<u8>>>;
 
-/// Files in memory. With `shares_bytes`, it has the fault of letting an old owner reach the new one's.
+/// Files in memory. With `shares_bytes`, it has the fault of letting an old owner reach the new
+/// one's.
 #[derive(Clone, Default)]
 pub struct MemoryStore {
     pub files: Arc<Mutex<BTreeMap<PathBuf, Bytes>>>,
@@ -23,21 +24,45 @@ struct Appending(Bytes);
 impl Store for MemoryStore {
     fn list(&self, directory: &Path) -> io::Result<Vec<Entry>> {
         let files = self.files.lock().unwrap();
-        let inside = files.iter().filter(|(path, _)| path.parent() == Some(directory));
-        Ok(inside.map(|(path, bytes)| Entry { path: path.clone(), size: bytes.lock().unwrap().len() as u64 }).collect())
+        let inside = files
+            .iter()
+            .filter(|(path, _)| path.parent() == Some(directory));
+        Ok(inside
+            .map(|(path, bytes)| Entry {
+                path: path.clone(),
+                size: bytes.lock().unwrap().len() as u64,
+            })
+            .collect())
     }
 
     fn open(&self, path: &Path) -> io::Result<Arc<dyn Object>> {
         let files = self.files.lock().unwrap();
-        Ok(Arc::new(Version(files.get(path).ok_or(io::ErrorKind::NotFound)?.lock().unwrap().clone())))
+        Ok(Arc::new(Version(
+            files
+                .get(path)
+                .ok_or(io::ErrorKind::NotFound)?
+                .lock()
+                .unwrap()
+                .clone(),
+        )))
     }
 
-    fn stage(&self, path: &Path, _: &Path, earlier: Option<(&Path, u64)>) -> io::Result<Box<dyn Staged>> {
+    fn stage(
+        &self,
+        path: &Path,
+        _: &Path,
+        earlier: Option<(&Path, u64)>,
+    ) -> io::Result<Box<dyn Staged>> {
         let mut files = self.files.lock().unwrap();
         let mut bytes = Bytes::default();
         if let Some((earlier, length)) = earlier {
             let earlier = files.remove(earlier).ok_or(io::ErrorKind::NotFound)?;
-            let kept = earlier.lock().unwrap().get(..length as usize).ok_or(io::ErrorKind::UnexpectedEof)?.to_vec();
+            let kept = earlier
+                .lock()
+                .unwrap()
+                .get(..length as usize)
+                .ok_or(io::ErrorKind::UnexpectedEof)?
+                .to_vec();
             bytes = if self.shares_bytes { earlier } else { bytes };
             *bytes.lock().unwrap() = kept;
         }
@@ -64,7 +89,10 @@ impl Object for Version {
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        io::Read::read(&mut self.0.get(offset as usize..).unwrap_or_default(), buffer)
+        io::Read::read(
+            &mut self.0.get(offset as usize..).unwrap_or_default(),
+            buffer,
+        )
     }
 }
 

@@ -29,11 +29,18 @@ pub struct Place {
 impl Place {
     pub fn at(url: impl FnOnce(&std::path::Path) -> String) -> Self {
         let folder = TempDir::new().unwrap();
-        Self { url: url(folder.path()), folder, memory: None }
+        Self {
+            url: url(folder.path()),
+            folder,
+            memory: None,
+        }
     }
 
     pub fn memory() -> Self {
-        Self { memory: Some(Database::open(":memory:").unwrap()), ..Self::at(|_| ":memory:".to_owned()) }
+        Self {
+            memory: Some(Database::open(":memory:").unwrap()),
+            ..Self::at(|_| ":memory:".to_owned())
+        }
     }
 
     pub fn sqlite() -> Self {
@@ -51,7 +58,11 @@ impl Place {
         if self.is_postgres() {
             return Self::postgres();
         }
-        if self.memory.is_some() { Self::memory() } else { Self::sqlite() }
+        if self.memory.is_some() {
+            Self::memory()
+        } else {
+            Self::sqlite()
+        }
     }
 
     pub fn is_postgres(&self) -> bool {
@@ -59,7 +70,9 @@ impl Place {
     }
 
     pub fn database(&self) -> Database {
-        self.memory.clone().unwrap_or_else(|| Database::open(&self.url).unwrap())
+        self.memory
+            .clone()
+            .unwrap_or_else(|| Database::open(&self.url).unwrap())
     }
 
     pub fn test(&self) -> TestJob {
@@ -75,7 +88,11 @@ impl Place {
     }
 
     pub fn execute(&self, sql: &str) {
-        self.database().connect().unwrap().execute_batch(sql).unwrap();
+        self.database()
+            .connect()
+            .unwrap()
+            .execute_batch(sql)
+            .unwrap();
     }
 
     pub fn query<T: DeserializeOwned>(&self, sql: &str) -> Vec<T> {
@@ -101,8 +118,9 @@ impl Place {
 
     /// The names in the folder, apart from the database's.
     pub fn files(&self) -> Vec<String> {
-        let names =
-            fs::read_dir(self.folder.path()).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let names = fs::read_dir(self.folder.path())
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap());
         let mut names: Vec<String> = names.filter(|name| !name.starts_with("batch.db")).collect();
         names.sort();
         names
@@ -111,8 +129,14 @@ impl Place {
     /// The test app, in the folder and on the database, with arguments that are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_test-app"));
-        command.args(arguments.split_whitespace()).current_dir(self.folder.path()).env("BATCH_DATABASE", &self.url);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.folder.path())
+            .env("BATCH_DATABASE", &self.url);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -128,11 +152,19 @@ impl Place {
     pub fn wait_for_progress(&self, beyond: u64) -> u64 {
         let explorer = JobExplorer::new(self.repository());
         wait_for(|| {
-            explorer.latest(None).unwrap()?.steps.iter().map(|step| step.read).max().filter(|read| *read > beyond)
+            explorer
+                .latest(None)
+                .unwrap()?
+                .steps
+                .iter()
+                .map(|step| step.read)
+                .max()
+                .filter(|read| *read > beyond)
         })
     }
 
-    /// Asserts that `entries` has each of the ids from 1 to `count` once, but for those that `entries_csv` made bad.
+    /// Asserts that `entries` has each of the ids from 1 to `count` once, but for those that
+    /// `entries_csv` made bad.
     #[track_caller]
     pub fn assert_entries(&self, count: u64, bad_every: u64) {
         let good = || (1..=count).filter(|id| bad_every == 0 || id % bad_every != 0);
@@ -142,7 +174,8 @@ impl Place {
     }
 }
 
-/// Rows for the `load` job. Every `bad_every`th is bad: in turn unreadable, and refused by the table.
+/// Rows for the `load` job. Every `bad_every`th is bad: in turn unreadable, and refused by the
+/// table.
 pub fn entries_csv(count: u64, bad_every: u64) -> String {
     (1..=count).fold("id,name,cents\n".to_owned(), |mut text, id| {
         let cents = match id.checked_rem(bad_every) {
@@ -161,7 +194,10 @@ pub fn wait_for<T>(mut condition: impl FnMut() -> Option<T>) -> T {
         if let Some(value) = condition() {
             return value;
         }
-        assert!(started.elapsed() < Duration::from_secs(120), "waited two minutes in vain");
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "waited two minutes in vain"
+        );
         std::thread::sleep(Duration::from_millis(3));
     }
 }

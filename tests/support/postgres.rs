@@ -13,12 +13,17 @@ use nix::unistd::{User, geteuid};
 pub struct Server {
     pub folder: PathBuf,
     pub port: u16,
-    /// Stops the server and removes its folder when its standard input closes, however this process ends.
+    /// Stops the server and removes its folder when its standard input closes, however this process
+    /// ends.
     keeper: Child,
 }
 
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 pub fn program(name: &str) -> PathBuf {
@@ -28,7 +33,11 @@ pub fn program(name: &str) -> PathBuf {
             .filter_map(|version| Some(version.ok()?.path().join("bin")))
             .max()
     };
-    std::env::var_os("BATCH_TEST_POSTGRES_BIN").map(PathBuf::from).or_else(debian).unwrap_or_default().join(name)
+    std::env::var_os("BATCH_TEST_POSTGRES_BIN")
+        .map(PathBuf::from)
+        .or_else(debian)
+        .unwrap_or_default()
+        .join(name)
 }
 
 /// PostgreSQL refuses to run as root.
@@ -43,25 +52,45 @@ pub fn unprivileged(program: impl AsRef<std::ffi::OsStr>) -> Command {
 }
 
 pub fn succeed(command: &mut Command) {
-    let output =
-        command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}; is PostgreSQL installed?"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command.output().unwrap_or_else(|error| {
+        panic!("cannot run {command:?}: {error}; is PostgreSQL installed?")
+    });
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 impl Server {
     pub fn new() -> Self {
-        let (folder, port) =
-            (std::env::temp_dir().join(format!("batch-postgres-{:x}", fastrand::u64(..))), free_port());
+        let folder = std::env::temp_dir().join(format!("batch-postgres-{:x}", fastrand::u64(..)));
+        let port = free_port();
         succeed(
             unprivileged(program("initdb"))
-                .args(["--auth=trust", "--username=batch", "--encoding=UTF8", "--locale=C", "--no-sync"])
+                .args([
+                    "--auth=trust",
+                    "--username=batch",
+                    "--encoding=UTF8",
+                    "--locale=C",
+                    "--no-sync",
+                ])
                 .arg(&folder),
         );
         let script = r#"read -r _; "$0" stop -D "$1" -m immediate; rm -rf "$1""#;
         let mut keeper = unprivileged("sh");
-        keeper.args(["-c", script]).arg(program("pg_ctl")).arg(&folder).process_group(0);
+        keeper
+            .args(["-c", script])
+            .arg(program("pg_ctl"))
+            .arg(&folder)
+            .process_group(0);
         let server = Self {
-            keeper: keeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),
+            keeper: keeper
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
             folder,
             port,
         };
@@ -70,7 +99,11 @@ impl Server {
     }
 
     pub fn start(&self, more_options: &str) {
-        let options = format!("-p {} -h 127.0.0.1 -k {} -N 300 {more_options}", self.port, self.folder.display());
+        let options = format!(
+            "-p {} -h 127.0.0.1 -k {} -N 300 {more_options}",
+            self.port,
+            self.folder.display()
+        );
         succeed(
             unprivileged(program("pg_ctl"))
                 .args(["start", "-w", "-o", &options, "-l"])
@@ -82,7 +115,11 @@ impl Server {
 
     /// Ends the server without a checkpoint, losing the commits that it has not written out.
     pub fn crash(&self) {
-        succeed(unprivileged(program("pg_ctl")).args(["stop", "-m", "immediate", "-D"]).arg(&self.folder));
+        succeed(
+            unprivileged(program("pg_ctl"))
+                .args(["stop", "-m", "immediate", "-D"])
+                .arg(&self.folder),
+        );
     }
 
     pub fn url(&self) -> String {
@@ -105,6 +142,14 @@ pub fn shared() -> String {
 /// A URL on the same server that leads to a new, empty schema.
 pub fn new_schema(server: &str) -> String {
     let schema = format!("test_{:x}", fastrand::u64(..));
-    Database::open(server).unwrap().connect().unwrap().execute_batch(&format!("CREATE SCHEMA {schema}")).unwrap();
-    format!("{server}{}options=-csearch_path%3D{schema}", if server.contains('?') { '&' } else { '?' })
+    Database::open(server)
+        .unwrap()
+        .connect()
+        .unwrap()
+        .execute_batch(&format!("CREATE SCHEMA {schema}"))
+        .unwrap();
+    format!(
+        "{server}{}options=-csearch_path%3D{schema}",
+        if server.contains('?') { '&' } else { '?' }
+    )
 }

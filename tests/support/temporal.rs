@@ -12,23 +12,44 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn start() -> Self {
-        let (program, port) =
-            (std::env::var("BATCH_TEST_TEMPORAL").unwrap_or("temporal".to_owned()), free_port().to_string());
+        let program = std::env::var("BATCH_TEST_TEMPORAL").unwrap_or("temporal".to_owned());
+        let port = free_port().to_string();
         let temporal = |arguments: &[&str]| {
             let mut command = Command::new(&program);
-            command.args(arguments).stdout(Stdio::null()).stderr(Stdio::null());
+            command
+                .args(arguments)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
             command
         };
-        let server =
-            Running::of(&mut temporal(&["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", &port]));
+        let server = Running::of(&mut temporal(&[
+            "server",
+            "start-dev",
+            "--headless",
+            "--ip",
+            "127.0.0.1",
+            "--port",
+            &port,
+        ]));
         let address = format!("127.0.0.1:{port}");
-        wait_for(|| temporal(&["workflow", "list", "--address", &address]).status().unwrap().success().then_some(()));
-        Self { address, _server: server }
+        wait_for(|| {
+            temporal(&["workflow", "list", "--address", &address])
+                .status()
+                .unwrap()
+                .success()
+                .then_some(())
+        });
+        Self {
+            address,
+            _server: server,
+        }
     }
 
     pub fn worker(&self, place: &Place, variables: &[(&str, &str)]) -> Running {
         Running::of(
-            place.command(&format!("worker --slots 1 --temporal {}", self.address)).envs(variables.iter().copied()),
+            place
+                .command(&format!("worker --slots 1 --temporal {}", self.address))
+                .envs(variables.iter().copied()),
         )
     }
 
@@ -36,7 +57,12 @@ impl Cluster {
         self.launch_with_timeout(place, arguments, "1s")
     }
 
-    pub fn launch_with_timeout(&self, place: &Place, arguments: &str, heartbeat_timeout: &str) -> Running {
+    pub fn launch_with_timeout(
+        &self,
+        place: &Place,
+        arguments: &str,
+        heartbeat_timeout: &str,
+    ) -> Running {
         let mut command = place.command(&format!("{arguments} --temporal {}", self.address));
         Running::of(command.env("BATCH_HEARTBEAT_TIMEOUT", heartbeat_timeout))
     }

@@ -28,7 +28,9 @@ impl Site {
 
     /// The job `j`, whose states begin on line 2.
     fn new(states: &str) -> Self {
-        Self::of_file(format!("<job id='j' xmlns='http://www.springframework.org/schema/batch'>\n{states}\n</job>"))
+        Self::of_file(format!(
+            "<job id='j' xmlns='http://www.springframework.org/schema/batch'>\n{states}\n</job>"
+        ))
     }
 
     fn path(&self, name: &str) -> std::path::PathBuf {
@@ -45,8 +47,14 @@ impl Site {
 
     fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_xml-app"));
-        command.current_dir(&self.0).env_remove("BATCH_DATABASE").stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.args(words.split(' ')).args(["--jobs", "jobs.xml", "--json"]);
+        command
+            .current_dir(&self.0)
+            .env_remove("BATCH_DATABASE")
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+            .args(words.split(' '))
+            .args(["--jobs", "jobs.xml", "--json"]);
         command
     }
 
@@ -64,7 +72,12 @@ impl Site {
 
     fn column<T: rusqlite::types::FromSql>(&self, sql: &str) -> Vec<T> {
         let db = rusqlite::Connection::open(self.path("batch.db")).unwrap();
-        db.prepare(sql).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+        db.prepare(sql)
+            .unwrap()
+            .query_map([], |row| row.get(0))
+            .unwrap()
+            .map(Result::unwrap)
+            .collect()
     }
 
     /// The `note` steps that have committed, in order.
@@ -80,7 +93,11 @@ impl Site {
 impl Run {
     #[track_caller]
     fn says(&self, text: &str) {
-        let said = format!("{}\n{}", self.stderr, self.json["error"].as_str().unwrap_or_default());
+        let said = format!(
+            "{}\n{}",
+            self.stderr,
+            self.json["error"].as_str().unwrap_or_default()
+        );
         assert!(said.contains(text), "expected {text:?} in:\n{said}");
     }
 }

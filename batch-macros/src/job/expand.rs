@@ -9,16 +9,25 @@ use super::parse::{Count, Job, Param, name_of};
 use crate::companion::{Generated, Runtime, is_named, local};
 
 pub fn expand(job: &Job, function: &ItemFn, runtime: &Runtime) -> Generated {
-    let (Job { name, about, options, step_names, params }, visibility, ident) =
-        (job, &function.vis, &function.sig.ident);
-    let (running, declared) = (local("job"), params.iter().map(|param| declare(param, runtime)));
+    let Job {
+        name,
+        about,
+        options,
+        step_names,
+        params,
+    } = job;
+    let visibility = &function.vis;
+    let ident = &function.sig.ident;
+    let running = local("job");
+    let declared = params.iter().map(|param| declare(param, runtime));
     let values = params.iter().map(|param| fetch(param, &running));
     let returned = match &function.sig.output {
         ReturnType::Default => quote!(()),
         ReturnType::Type(_, ty) => quote!(#ty),
     };
     let typed: Vec<&Param> = params.iter().filter(|param| !param.secret).collect();
-    let (request, inputs) = (local("request"), typed.iter().map(|param| input(param)));
+    let request = local("request");
+    let inputs = typed.iter().map(|param| input(param));
     let additions = typed.iter().map(|param| add(param, &request));
     // With `for<..>`, a type that cannot be displayed is an error only where `request` is called.
     let displayed = typed
@@ -48,7 +57,17 @@ pub fn expand(job: &Job, function: &ItemFn, runtime: &Runtime) -> Generated {
     }
 }
 
-fn declare(Param { ident, help, count, value, options, .. }: &Param, runtime: &Runtime) -> TokenStream {
+fn declare(
+    Param {
+        ident,
+        help,
+        count,
+        value,
+        options,
+        ..
+    }: &Param,
+    runtime: &Runtime,
+) -> TokenStream {
     let name = name_of(ident);
     let count = match count {
         Count::One => None,
@@ -61,7 +80,15 @@ fn declare(Param { ident, help, count, value, options, .. }: &Param, runtime: &R
     })
 }
 
-fn fetch(Param { ident, count, value, .. }: &Param, job: &Ident) -> TokenStream {
+fn fetch(
+    Param {
+        ident,
+        count,
+        value,
+        ..
+    }: &Param,
+    job: &Ident,
+) -> TokenStream {
     let name = name_of(ident);
     let method = match count {
         Count::One => quote!(parameter),
@@ -75,19 +102,43 @@ fn is_path(param: &Param) -> bool {
     is_named(&param.value, "PathBuf")
 }
 
-fn input(param @ Param { ident, count, value, .. }: &Param) -> TokenStream {
+fn input(
+    param @ Param {
+        ident,
+        count,
+        value,
+        ..
+    }: &Param,
+) -> TokenStream {
     match count {
-        Count::One if is_path(param) => quote!(#ident: impl ::core::convert::AsRef<::std::path::Path>),
-        Count::One if is_named(value, "String") => quote!(#ident: impl ::core::convert::AsRef<::core::primitive::str>),
+        Count::One if is_path(param) => {
+            quote!(#ident: impl ::core::convert::AsRef<::std::path::Path>)
+        }
+        Count::One if is_named(value, "String") => {
+            quote!(#ident: impl ::core::convert::AsRef<::core::primitive::str>)
+        }
         Count::One => quote!(#ident: #value),
         Count::Optional => quote!(#ident: ::core::option::Option<#value>),
         Count::List => quote!(#ident: impl ::core::iter::IntoIterator<Item = #value>),
     }
 }
 
-fn add(param @ Param { ident, count, value, .. }: &Param, request: &Ident) -> TokenStream {
-    let (name, one) = (name_of(ident), local("value"));
-    let method = if is_path(param) { quote!(path) } else { quote_spanned!(value.span()=> param) };
+fn add(
+    param @ Param {
+        ident,
+        count,
+        value,
+        ..
+    }: &Param,
+    request: &Ident,
+) -> TokenStream {
+    let name = name_of(ident);
+    let one = local("value");
+    let method = if is_path(param) {
+        quote!(path)
+    } else {
+        quote_spanned!(value.span()=> param)
+    };
     match count {
         Count::One if is_named(value, "String") => {
             quote!(#request.param(#name, ::core::convert::AsRef::<::core::primitive::str>::as_ref(&#ident)))

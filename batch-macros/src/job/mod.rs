@@ -9,5 +9,9 @@ use syn::{ItemFn, Result};
 use crate::companion::{Generated, Runtime};
 
 pub fn generate(arguments: TokenStream, function: &ItemFn) -> Result<Generated> {
-    Ok(expand::expand(&parse::Job::parse(arguments, function)?, function, &Runtime::find()))
+    Ok(expand::expand(
+        &parse::Job::parse(arguments, function)?,
+        function,
+        &Runtime::find(),
+    ))
 }

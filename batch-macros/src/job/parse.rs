@@ -4,8 +4,8 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::{
-    Attribute, Error, Expr, ExprLit, GenericArgument, Ident, ItemFn, Lit, LitBool, LitStr, Meta, Pat, PatType,
-    PathArguments, Result, Type,
+    Attribute, Error, Expr, ExprLit, GenericArgument, Ident, ItemFn, Lit, LitBool, LitStr, Meta,
+    Pat, PatType, PathArguments, Result, Type,
 };
 
 use crate::arguments::{self, Known};
@@ -74,31 +74,46 @@ pub enum Count {
 
 impl Job {
     pub fn parse(arguments: TokenStream, function: &ItemFn) -> Result<Self> {
-        let (mut name, mut options) = (function.sig.ident.unraw().to_string(), TokenStream::new());
+        let mut name = function.sig.ident.unraw().to_string();
+        let mut options = TokenStream::new();
         arguments::parse(arguments, JOB, |argument, input| {
             if argument == "name" {
                 name = arguments::name(input)?.value();
                 return Ok(());
             }
-            let (method, value) = (Ident::new(argument, input.span()), input.parse::<Expr>()?);
-            options.extend(if argument == "steps" { quote!(.steps(&#value)) } else { quote!(.#method(#value)) });
+            let method = Ident::new(argument, input.span());
+            let value = input.parse::<Expr>()?;
+            options.extend(if argument == "steps" {
+                quote!(.steps(&#value))
+            } else {
+                quote!(.#method(#value))
+            });
             Ok(())
         })?;
         if let Some(keyword) = function.sig.asyncness {
             return Err(Error::new(
                 keyword.span,
-                "a job's body is not async; remove `async`, and put the awaiting in an `async fn` step",
+                "a job's body is not async; remove `async`, and put the awaiting in an `async fn` \
+                 step",
             ));
         }
         let message = "a job's first parameter is `job: &Job`, through which it runs its steps";
         match parameters(function).next() {
             None => return Err(Error::new(function.sig.paren_token.span.join(), message)),
-            Some(first) if !is_reference_to(&first.ty, "Job") => return Err(Error::new_spanned(first, message)),
+            Some(first) if !is_reference_to(&first.ty, "Job") => {
+                return Err(Error::new_spanned(first, message));
+            }
             Some(_) => {}
         }
-        let params = parameters(function).skip(1).map(Param::parse).collect::<Result<Vec<_>>>()?;
+        let params = parameters(function)
+            .skip(1)
+            .map(Param::parse)
+            .collect::<Result<Vec<_>>>()?;
         let mut flags = HashSet::new();
-        if let Some(Param { ident, .. }) = params.iter().find(|param| !flags.insert(name_of(&param.ident))) {
+        if let Some(Param { ident, .. }) = params
+            .iter()
+            .find(|param| !flags.insert(name_of(&param.ident)))
+        {
             let flag = name_of(ident).replace('_', "-");
             return Err(Error::new(
                 ident.span(),
@@ -135,7 +150,8 @@ impl Param {
         if let Type::Reference(_) = value {
             return Err(Error::new_spanned(
                 value,
-                "a job parameter is parsed from text, so it must be owned, such as `String` or `PathBuf`",
+                "a job parameter is parsed from text, so it must be owned, such as `String` or \
+                 `PathBuf`",
             ));
         }
         let mut param = Self {
@@ -148,9 +164,14 @@ impl Param {
         };
         for attribute in &parameter.attrs {
             match &attribute.meta {
-                Meta::List(list) if list.path.is_ident("param") => param.refine(list.tokens.clone())?,
+                Meta::List(list) if list.path.is_ident("param") => {
+                    param.refine(list.tokens.clone())?
+                }
                 other if other.path().is_ident("param") => {
-                    return Err(Error::new_spanned(attribute, "say what is to change, as in #[param(default = 100)]"));
+                    return Err(Error::new_spanned(
+                        attribute,
+                        "say what is to change, as in #[param(default = 100)]",
+                    ));
                 }
                 other if other.path().is_ident("state") => {
                     return Err(Error::new_spanned(
@@ -165,7 +186,8 @@ impl Param {
     }
 
     fn refine(&mut self, arguments: TokenStream) -> Result<()> {
-        let (mut identifying, mut variable) = (None, None);
+        let mut identifying = None;
+        let mut variable = None;
         let seen = arguments::parse(arguments, PARAM, |argument, input| {
             match argument {
                 "identifying" => identifying = Some(input.parse::<LitBool>()?),
@@ -175,7 +197,8 @@ impl Param {
                     let span = input.span();
                     let value = input.parse::<Expr>()?;
                     let is_fixed = argument == "default" && is_constant(&value);
-                    let method = Ident::new(if is_fixed { "fixed_default" } else { argument }, span);
+                    let method =
+                        Ident::new(if is_fixed { "fixed_default" } else { argument }, span);
                     self.options.extend(quote!(.#method(#value)));
                 }
             }
@@ -191,20 +214,30 @@ impl Param {
             (Some(span), ..) if self.count != Count::One => {
                 return Err(Error::new(
                     span,
-                    "a parameter with a default always has one value; take it out of the `Option` or `Vec`",
+                    "a parameter with a default always has one value; take it out of the `Option` \
+                     or `Vec`",
                 ));
             }
             (_, Some(span), _) if !self.secret => {
-                return Err(Error::new(span, "`env` names the variable of a secret; add `secret`"));
+                return Err(Error::new(
+                    span,
+                    "`env` names the variable of a secret; add `secret`",
+                ));
             }
             (.., Some(yes)) if yes.value && self.secret => {
-                return Err(Error::new(yes.span, "a secret is never stored, so it cannot identify an instance"));
+                return Err(Error::new(
+                    yes.span,
+                    "a secret is never stored, so it cannot identify an instance",
+                ));
             }
             _ => {}
         }
-        self.options.extend(identifying.map(|identifying| quote!(.identifying(#identifying))));
+        self.options
+            .extend(identifying.map(|identifying| quote!(.identifying(#identifying))));
         self.options.extend(
-            variable.map(|variable| quote!(.secret_from(#variable))).or(self.secret.then(|| quote!(.secret()))),
+            variable
+                .map(|variable| quote!(.secret_from(#variable)))
+                .or(self.secret.then(|| quote!(.secret()))),
         );
         Ok(())
     }
@@ -216,7 +249,9 @@ fn is_constant(value: &Expr) -> bool {
         Expr::Lit(_) | Expr::Path(_) => true,
         Expr::Unary(unary) => matches!(unary.op, syn::UnOp::Neg(_)) && is_constant(&unary.expr),
         Expr::Binary(binary) => is_constant(&binary.left) && is_constant(&binary.right),
-        Expr::Group(syn::ExprGroup { expr, .. }) | Expr::Paren(syn::ExprParen { expr, .. }) => is_constant(expr),
+        Expr::Group(syn::ExprGroup { expr, .. }) | Expr::Paren(syn::ExprParen { expr, .. }) => {
+            is_constant(expr)
+        }
         _ => false,
     }
 }
@@ -228,8 +263,10 @@ pub fn name_of(ident: &Ident) -> String {
 
 fn count_and_value(ty: &Type) -> (Count, &Type) {
     let wrapped = last_segment(ty).and_then(|segment| {
-        let count =
-            [("Option", Count::Optional), ("Vec", Count::List)].into_iter().find(|(name, _)| segment.ident == name)?.1;
+        let count = [("Option", Count::Optional), ("Vec", Count::List)]
+            .into_iter()
+            .find(|(name, _)| segment.ident == name)?
+            .1;
         match &segment.arguments {
             PathArguments::AngleBracketed(arguments) => match arguments.args.first()? {
                 GenericArgument::Type(value) => Some((count, bare(value))),
@@ -243,16 +280,18 @@ fn count_and_value(ty: &Type) -> (Count, &Type) {
 
 /// Doc comments as paragraphs.
 fn docs(attributes: &[Attribute]) -> String {
-    let lines =
-        attributes.iter().filter(|attribute| attribute.path().is_ident("doc")).filter_map(|attribute| match &attribute
-            .meta
-            .require_name_value()
-            .ok()?
-            .value
-        {
-            Expr::Lit(ExprLit { lit: Lit::Str(line), .. }) => Some(line.value().trim().to_owned()),
-            _ => None,
-        });
+    let lines = attributes
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("doc"))
+        .filter_map(
+            |attribute| match &attribute.meta.require_name_value().ok()?.value {
+                Expr::Lit(ExprLit {
+                    lit: Lit::Str(line),
+                    ..
+                }) => Some(line.value().trim().to_owned()),
+                _ => None,
+            },
+        );
     lines
         .collect::<Vec<_>>()
         .split(String::is_empty)
@@ -265,7 +304,8 @@ fn docs(attributes: &[Attribute]) -> String {
 
 /// The strings in calls such as `ChunkStep::new("copy", ..)` and `.name("copy")`.
 fn step_names(tokens: TokenStream) -> Vec<LitStr> {
-    let (mut names, mut before) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut before = Vec::new();
     for token in tokens {
         if let TokenTree::Group(group) = &token {
             let names_a_step = match &before[..] {
@@ -277,7 +317,11 @@ fn step_names(tokens: TokenStream) -> Vec<LitStr> {
             names.extend(first.and_then(|first| syn::parse2::<LitStr>(first.into()).ok()));
             names.extend(step_names(group.stream()));
         }
-        before.push(if let TokenTree::Group(_) = token { String::new() } else { token.to_string() });
+        before.push(if let TokenTree::Group(_) = token {
+            String::new()
+        } else {
+            token.to_string()
+        });
     }
     names
 }

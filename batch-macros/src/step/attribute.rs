@@ -45,11 +45,12 @@ impl Attribute {
         let seen = arguments::parse(tokens, KNOWN, |name, input| {
             let value = match name {
                 "chunk" if keyword(input, "auto")? => quote!(#runtime::ChunkSize::Auto),
-                "chunk" => {
-                    count(name, input, 10_000_000).map(|records| quote!(#runtime::ChunkSize::Records(#records)))?
-                }
+                "chunk" => count(name, input, 10_000_000)
+                    .map(|records| quote!(#runtime::ChunkSize::Records(#records)))?,
                 "threads" => count(name, input, 1024)?,
-                "retry_limit" | "concurrency" | "start_limit" => count(name, input, u32::MAX.into())?,
+                "retry_limit" | "concurrency" | "start_limit" => {
+                    count(name, input, u32::MAX.into())?
+                }
                 "skip" | "no_skip" | "retry" | "no_retry" => matcher::parse(input, runtime)?,
                 "skip_limit" => skip_limit(input, runtime)?,
                 "backoff" => backoff(input, runtime)?,
@@ -78,16 +79,20 @@ impl Attribute {
     }
 }
 
-/// Takes the value if it is this one word. A near miss is an error, unless it is spelt like a constant.
+/// Takes the value if it is this one word. A near miss is an error, unless it is spelt like a
+/// constant.
 fn keyword(input: ParseStream, word: &str) -> Result<bool> {
     let ahead = input.fork();
-    let Some(found) = ahead.parse::<Ident>().ok().filter(|_| ends(&ahead)) else { return Ok(false) };
+    let Some(found) = ahead.parse::<Ident>().ok().filter(|_| ends(&ahead)) else {
+        return Ok(false);
+    };
     let text = found.to_string();
     match strsim::damerau_levenshtein(&text, word) {
         0 => input.parse::<Ident>().map(|_| true),
-        1 | 2 if text != text.to_uppercase() => {
-            Err(Error::new(found.span(), format!("unknown value `{found}`; did you mean `{word}`?")))
-        }
+        1 | 2 if text != text.to_uppercase() => Err(Error::new(
+            found.span(),
+            format!("unknown value `{found}`; did you mean `{word}`?"),
+        )),
         _ => Ok(false),
     }
 }
@@ -120,19 +125,22 @@ fn count(name: &str, input: ParseStream, most: u64) -> Result<TokenStream> {
 }
 
 fn skip_limit(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
-    const FORMS: &str = "`skip_limit` takes a count such as `50`, a percentage from `0%` to `100%`, or `unlimited`";
+    const FORMS: &str =
+        "`skip_limit` takes a count such as `50`, a percentage from `0%` to `100%`, or `unlimited`";
     if keyword(input, "unlimited")? {
         return Ok(quote!(#runtime::SkipLimit::Unlimited));
     }
     if input.peek(Lit) && input.peek2(Token![%]) {
-        let (number, _) = (input.parse::<Lit>()?, input.parse::<Token![%]>()?);
+        let number = input.parse::<Lit>()?;
+        let _ = input.parse::<Token![%]>()?;
         let percent = number_of(&number)
             .filter(|percent| (0.0..=100.0).contains(percent))
             .ok_or_else(|| Error::new(number.span(), FORMS))?;
         return Ok(quote!(#runtime::SkipLimit::Percent(#percent)));
     }
-    let is_wrong = literal(input)
-        .is_some_and(|literal| !matches!(literal, Lit::Int(number) if number.base10_parse::<u64>().is_ok()));
+    let is_wrong = literal(input).is_some_and(
+        |literal| !matches!(literal, Lit::Int(number) if number.base10_parse::<u64>().is_ok()),
+    );
     match input.parse::<Expr>()? {
         wrong if is_wrong => Err(Error::new_spanned(wrong, FORMS)),
         count => Ok(quote!(#runtime::SkipLimit::Count(#count))),
@@ -148,13 +156,16 @@ fn number_of(literal: &Lit) -> Option<f64> {
 }
 
 fn rate(input: ParseStream) -> Result<TokenStream> {
-    let (literal, value) = (literal(input), input.parse::<Expr>()?);
+    let literal = literal(input);
+    let value = input.parse::<Expr>()?;
     let per_second = match &literal {
         None => return Ok(value.into_token_stream()),
         Some(Lit::Str(text)) => text.value().split_once('/').and_then(|(calls, unit)| {
             Some(
                 calls.trim().parse::<f64>().ok()?
-                    / humantime::parse_duration(&format!("1{}", unit.trim())).ok()?.as_secs_f64(),
+                    / humantime::parse_duration(&format!("1{}", unit.trim()))
+                        .ok()?
+                        .as_secs_f64(),
             )
         }),
         Some(number) => number_of(number),
@@ -163,29 +174,41 @@ fn rate(input: ParseStream) -> Result<TokenStream> {
         Some(rate) => Ok(quote!(#rate)),
         None => Err(Error::new_spanned(
             value,
-            "`rate_limit` takes calls per second above 0, such as `100`, or text such as `\"600/min\"`",
+            "`rate_limit` takes calls per second above 0, such as `100`, or text such as \
+             `\"600/min\"`",
         )),
     }
 }
 
 fn duration(input: ParseStream) -> Result<Duration> {
-    const FORM: &str = "write a duration in quotes, with its unit, such as \"250ms\", \"2s\" or \"1m 30s\"";
-    let text: LitStr = input.parse().map_err(|error| Error::new(error.span(), FORM))?;
-    humantime::parse_duration(&text.value())
-        .map_err(|_| Error::new(text.span(), format!("{:?} is not a duration; {FORM}", text.value())))
+    const FORM: &str =
+        "write a duration in quotes, with its unit, such as \"250ms\", \"2s\" or \"1m 30s\"";
+    let text: LitStr = input
+        .parse()
+        .map_err(|error| Error::new(error.span(), FORM))?;
+    humantime::parse_duration(&text.value()).map_err(|_| {
+        Error::new(
+            text.span(),
+            format!("{:?} is not a duration; {FORM}", text.value()),
+        )
+    })
 }
 
 fn tokens_of(duration: Duration) -> TokenStream {
-    let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
+    let seconds = duration.as_secs();
+    let nanos = duration.subsec_nanos();
     quote!(::core::time::Duration::new(#seconds, #nanos))
 }
 
 fn backoff(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
-    const FORMS: &str = "`backoff` is `none`, `fixed(\"1s\")` or `exponential(\"100ms\", max = \"30s\")`";
+    const FORMS: &str =
+        "`backoff` is `none`, `fixed(\"1s\")` or `exponential(\"100ms\", max = \"30s\")`";
     if keyword(input, "none")? {
         return Ok(quote!(#runtime::Backoff::none()));
     }
-    let kind: Ident = input.parse().map_err(|error| Error::new(error.span(), FORMS))?;
+    let kind: Ident = input
+        .parse()
+        .map_err(|error| Error::new(error.span(), FORMS))?;
     if !(kind == "fixed" || kind == "exponential") || !input.peek(syn::token::Paren) {
         return Err(Error::new(kind.span(), FORMS));
     }
@@ -206,11 +229,15 @@ fn backoff(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
         let span = input.span();
         max = duration(input)?;
         if max < first {
-            Err(Error::new(span, "`max` is shorter than the first wait; raise it, or swap the two"))
+            Err(Error::new(
+                span,
+                "`max` is shorter than the first wait; raise it, or swap the two",
+            ))
         } else {
             Ok(())
         }
     })?;
-    let (first, max) = (tokens_of(first), tokens_of(max));
+    let first = tokens_of(first);
+    let max = tokens_of(max);
     Ok(quote!(#runtime::Backoff::exponential(#first, #max)))
 }

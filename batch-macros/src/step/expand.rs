@@ -22,7 +22,12 @@ struct Step<'a> {
     lifetime: Lifetime,
 }
 
-pub fn expand(attribute: &Attribute, signature: &Signature, function: &ItemFn, runtime: &Runtime) -> Generated {
+pub fn expand(
+    attribute: &Attribute,
+    signature: &Signature,
+    function: &ItemFn,
+    runtime: &Runtime,
+) -> Generated {
     let name = attribute
         .values
         .get("name")
@@ -41,8 +46,12 @@ pub fn expand(attribute: &Attribute, signature: &Signature, function: &ItemFn, r
         returned,
         lifetime: Lifetime::new("'step", Span::call_site()),
     };
-    let (ty, built) = signature.item().map_or_else(|| step.tasklet(), |item| step.chunk_step(item));
-    let (visibility, Step { lifetime, name, .. }, options) = (&function.vis, &step, step.options());
+    let (ty, built) = signature
+        .item()
+        .map_or_else(|| step.tasklet(), |item| step.chunk_step(item));
+    let visibility = &function.vis;
+    let Step { lifetime, name, .. } = &step;
+    let options = step.options();
     let parameters = signature.given().map(|(name, ty)| {
         let ty = with_lifetime(ty, lifetime);
         quote!(#name: #ty)
@@ -61,11 +70,27 @@ pub fn expand(attribute: &Attribute, signature: &Signature, function: &ItemFn, r
 
 impl Step<'_> {
     fn tasklet(&self) -> (TokenStream, TokenStream) {
-        let Self { runtime, name, lifetime, attribute, .. } = self;
-        let (db, context, state) = (local("db"), local("context"), local("state"));
-        let call = self.call(attribute.has("repeat") || attribute.retries(), &TokenStream::new(), true);
+        let Self {
+            runtime,
+            name,
+            lifetime,
+            attribute,
+            ..
+        } = self;
+        let db = local("db");
+        let context = local("context");
+        let state = local("state");
+        let call = self.call(
+            attribute.has("repeat") || attribute.retries(),
+            &TokenStream::new(),
+            true,
+        );
         if attribute.has("repeat") {
-            let state_type = self.signature.states().next().map_or(quote!(()), ToTokens::to_token_stream);
+            let state_type = self
+                .signature
+                .states()
+                .next()
+                .map_or(quote!(()), ToTokens::to_token_stream);
             let new = self.constructor("repeat", &state_type);
             let round = self.conversion(quote!(Round::into_repeat));
             return (
@@ -74,19 +99,43 @@ impl Step<'_> {
             );
         }
         let ok = self.ok_type();
-        let new = self.constructor(if attribute.retries() { "retryable" } else { "new" }, &ok);
-        (quote!(#runtime::Tasklet<#lifetime, #ok>), quote!(#new(#name, move |#db, #context| #call)))
+        let new = self.constructor(
+            if attribute.retries() {
+                "retryable"
+            } else {
+                "new"
+            },
+            &ok,
+        );
+        (
+            quote!(#runtime::Tasklet<#lifetime, #ok>),
+            quote!(#new(#name, move |#db, #context| #call)),
+        )
     }
 
     fn constructor(&self, method: &str, output: &TokenStream) -> TokenStream {
-        let span = self.signature.states().next().map_or(self.returned.span(), Spanned::span);
-        let (runtime, method) = (self.runtime.at(span), Ident::new(method, span));
+        let span = self
+            .signature
+            .states()
+            .next()
+            .map_or(self.returned.span(), Spanned::span);
+        let runtime = self.runtime.at(span);
+        let method = Ident::new(method, span);
         quote_spanned!(span=> #runtime::Tasklet::#method::<#output>)
     }
 
     fn chunk_step(&self, item_parameter: &Type) -> (TokenStream, TokenStream) {
-        let Self { runtime, name, lifetime, attribute, .. } = self;
-        let (item, db, context, state) = (local("item"), local("db"), local("context"), local("state"));
+        let Self {
+            runtime,
+            name,
+            lifetime,
+            attribute,
+            ..
+        } = self;
+        let item = local("item");
+        let db = local("db");
+        let context = local("context");
+        let state = local("state");
         let stateful = self.signature.stateful().is_some();
         let (input, borrowed) = item_type(item_parameter);
         let needed_twice = attribute.retries() || (attribute.skips() && stateful);
@@ -101,58 +150,96 @@ impl Step<'_> {
         let ok = self.ok_type();
         let filtering = quote!(<#ok as #runtime::__private::Filtering<{ use #runtime::__private::Fallback as _; <#runtime::__private::Probe<#ok>>::IS_OPTION }>>);
         let body = quote!(#call.map(#filtering::into_option));
-        let (form, taken) =
-            if borrowed || needed_twice { ("by_ref", quote!(&#input)) } else { ("by_value", quote!(#input)) };
+        let (form, taken) = if borrowed || needed_twice {
+            ("by_ref", quote!(&#input))
+        } else {
+            ("by_value", quote!(#input))
+        };
         let form = |prefix: &str| format!("{prefix}{form}");
-        let state_type = self.signature.states().next().map_or(quote!(()), ToTokens::to_token_stream);
+        let state_type = self
+            .signature
+            .states()
+            .next()
+            .map_or(quote!(()), ToTokens::to_token_stream);
         let (form, closure) = match (stateful, concurrent) {
-            (true, _) => {
-                (form("stateful_"), quote!(move |#item: #taken, #context, #db, #state: &mut #state_type| #body))
-            }
-            (_, true) => (form("async_"), quote!(async move |#item: #taken, #context: &#runtime::StepContext| #body)),
+            (true, _) => (
+                form("stateful_"),
+                quote!(move |#item: #taken, #context, #db, #state: &mut #state_type| #body),
+            ),
+            (_, true) => (
+                form("async_"),
+                quote!(async move |#item: #taken, #context: &#runtime::StepContext| #body),
+            ),
             _ => (form(""), quote!(move |#item: #taken, #context| #body)),
         };
         let workers = match attribute.values.get("concurrency") {
             Some(count) => Some(quote!(.concurrency(#count))),
-            None => attribute.values.get("threads").map(|count| quote!(.threads(#count))),
+            None => attribute
+                .values
+                .get("threads")
+                .map(|count| quote!(.threads(#count))),
         };
         let span = self.chain_span();
         let lifetime = relocated(lifetime.to_token_stream(), span);
-        let (at, form) = (runtime.at(span), Ident::new(&form, span));
-        let built = quote_spanned!(span=> #at::ChunkStep::new(#name, #at::#form(#closure)) #workers);
+        let at = runtime.at(span);
+        let form = Ident::new(&form, span);
+        let built =
+            quote_spanned!(span=> #at::ChunkStep::new(#name, #at::#form(#closure)) #workers);
         let processor = quote_spanned!(span=> impl #at::Processor<In = #input, Out = #filtering::Item, State = #state_type> + #lifetime);
-        (quote_spanned!(span=> #at::ChunkStep<#lifetime, #processor>), built)
+        (
+            quote_spanned!(span=> #at::ChunkStep<#lifetime, #processor>),
+            built,
+        )
     }
 
-    /// The call of the user's function, as a `Result<_, Error>`. With `blocking`, an async one is waited for.
+    /// The call of the user's function, as a `Result<_, Error>`. With `blocking`, an async one is
+    /// waited for.
     fn call(&self, repeated: bool, item: &TokenStream, blocking: bool) -> TokenStream {
-        let (runtime, function) = (self.runtime, &self.function.sig.ident);
-        let arguments = self.signature.0.iter().map(|parameter| match &parameter.role {
-            Role::Item => item.clone(),
-            Role::Db => local("db").into_token_stream(),
-            Role::Context => local("context").into_token_stream(),
-            Role::State(_) => local("state").into_token_stream(),
-            Role::Given(name) if repeated && !matches!(parameter.ty, Type::Reference(_)) => {
-                self.reuse(&with_lifetime(&parameter.ty, &self.lifetime), &quote!(&#name))
-            }
-            Role::Given(name) => name.to_token_stream(),
-        });
+        let runtime = self.runtime;
+        let function = &self.function.sig.ident;
+        let arguments = self
+            .signature
+            .0
+            .iter()
+            .map(|parameter| match &parameter.role {
+                Role::Item => item.clone(),
+                Role::Db => local("db").into_token_stream(),
+                Role::Context => local("context").into_token_stream(),
+                Role::State(_) => local("state").into_token_stream(),
+                Role::Given(name) if repeated && !matches!(parameter.ty, Type::Reference(_)) => {
+                    self.reuse(
+                        &with_lifetime(&parameter.ty, &self.lifetime),
+                        &quote!(&#name),
+                    )
+                }
+                Role::Given(name) => name.to_token_stream(),
+            });
         let mut call = quote!(#function(#(#arguments),*));
         if self.function.sig.asyncness.is_some() {
             if let Some(limit) = self.attribute.values.get("timeout") {
                 call = quote!(#runtime::timeout(#limit, #call));
             }
-            call = if blocking { quote!(#runtime::block_on(#call)?) } else { quote!(#call.await) };
+            call = if blocking {
+                quote!(#runtime::block_on(#call)?)
+            } else {
+                quote!(#call.await)
+            };
             call.extend(self.attribute.has("timeout").then(|| quote!(?)));
         }
-        let (fallible, into_error) = (self.fallible(), self.conversion(quote!(Fails::into_error)));
+        let fallible = self.fallible();
+        let into_error = self.conversion(quote!(Fails::into_error));
         quote!(#fallible::into_result(#call).map_err(#into_error))
     }
 
-    /// A closure that calls a trait's method on part of the returned value, and blames the return type if it cannot.
+    /// A closure that calls a trait's method on part of the returned value, and blames the return
+    /// type if it cannot.
     fn conversion(&self, method: TokenStream) -> TokenStream {
-        let (runtime, value) = (self.runtime, local("value"));
-        relocated(quote!(|#value| #runtime::__private::#method(#value)), self.returned.span())
+        let runtime = self.runtime;
+        let value = local("value");
+        relocated(
+            quote!(|#value| #runtime::__private::#method(#value)),
+            self.returned.span(),
+        )
     }
 
     fn reuse(&self, ty: &Type, reference: &TokenStream) -> TokenStream {
@@ -161,7 +248,9 @@ impl Step<'_> {
     }
 
     fn fallible(&self) -> TokenStream {
-        let Self { runtime, returned, .. } = self;
+        let Self {
+            runtime, returned, ..
+        } = self;
         quote!(<#returned as #runtime::__private::Fallible<{ use #runtime::__private::Fallback as _; <#runtime::__private::Probe<#returned>>::IS_RESULT }>>)
     }
 
@@ -171,16 +260,23 @@ impl Step<'_> {
         relocated(quote!(#fallible::Ok), self.returned.span())
     }
 
-    /// Where the chain of builder calls stands. A state or an item that does not fit fails several times in it,
-    /// and the compiler reports equal errors at one place only once.
+    /// Where the chain of builder calls stands. A state or an item that does not fit fails several
+    /// times in it, and the compiler reports equal errors at one place only once.
     fn chain_span(&self) -> Span {
-        Span::call_site()
-            .located_at(self.signature.states().next().map_or(self.function.sig.ident.span(), Spanned::span))
+        Span::call_site().located_at(
+            self.signature
+                .states()
+                .next()
+                .map_or(self.function.sig.ident.span(), Spanned::span),
+        )
     }
 
     fn options(&self) -> TokenStream {
         let values = &self.attribute.values;
-        let errors = |list: &str, opposite: &str, policy: &str| match (values.get(list), values.get(opposite)) {
+        let errors = |list: &str, opposite: &str, policy: &str| match (
+            values.get(list),
+            values.get(opposite),
+        ) {
             (Some(list), Some(opposite)) => Some(quote!(#list.except(#opposite))),
             (list, _) => list.or(values.get(policy)).cloned(),
         };
@@ -188,14 +284,27 @@ impl Step<'_> {
             ("skip", errors("skip", "no_skip", "skip_policy")),
             ("retry", errors("retry", "no_retry", "retry_policy")),
         ];
-        let plain =
-            ["chunk", "skip_limit", "retry_limit", "backoff", "rate_limit", "start_limit", "rerun", "sensitive"];
-        let calls = policies.into_iter().chain(plain.map(|method| (method, values.get(method).cloned())));
-        let is_supplied = |parameter: &Parameter| matches!(parameter.role, Role::Item | Role::Db | Role::Context);
+        let plain = [
+            "chunk",
+            "skip_limit",
+            "retry_limit",
+            "backoff",
+            "rate_limit",
+            "start_limit",
+            "rerun",
+            "sensitive",
+        ];
+        let calls = policies
+            .into_iter()
+            .chain(plain.map(|method| (method, values.get(method).cloned())));
+        let is_supplied =
+            |parameter: &Parameter| matches!(parameter.role, Role::Item | Role::Db | Role::Context);
         let outside_only = (!self.signature.0.iter().any(is_supplied)).then(TokenStream::new);
         calls
             .chain([("outside_only", outside_only)])
-            .filter_map(|(method, value)| value.map(|value| (Ident::new(method, self.chain_span()), value)))
+            .filter_map(|(method, value)| {
+                value.map(|value| (Ident::new(method, self.chain_span()), value))
+            })
             .map(|(method, value)| quote_spanned!(method.span()=> .#method(#value)))
             .collect()
     }

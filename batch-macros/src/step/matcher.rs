@@ -9,7 +9,8 @@ use syn::{Error, Expr, Pat, Path, PathArguments, Result, Token, Type, bracketed}
 use crate::arguments::ends;
 use crate::companion::{Runtime, bare, local};
 
-const FORMS: &str = "expected an error type such as `ParseError`, or a variant such as `MyError::Busy(..)`";
+const FORMS: &str =
+    "expected an error type such as `ParseError`, or a variant such as `MyError::Busy(..)`";
 
 /// One matcher or a list of them, as an expression of type `Errors`.
 pub fn parse(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
@@ -29,19 +30,28 @@ pub fn parse(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
         let more = one(&list, runtime)?;
         errors = quote!(#errors.or(#more));
     }
-    if list.is_empty() { Ok(errors) } else { Err(list.error("expected `,` between the errors")) }
+    if list.is_empty() {
+        Ok(errors)
+    } else {
+        Err(list.error("expected `,` between the errors"))
+    }
 }
 
 fn one(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
     let ahead = input.fork();
-    let is_type = |ty: &Type| match bare(ty) {
-        Type::Path(ty) => {
-            enum_of(&ty.path).is_none()
-                && ty.path.segments.iter().all(|segment| !matches!(segment.arguments, PathArguments::Parenthesized(_)))
-        }
-        _ => false,
-    };
-    if ahead.parse::<Type>().is_ok_and(|ty| is_type(&ty)) && (ends(&ahead) || ahead.peek(syn::Ident)) {
+    let is_type =
+        |ty: &Type| match bare(ty) {
+            Type::Path(ty) => {
+                enum_of(&ty.path).is_none()
+                    && ty.path.segments.iter().all(|segment| {
+                        !matches!(segment.arguments, PathArguments::Parenthesized(_))
+                    })
+            }
+            _ => false,
+        };
+    if ahead.parse::<Type>().is_ok_and(|ty| is_type(&ty))
+        && (ends(&ahead) || ahead.peek(syn::Ident))
+    {
         let ty: Type = input.parse()?;
         return Ok(quote!(<#ty as #runtime::__private::Matchable>::errors()));
     }
@@ -56,7 +66,8 @@ fn one(input: ParseStream, runtime: &Runtime) -> Result<TokenStream> {
         None => quote!(true),
     };
     let error = local("error");
-    let test = quote_spanned!(error.span()=> |#error: &#ty| ::core::matches!(#error, #pattern if #guard));
+    let test =
+        quote_spanned!(error.span()=> |#error: &#ty| ::core::matches!(#error, #pattern if #guard));
     Ok(quote!(<#ty as #runtime::__private::Matchable>::matching(#test)))
 }
 
@@ -73,9 +84,16 @@ fn type_of(pattern: &Pat) -> Option<Path> {
     enum_of(path).or_else(|| Some(path.clone()))
 }
 
-/// The enum of a variant's path. Modules are lower case, so a capital before the last `::` means a type.
+/// The enum of a variant's path. Modules are lower case, so a capital before the last `::` means a
+/// type.
 fn enum_of(path: &Path) -> Option<Path> {
     let parent = path.segments.iter().take(path.segments.len() - 1);
-    parent.clone().next_back().filter(|last| last.ident.to_string().starts_with(char::is_uppercase))?;
-    Some(Path { leading_colon: path.leading_colon, segments: parent.cloned().collect() })
+    parent
+        .clone()
+        .next_back()
+        .filter(|last| last.ident.to_string().starts_with(char::is_uppercase))?;
+    Some(Path {
+        leading_colon: path.leading_colon,
+        segments: parent.cloned().collect(),
+    })
 }

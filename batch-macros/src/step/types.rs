@@ -8,7 +8,10 @@ use crate::companion::{bare, is_named};
 
 /// Whether the type has a lifetime other than `'static`.
 pub fn borrows(ty: &Type) -> bool {
-    with_lifetime(ty, &parse_quote!('static)).to_token_stream().to_string() != ty.to_token_stream().to_string()
+    with_lifetime(ty, &parse_quote!('static))
+        .to_token_stream()
+        .to_string()
+        != ty.to_token_stream().to_string()
 }
 
 /// The type that the reader must give, and whether the function borrows it.
@@ -17,7 +20,11 @@ pub fn item_type(parameter: &Type) -> (Type, bool) {
         return (with_lifetime(parameter, &parse_quote!('static)), false);
     };
     match bare(&reference.elem) {
-        _ if reference.lifetime.as_ref().is_some_and(|lifetime| lifetime.ident == "static") => {
+        _ if reference
+            .lifetime
+            .as_ref()
+            .is_some_and(|lifetime| lifetime.ident == "static") =>
+        {
             (parameter.clone(), false)
         }
         Type::Slice(syn::TypeSlice { elem, .. }) => (parse_quote!(::std::vec::Vec<#elem>), true),
@@ -33,7 +40,9 @@ pub fn with_lifetime(ty: &Type, lifetime: &Lifetime) -> Type {
     impl VisitMut for Replace<'_> {
         fn visit_type_mut(&mut self, ty: &mut Type) {
             match ty {
-                Type::Reference(reference) => drop(reference.lifetime.get_or_insert_with(|| self.0.clone())),
+                Type::Reference(reference) => {
+                    reference.lifetime.get_or_insert_with(|| self.0.clone());
+                }
                 // The lifetimes in a function's own signature are its own.
                 Type::FnPtr(_) | Type::TraitObject(_) => return,
                 _ => {}

@@ -72,7 +72,8 @@ fn main() -> Result<()> {
     assert_eq!(outputs!(optional::step(), [(1, false), (2, true)]), [2]);
     assert_eq!(outputs!(aliased::step(), ["7".to_owned()]), [7]);
     assert_eq!(outputs!(boxed::step(), [vec![4, 5]]), [4]);
-    let (table, factor) = (vec![10], 2);
+    let table = vec![10];
+    let factor = 2;
     let scale = |n| n * factor;
     assert_eq!(outputs!(given::step(&table, "!".into(), &scale, Some("#")), [1, 2]), ["#22!", "#24!"]);
     assert_eq!(outputs!(threaded::step(&table), [1, 2, 3]), [11, 12, 13]);

@@ -36,19 +36,31 @@ impl Config {
         let named = matches.get_one::<PathBuf>("config").map(PathBuf::as_path);
         let path = named.or(Some(Path::new("batch.toml")).filter(|default| default.exists()));
         let file = path
-            .map(|path| read(path, registry).map_err(|why| usage_error(format!("{}: {why}", path.display()))))
+            .map(|path| {
+                read(path, registry)
+                    .map_err(|why| usage_error(format!("{}: {why}", path.display())))
+            })
             .transpose()?
             .unwrap_or_default();
         let beside_the_file = |database: String| match path.and_then(Path::parent) {
             Some(directory) if !database.contains(':') => directory.join(database),
             _ => database.into(),
         };
-        let typed = ["database", "table-prefix", "config", "jobs"].into_iter().filter_map(|flag| {
-            let value = matches.try_get_raw(flag).ok()??.next()?.to_string_lossy();
-            let is_plain = value.chars().all(|c| c.is_alphanumeric() || "_-./:@".contains(c));
-            let value = if is_plain { value.into_owned() } else { format!("'{}'", value.replace('\'', r"'\''")) };
-            (matches.value_source(flag) == Some(ValueSource::CommandLine)).then(|| format!(" --{flag} {value}"))
-        });
+        let typed = ["database", "table-prefix", "config", "jobs"]
+            .into_iter()
+            .filter_map(|flag| {
+                let value = matches.try_get_raw(flag).ok()??.next()?.to_string_lossy();
+                let is_plain = value
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "_-./:@".contains(c));
+                let value = if is_plain {
+                    value.into_owned()
+                } else {
+                    format!("'{}'", value.replace('\'', r"'\''"))
+                };
+                (matches.value_source(flag) == Some(ValueSource::CommandLine))
+                    .then(|| format!(" --{flag} {value}"))
+            });
         Ok(Self {
             database: matches
                 .get_one("database")
@@ -65,11 +77,17 @@ impl Config {
         })
     }
 
-    pub fn settings<'a>(&self, job: &str, typed: impl IntoIterator<Item = &'a String>) -> Result<Settings> {
+    pub fn settings<'a>(
+        &self,
+        job: &str,
+        typed: impl IntoIterator<Item = &'a String>,
+    ) -> Result<Settings> {
         let mut settings = Settings::default();
         for (step, values) in self.jobs.get(job).into_iter().flatten() {
             for (name, value) in values {
-                let value = value.as_str().map_or_else(|| serde_json::json!(value).to_string(), str::to_owned);
+                let value = value
+                    .as_str()
+                    .map_or_else(|| serde_json::json!(value).to_string(), str::to_owned);
                 settings.set(&format!("{step}.{name}={value}"))?;
             }
         }
@@ -78,7 +96,9 @@ impl Config {
             .split([',', ' '])
             .filter(|setting| !setting.is_empty())
             .try_for_each(|setting| settings.set(setting))?;
-        typed.into_iter().try_for_each(|setting| settings.set(setting))?;
+        typed
+            .into_iter()
+            .try_for_each(|setting| settings.set(setting))?;
         Ok(settings)
     }
 }
@@ -87,9 +107,16 @@ fn read(path: &Path, registry: &JobRegistry) -> Result<File> {
     let text = std::fs::read_to_string(path)?;
     // The library's own message quotes the line, which may hold a password.
     let file: File = toml::from_str(&text).map_err(|error| {
-        let line = error.span().map_or(0, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count());
+        let line = error.span().map_or(0, |span| {
+            text.bytes()
+                .take(span.start)
+                .filter(|byte| *byte == b'\n')
+                .count()
+        });
         format!("line {}: {}", line + 1, error.message())
     })?;
-    file.jobs.keys().try_for_each(|job| registry.find(job).map(drop))?;
+    file.jobs
+        .keys()
+        .try_for_each(|job| registry.find(job).map(drop))?;
     Ok(file)
 }

@@ -48,7 +48,10 @@ impl CommandLine {
 
     /// Offers the jobs of this registry instead.
     pub fn registry(self, registry: JobRegistry) -> Self {
-        Self { registry: Some(registry), ..self }
+        Self {
+            registry: Some(registry),
+            ..self
+        }
     }
 
     /// Adds a listener for every job that it runs.
@@ -72,7 +75,10 @@ impl CommandLine {
     pub fn run_with(self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
         let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
         let output = Output::new(&arguments);
-        ExitCode::from(self.dispatch(&arguments, &output).unwrap_or_else(|error| output.failure(&error)) as u8)
+        ExitCode::from(
+            self.dispatch(&arguments, &output)
+                .unwrap_or_else(|error| output.failure(&error)) as u8,
+        )
     }
 
     fn dispatch(self, arguments: &[OsString], output: &Output) -> Result<Exit> {
@@ -91,7 +97,9 @@ impl CommandLine {
             Ok(matches) => matches,
             Err(error) => return Ok(output.usage(&error)),
         };
-        let Some((command, options)) = matches.subcommand() else { return Ok(Exit::Usage) };
+        let Some((command, options)) = matches.subcommand() else {
+            return Ok(Exit::Usage);
+        };
         let session = Session {
             config: Config::load(&matches, &registry)?,
             registry,
@@ -131,11 +139,16 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn launcher(&self, repository: JobRepository) -> JobLauncher {
-        JobLauncher::new(repository).registry(self.registry.clone()).listeners(&self.listeners)
+        JobLauncher::new(repository)
+            .registry(self.registry.clone())
+            .listeners(&self.listeners)
     }
 
     fn repository(&self) -> Result<JobRepository> {
-        JobRepository::with_prefix(Database::open(&self.config.database)?, &self.config.table_prefix)
+        JobRepository::with_prefix(
+            Database::open(&self.config.database)?,
+            &self.config.table_prefix,
+        )
     }
 
     /// For the commands that look at past runs, and so should not make a database.

@@ -33,19 +33,33 @@ pub(super) struct Output {
 
 impl Output {
     pub fn new(arguments: &[OsString]) -> Self {
-        let path = Path::new(arguments.first().map_or("app".as_ref(), OsString::as_os_str));
+        let path = Path::new(
+            arguments
+                .first()
+                .map_or("app".as_ref(), OsString::as_os_str),
+        );
         let mut secrets = Secrets::default();
-        arguments.iter().for_each(|argument| secrets.add_passwords_of(&argument.to_string_lossy()));
+        arguments
+            .iter()
+            .for_each(|argument| secrets.add_passwords_of(&argument.to_string_lossy()));
         Self {
             secrets,
             json: arguments.iter().any(|argument| argument == "--json"),
-            program: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            program: path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
             program_path: path.display().to_string(),
         }
     }
 
     /// Prints a command's result in the form that was asked for.
-    pub fn result(&self, value: &impl Serialize, text: impl FnOnce() -> Result<String>) -> Result<Exit> {
+    pub fn result(
+        &self,
+        value: &impl Serialize,
+        text: impl FnOnce() -> Result<String>,
+    ) -> Result<Exit> {
         if !self.json {
             return self.verbatim(&(printable(without_passwords(&text()?).trim_end()) + "\n"));
         }
@@ -56,12 +70,21 @@ impl Output {
             json = tree.to_string();
         }
         // JSON leaves DEL and the C1 controls as they are, and a terminal acts on those too.
-        let escaped = |c: char| if is_unsafe(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
+        let escaped = |c: char| {
+            if is_unsafe(c) {
+                format!("\\u{:04x}", c as u32)
+            } else {
+                c.to_string()
+            }
+        };
         self.verbatim(&(json.chars().map(escaped).collect::<String>() + "\n"))
     }
 
     pub fn verbatim(&self, text: &str) -> Result<Exit> {
-        match stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush()) {
+        match stdout()
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout().flush())
+        {
             Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(Exit::Success),
         }
@@ -72,7 +95,9 @@ impl Output {
             Some(LaunchError::AlreadyComplete { .. }) => Exit::AlreadyComplete,
             Some(LaunchError::AlreadyRunning { .. }) => Exit::AlreadyRunning,
             Some(
-                LaunchError::NotRestartable { .. } | LaunchError::DefaultChanged { .. } | LaunchError::LinkMoved { .. },
+                LaunchError::NotRestartable { .. }
+                | LaunchError::DefaultChanged { .. }
+                | LaunchError::LinkMoved { .. },
             ) => Exit::NotRestartable,
             Some(LaunchError::InvalidParameters(_)) => Exit::Usage,
             _ if error.is_stop() => Exit::Stopped,
@@ -89,7 +114,13 @@ impl Output {
             return self.verbatim(&text).unwrap_or(Exit::Failed);
         }
         note(text.trim_end());
-        self.refusal(Exit::Usage, text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "))
+        self.refusal(
+            Exit::Usage,
+            text.split("\n\n")
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches("error: "),
+        )
     }
 
     /// With `--json` there is always one object to read, whatever happened.

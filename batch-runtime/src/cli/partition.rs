@@ -1,7 +1,8 @@
 //! The command that runs one partition for a launch in another process.
 //!
 //! A scheduler starts the two in any order, and usually starts more indexes than the plan has. So a
-//! worker may find its run waiting, not yet begun, or over, and must not take an earlier run for it.
+//! worker may find its run waiting, not yet begun, or over, and must not take an earlier run for
+//! it.
 
 use std::time::{Duration, Instant};
 
@@ -16,10 +17,12 @@ use crate::control::{JobExplorer, JobLauncher};
 use crate::error::{Error, Result};
 use crate::repository::{ExecutionFilter, JobExecution, Status, StepExecution};
 
-/// A run that ended this long before the worker started may be its own. A longer `--wait` extends it.
+/// A run that ended this long before the worker started may be its own. A longer `--wait` extends
+/// it.
 const RECENT: Duration = Duration::from_secs(5 * 60);
 
-/// How long an index past a recent run's plan waits, in case a new run with a larger plan is starting.
+/// How long an index past a recent run's plan waits, in case a new run with a larger plan is
+/// starting.
 const GRACE: Duration = Duration::from_secs(10);
 
 pub(super) fn command() -> Command {
@@ -42,7 +45,9 @@ pub(super) fn command() -> Command {
 pub(super) fn partition(session: &Session<'_>) -> Result<Exit> {
     let stop = stop_on_signals()?;
     let options = session.options;
-    let job = session.registry.find(options.get_one::<String>("job").map_or("", String::as_str))?;
+    let job = session
+        .registry
+        .find(options.get_one::<String>("job").map_or("", String::as_str))?;
     let worker = Worker {
         job: job.name(),
         step: options.get_one::<String>("step").map(String::as_str),
@@ -68,13 +73,19 @@ pub(super) fn partition(session: &Session<'_>) -> Result<Exit> {
         stop.sleep(Duration::from_millis(200))?;
     };
     if task == Task::Run {
-        worker.launcher.run_partition(execution, worker.step, index)?;
+        worker
+            .launcher
+            .run_partition(execution, worker.step, index)?;
     }
     let done = json!({ "execution": execution, "index": index, "status": Status::Completed });
     session.output.result(&done, || {
         Ok(match task {
-            Task::PastPlan => format!("Execution {execution} has no partition {index}, so there is nothing to do."),
-            Task::Run | Task::AlreadyComplete => format!("Partition {index} of execution {execution} is complete."),
+            Task::PastPlan => format!(
+                "Execution {execution} has no partition {index}, so there is nothing to do."
+            ),
+            Task::Run | Task::AlreadyComplete => {
+                format!("Partition {index} of execution {execution} is complete.")
+            }
         })
     })
 }
@@ -103,12 +114,21 @@ impl Worker<'_> {
         let mut running = explorer.running_of(Some(self.job))?;
         running.retain(|found| self.execution.is_none_or(|wanted| wanted == found.id));
         if running.len() > 1 {
-            return Err(usage_error(format!("job `{}` is running more than once; choose with --execution", self.job)));
+            return Err(usage_error(format!(
+                "job `{}` is running more than once; choose with --execution",
+                self.job
+            )));
         }
-        let latest = ExecutionFilter { job: Some(self.job.to_owned()), limit: 1, ..Default::default() };
+        let latest = ExecutionFilter {
+            job: Some(self.job.to_owned()),
+            limit: 1,
+            ..Default::default()
+        };
         match (running.pop(), self.execution) {
             (Some(only), _) => Ok(Some(only)),
-            (None, Some(id)) => Ok(explorer.execution(id)?.filter(|found| found.job == self.job)),
+            (None, Some(id)) => Ok(explorer
+                .execution(id)?
+                .filter(|found| found.job == self.job)),
             (None, None) => Ok(explorer.executions(&latest)?.pop()),
         }
     }
@@ -116,10 +136,15 @@ impl Worker<'_> {
     /// What to do for this execution, or none to go on waiting.
     fn task_in(&self, execution: &JobExecution, waited: Duration) -> Result<Option<Task>> {
         let mut steps = execution.partitioned_steps(self.step);
-        let is_past_plan = |steps: &[&StepExecution]| self.launcher.is_past_plan(execution, steps, self.index);
+        let is_past_plan =
+            |steps: &[&StepExecution]| self.launcher.is_past_plan(execution, steps, self.index);
         if steps.iter().any(|step| step.status == Status::Started) {
             steps.retain(|step| step.status == Status::Started);
-            return Ok(Some(if is_past_plan(&steps)? { Task::PastPlan } else { Task::Run }));
+            return Ok(Some(if is_past_plan(&steps)? {
+                Task::PastPlan
+            } else {
+                Task::Run
+            }));
         }
         let task = match &steps[..] {
             [] => return Ok(None),
@@ -132,14 +157,21 @@ impl Worker<'_> {
     }
 
     fn may_be_own(&self, execution: &JobExecution) -> bool {
-        let is_recent = |end| self.started_at.duration_since(end).as_secs_f64() <= self.wait.max(RECENT).as_secs_f64();
-        self.execution.is_some() || execution.status.is_running() || execution.ended_at.is_some_and(is_recent)
+        let is_recent = |end| {
+            self.started_at.duration_since(end).as_secs_f64() <= self.wait.max(RECENT).as_secs_f64()
+        };
+        self.execution.is_some()
+            || execution.status.is_running()
+            || execution.ended_at.is_some_and(is_recent)
     }
 
     /// How long to look for other work before accepting that these ended steps were this worker's.
     fn patience(&self, execution: &JobExecution, steps: &[&StepExecution], task: Task) -> Duration {
         let may_reach_another_step = self.step.is_none() && execution.status.is_running();
-        let mut times = steps.iter().filter_map(|step| step.ended_at).chain([execution.started_at]);
+        let mut times = steps
+            .iter()
+            .filter_map(|step| step.ended_at)
+            .chain([execution.started_at]);
         let overlapped_worker = times.any(|time| time >= self.started_at);
         match task {
             _ if may_reach_another_step => self.wait,
@@ -152,10 +184,20 @@ impl Worker<'_> {
 
     fn no_run_error(&self, found: Option<&JobExecution>) -> Error {
         let job = self.job;
-        let step = self.step.map(|step| format!(" named `{step}`")).unwrap_or_default();
+        let step = self
+            .step
+            .map(|step| format!(" named `{step}`"))
+            .unwrap_or_default();
         let earlier = match found.filter(|found| !self.may_be_own(found)) {
-            Some(JobExecution { id, ended_at: Some(end), .. }) => {
-                format!(". The latest ended at {end:.0}; if this worker belongs to that one, add --execution {id}")
+            Some(JobExecution {
+                id,
+                ended_at: Some(end),
+                ..
+            }) => {
+                format!(
+                    ". The latest ended at {end:.0}; if this worker belongs to that one, add \
+                     --execution {id}"
+                )
             }
             _ => String::new(),
         };

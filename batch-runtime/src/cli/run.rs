@@ -17,10 +17,22 @@ use crate::secrets::Secrets;
 
 pub(super) fn run(session: &Session<'_>) -> Result<Exit> {
     let stop = stop_on_signals()?;
-    let Some((job, options)) = session.options.subcommand() else { return Ok(Exit::Usage) };
+    let Some((job, options)) = session.options.subcommand() else {
+        return Ok(Exit::Usage);
+    };
     let mut request = JobRequest::new(job);
-    for param in session.registry.find(job)?.params().iter().filter(|param| param.secret_variable.is_none()) {
-        for value in options.get_many::<String>(&grammar::param_id(param)).into_iter().flatten() {
+    for param in session
+        .registry
+        .find(job)?
+        .params()
+        .iter()
+        .filter(|param| param.secret_variable.is_none())
+    {
+        for value in options
+            .get_many::<String>(&grammar::param_id(param))
+            .into_iter()
+            .flatten()
+        {
             request = request.param(&param.name, value);
         }
     }
@@ -29,12 +41,19 @@ pub(super) fn run(session: &Session<'_>) -> Result<Exit> {
     }
     // Checked before the database is opened, so that a mistyped command leaves none behind.
     session.registry.find(job)?.check(&request)?;
-    session.config.settings(job, options.get_many("set").into_iter().flatten())?;
+    session
+        .config
+        .settings(job, options.get_many("set").into_iter().flatten())?;
     let repository = match options.get_flag("dry-run") {
         true => JobRepository::for_dry_run(&session.config.database, &session.config.table_prefix)?,
         false => session.repository()?,
     };
-    let launcher = prepare(session, session.launcher(repository).stop_on(stop), job, options)?;
+    let launcher = prepare(
+        session,
+        session.launcher(repository).stop_on(stop),
+        job,
+        options,
+    )?;
     report(session, &launcher.run(request)?, launcher)
 }
 
@@ -42,11 +61,23 @@ pub(super) fn restart(session: &Session<'_>) -> Result<Exit> {
     let stop = stop_on_signals()?;
     let operator = session.operator()?;
     let earlier = history::chosen(session, &operator)?;
-    let launcher = prepare(session, operator.launcher().clone().stop_on(stop), &earlier.job, session.options)?;
-    report(session, &JobOperator::new(launcher.clone()).restart(earlier.id)?.join()?, launcher)
+    let launcher = prepare(
+        session,
+        operator.launcher().clone().stop_on(stop),
+        &earlier.job,
+        session.options,
+    )?;
+    report(
+        session,
+        &JobOperator::new(launcher.clone())
+            .restart(earlier.id)?
+            .join()?,
+        launcher,
+    )
 }
 
-/// The first signal stops at the end of the chunk. The second ends the process, which is as safe as a kill.
+/// The first signal stops at the end of the chunk. The second ends the process, which is as safe as
+/// a kill.
 pub(super) fn stop_on_signals() -> Result<StopSignal> {
     let stop = StopSignal::new();
     for signal in [SIGINT, SIGTERM] {
@@ -56,8 +87,15 @@ pub(super) fn stop_on_signals() -> Result<StopSignal> {
     Ok(stop)
 }
 
-fn prepare(session: &Session<'_>, launcher: JobLauncher, job: &str, options: &ArgMatches) -> Result<JobLauncher> {
-    let settings = session.config.settings(job, options.get_many("set").into_iter().flatten())?;
+fn prepare(
+    session: &Session<'_>,
+    launcher: JobLauncher,
+    job: &str,
+    options: &ArgMatches,
+) -> Result<JobLauncher> {
+    let settings = session
+        .config
+        .settings(job, options.get_many("set").into_iter().flatten())?;
     let mut launcher = reporting(session, launcher.settings(settings));
     #[cfg(feature = "temporal")]
     if let Some(service) = super::worker::service(session, options)? {
@@ -78,10 +116,15 @@ pub(super) fn reporting(session: &Session<'_>, launcher: JobLauncher) -> JobLaun
 }
 
 pub(super) fn secrets(session: &Session<'_>) -> Secrets {
-    let variables =
-        session.registry.jobs().flat_map(|job| job.params()).filter_map(|param| param.secret_variable.as_ref());
+    let variables = session
+        .registry
+        .jobs()
+        .flat_map(|job| job.params())
+        .filter_map(|param| param.secret_variable.as_ref());
     let mut secrets = session.output.secrets.clone();
-    variables.filter_map(|variable| std::env::var(variable).ok()).for_each(|secret| secrets.add(&secret));
+    variables
+        .filter_map(|variable| std::env::var(variable).ok())
+        .for_each(|secret| secrets.add(&secret));
     secrets
 }
 
@@ -91,17 +134,33 @@ pub(super) fn quieten_panics(secrets: Secrets) {
     std::panic::set_hook(Box::new(move |panic| {
         let text = panic.to_string();
         let safe = crate::control::text::printable(&secrets.mask(&text));
-        if safe == text { usual(panic) } else { note(&safe) }
+        if safe == text {
+            usual(panic)
+        } else {
+            note(&safe)
+        }
     }));
 }
 
 /// What a dry run did and did not leave alone.
 fn dry_run_notes(execution: &JobExecution) -> String {
-    let steps = execution.steps.iter().filter(|step| !step.partition).map(|step| &step.name);
-    let ran: Vec<&str> = steps.filter(|name| !execution.not_run.contains(name)).map(String::as_str).collect();
-    let mut text = "This was a dry run: no row or output file was kept, but database sequences advance.".to_owned();
+    let steps = execution
+        .steps
+        .iter()
+        .filter(|step| !step.partition)
+        .map(|step| &step.name);
+    let ran: Vec<&str> = steps
+        .filter(|name| !execution.not_run.contains(name))
+        .map(String::as_str)
+        .collect();
+    let mut text =
+        "This was a dry run: no row or output file was kept, but database sequences advance."
+            .to_owned();
     if !ran.is_empty() {
-        text += &format!("\nThese functions did run, and what they did elsewhere stays: {}", ran.join(", "));
+        text += &format!(
+            "\nThese functions did run, and what they did elsewhere stays: {}",
+            ran.join(", ")
+        );
     }
     if !execution.not_run.is_empty() {
         text += &format!(
@@ -114,9 +173,13 @@ fn dry_run_notes(execution: &JobExecution) -> String {
 
 fn report(session: &Session<'_>, execution: &JobExecution, launcher: JobLauncher) -> Result<Exit> {
     let dry_run = launcher.repository().is_dry_run();
-    session.output.result(execution, || JobOperator::new(launcher.clone()).summary(execution.id))?;
+    session.output.result(execution, || {
+        JobOperator::new(launcher.clone()).summary(execution.id)
+    })?;
     for setting in &execution.unused_settings {
-        note(&format!("warning: no step that ran took the setting `{setting}`"));
+        note(&format!(
+            "warning: no step that ran took the setting `{setting}`"
+        ));
     }
     if let Some(error) = &execution.error {
         note(&format!("\nerror: {error}"));

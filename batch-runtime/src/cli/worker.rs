@@ -11,15 +11,27 @@ use crate::temporal::Temporal;
 
 pub(super) fn options() -> [Arg; 2] {
     [
-        option("temporal", "ADDRESS", "The Temporal service, as HOST:PORT, whose workers run the partitions"),
-        option("task-queue", "NAME", "The queue that the workers share [default: batch- and the program's name]")
-            .env("BATCH_TASK_QUEUE"),
+        option(
+            "temporal",
+            "ADDRESS",
+            "The Temporal service, as HOST:PORT, whose workers run the partitions",
+        ),
+        option(
+            "task-queue",
+            "NAME",
+            "The queue that the workers share [default: batch- and the program's name]",
+        )
+        .env("BATCH_TASK_QUEUE"),
     ]
 }
 
 pub(super) fn command() -> Command {
-    let slots = option("slots", "COUNT", "How many partitions to run at once [default: the number of cores]")
-        .value_parser(value_parser!(usize));
+    let slots = option(
+        "slots",
+        "COUNT",
+        "How many partitions to run at once [default: the number of cores]",
+    )
+    .value_parser(value_parser!(usize));
     Command::new("worker")
         .about("Run the partitions that Temporal hands out")
         .args(options())
@@ -28,15 +40,24 @@ pub(super) fn command() -> Command {
 }
 
 pub(super) fn service(session: &Session<'_>, options: &ArgMatches) -> Result<Option<Temporal>> {
-    let Some(address) = options.get_one::<String>("temporal") else { return Ok(None) };
+    let Some(address) = options.get_one::<String>("temporal") else {
+        return Ok(None);
+    };
     let service = Temporal::new(
         address,
-        options.get_one("task-queue").cloned().unwrap_or_else(|| format!("batch-{}", session.output.program)),
+        options
+            .get_one("task-queue")
+            .cloned()
+            .unwrap_or_else(|| format!("batch-{}", session.output.program)),
     );
-    let Ok(timeout) = std::env::var("BATCH_HEARTBEAT_TIMEOUT") else { return Ok(Some(service)) };
+    let Ok(timeout) = std::env::var("BATCH_HEARTBEAT_TIMEOUT") else {
+        return Ok(Some(service));
+    };
     match humantime::parse_duration(&timeout) {
         Ok(timeout) => Ok(Some(service.heartbeat_timeout(timeout))),
-        Err(_) => Err(usage_error(format!("BATCH_HEARTBEAT_TIMEOUT is `{timeout}`; give a duration, such as 30s"))),
+        Err(_) => Err(usage_error(format!(
+            "BATCH_HEARTBEAT_TIMEOUT is `{timeout}`; give a duration, such as 30s"
+        ))),
     }
 }
 
@@ -52,5 +73,9 @@ pub(super) fn worker(session: &Session<'_>) -> Result<Exit> {
     let launcher = reporting(session, session.launcher(session.repository()?));
     note(&format!("Waiting for partitions, {slots} at a time"));
     service.work(launcher, slots, &stop)?;
-    session.output.result(&serde_json::json!({ "status": "STOPPED" }), || Ok("The worker has stopped.".to_owned()))
+    session
+        .output
+        .result(&serde_json::json!({ "status": "STOPPED" }), || {
+            Ok("The worker has stopped.".to_owned())
+        })
 }

@@ -39,11 +39,13 @@
 //! # Stores
 //!
 //! A [`Store`] is a place that holds files. Every format reads and writes in any store: give it to
-//! [`FileReader::store`](crate::FileReader::store) or [`FileWriter::store`](crate::FileWriter::store).
-//! Test one with [`check_store`](crate::testing::check_store).
+//! [`FileReader::store`](crate::FileReader::store) or
+//! [`FileWriter::store`](crate::FileWriter::store). Test one with
+//! [`check_store`](crate::testing::check_store).
 
 pub use crate::io::file::{Converter, Cursor, Encode, Format, Framing, Input, InputFile, Position};
 pub use crate::record::{
-    DataType, Decode, Decoder, Found, List, Map, ParseOptions, Rows, Schema, Undecoded, Value, Values,
+    DataType, Decode, Decoder, Found, List, Map, ParseOptions, Rows, Schema, Undecoded, Value,
+    Values,
 };
 pub use crate::store::{Entry, LocalStore, Object, ObjectReader, Staged, Store};

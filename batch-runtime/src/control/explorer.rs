@@ -50,14 +50,24 @@ impl JobExplorer {
             .pop())
     }
 
-    /// The executions that a live process is at work on. One whose process has died is not among them.
+    /// The executions that a live process is at work on. One whose process has died is not among
+    /// them.
     pub fn running(&self) -> Result<Vec<JobExecution>> {
         self.running_of(None)
     }
 
     pub(crate) fn running_of(&self, job: Option<&str>) -> Result<Vec<JobExecution>> {
-        let all = ExecutionFilter { job: job.map(str::to_owned), limit: u32::MAX, ..Default::default() };
-        let with = |status| self.executions(&ExecutionFilter { status: Some(status), ..all.clone() });
+        let all = ExecutionFilter {
+            job: job.map(str::to_owned),
+            limit: u32::MAX,
+            ..Default::default()
+        };
+        let with = |status| {
+            self.executions(&ExecutionFilter {
+                status: Some(status),
+                ..all.clone()
+            })
+        };
         Ok([with(Status::Started)?, with(Status::Stopping)?].concat())
     }
 
@@ -80,7 +90,8 @@ impl JobExplorer {
         source: Option<&str>,
         mut out: impl Write,
     ) -> Result<u64> {
-        self.repository.export_skips(execution, step, source, &mut out)
+        self.repository
+            .export_skips(execution, step, source, &mut out)
     }
 
     /// As [`export_skips`](Self::export_skips), to a file that appears whole or not at all.
@@ -91,6 +102,7 @@ impl JobExplorer {
         source: Option<&str>,
         path: &Path,
     ) -> Result<u64> {
-        self.repository.export_skips_to(execution, step, source, path)
+        self.repository
+            .export_skips_to(execution, step, source, path)
     }
 }

@@ -8,7 +8,9 @@ use crate::error::{Context, Error, Failure, Result};
 use crate::fault::StopSignal;
 use crate::item::Databases;
 use crate::job::{Arguments, Job, JobDefinition, JobRequest};
-use crate::repository::{Claim, FailureKind, JobExecution, JobRepository, LaunchError, Outcome, Owner, Status, Target};
+use crate::repository::{
+    Claim, FailureKind, JobExecution, JobRepository, LaunchError, Outcome, Owner, Status, Target,
+};
 use crate::step::{EarlierWork, Environment, Listener, Listeners, Placement, Settings};
 
 /// Runs jobs.
@@ -54,7 +56,10 @@ impl JobLauncher {
 
     /// Looks names up in this registry instead.
     pub fn registry(self, registry: JobRegistry) -> Self {
-        Self { registry: Some(registry), ..self }
+        Self {
+            registry: Some(registry),
+            ..self
+        }
     }
 
     /// Adds a listener for every job that this launches.
@@ -64,7 +69,10 @@ impl JobLauncher {
     }
 
     pub(crate) fn listeners(self, more: &Listeners) -> Self {
-        Self { listeners: self.listeners.and(more), ..self }
+        Self {
+            listeners: self.listeners.and(more),
+            ..self
+        }
     }
 
     /// Settings for every launch. A request's own come after them.
@@ -79,12 +87,19 @@ impl JobLauncher {
 
     /// Stops each job once it has run this long, to keep it inside a batch window.
     pub fn stop_after(self, window: Duration) -> Self {
-        Self { stop_after: Some(window), ..self }
+        Self {
+            stop_after: Some(window),
+            ..self
+        }
     }
 
-    /// Runs no partition here, and waits for other processes to do so through [`run_partition`](Self::run_partition).
+    /// Runs no partition here, and waits for other processes to do so through
+    /// [`run_partition`](Self::run_partition).
     pub fn external_workers(self) -> Self {
-        Self { placement: Placement::External, ..self }
+        Self {
+            placement: Placement::External,
+            ..self
+        }
     }
 
     /// The repository that it launches in.
@@ -97,20 +112,30 @@ impl JobLauncher {
         self.registry.clone().map_or_else(JobRegistry::discover, Ok)
     }
 
-    /// Runs a job on this thread, and returns its execution whether it completed, failed or stopped.
+    /// Runs a job on this thread, and returns its execution whether it completed, failed or
+    /// stopped.
     pub fn run(&self, request: JobRequest) -> Result<JobExecution, LaunchError> {
         let (job, definition) = self.claim(&request)?;
-        self.execute(&job, |job| (definition.body)(job)).map_err(LaunchError::Repository)
+        self.execute(&job, |job| (definition.body)(job))
+            .map_err(LaunchError::Repository)
     }
 
     /// Starts a job on a thread of its own, and returns as soon as its execution is recorded.
     /// It may be called from async code.
     pub fn start(&self, request: JobRequest) -> Result<JobHandle, LaunchError> {
         let (job, definition) = self.claim(&request)?;
-        let (execution, stop, launcher) = (job.execution_id(), job.environment.stop.clone(), self.clone());
-        let thread = thread::Builder::new().name(format!("batch-job-{execution}")).stack_size(8 << 20);
+        let execution = job.execution_id();
+        let stop = job.environment.stop.clone();
+        let launcher = self.clone();
+        let thread = thread::Builder::new()
+            .name(format!("batch-job-{execution}"))
+            .stack_size(8 << 20);
         let thread = thread.spawn(move || launcher.execute(&job, |job| (definition.body)(job)));
-        Ok(JobHandle { execution, stop, thread: thread.map_err(|error| LaunchError::Repository(error.into()))? })
+        Ok(JobHandle {
+            execution,
+            stop,
+            thread: thread.map_err(|error| LaunchError::Repository(error.into()))?,
+        })
     }
 
     pub(crate) fn claim(&self, request: &JobRequest) -> Result<(Job, JobDefinition), LaunchError> {
@@ -122,8 +147,8 @@ impl JobLauncher {
                 .find(&request.job)?
                 .clone(),
         };
-        let arguments =
-            Arguments::bind(definition.params(), &request.parameters).map_err(LaunchError::InvalidParameters)?;
+        let arguments = Arguments::bind(definition.params(), &request.parameters)
+            .map_err(LaunchError::InvalidParameters)?;
         let settings = self.settings.and(&request.checked_settings()?);
         self.check_step_names(&definition, &settings)?;
         let claim = Claim {
@@ -133,21 +158,37 @@ impl JobLauncher {
             parameters: &arguments.stored,
             secrets: &arguments.secrets,
             settings: &settings.steps().map(|(_, text)| text).collect::<Vec<_>>(),
-            target: if self.repository.is_dry_run() { Target::New } else { request.target },
+            target: if self.repository.is_dry_run() {
+                Target::New
+            } else {
+                request.target
+            },
             restartable: definition.restartable,
         };
-        let owner = self
-            .repository
-            .claim(&claim)
-            .with_context(|| format!("cannot launch in the database {}", self.repository.database()));
-        let environment = self.environment(owner.map_err(LaunchError::Repository)??, &definition, settings);
+        let owner = self.repository.claim(&claim).with_context(|| {
+            format!(
+                "cannot launch in the database {}",
+                self.repository.database()
+            )
+        });
+        let environment = self.environment(
+            owner.map_err(LaunchError::Repository)??,
+            &definition,
+            settings,
+        );
         Ok((Job::new(environment, arguments), definition))
     }
 
-    pub(super) fn environment(&self, owner: Owner, definition: &JobDefinition, settings: Settings) -> Environment {
-        let (repository, dry_run) = (self.repository.clone(), self.repository.is_dry_run());
-        let (databases, listeners) =
-            (Databases::new(repository.database().clone(), dry_run), self.listeners.and(&definition.listeners));
+    pub(super) fn environment(
+        &self,
+        owner: Owner,
+        definition: &JobDefinition,
+        settings: Settings,
+    ) -> Environment {
+        let repository = self.repository.clone();
+        let dry_run = self.repository.is_dry_run();
+        let databases = Databases::new(repository.database().clone(), dry_run);
+        let listeners = self.listeners.and(&definition.listeners);
         Environment {
             repository,
             owner,
@@ -163,22 +204,34 @@ impl JobLauncher {
         }
     }
 
-    fn check_step_names(&self, definition: &JobDefinition, settings: &Settings) -> Result<(), LaunchError> {
-        let Some(declared) = &definition.step_names else { return Ok(()) };
+    fn check_step_names(
+        &self,
+        definition: &JobDefinition,
+        settings: &Settings,
+    ) -> Result<(), LaunchError> {
+        let Some(declared) = &definition.step_names else {
+            return Ok(());
+        };
         let known: Vec<&str> = inventory::iter::<StepName>
             .into_iter()
             .map(|name| name.0)
             .chain(declared.iter().map(String::as_str))
             .collect();
         for (step, setting) in settings.steps().filter(|(step, _)| !known.contains(step)) {
-            if !self.repository.has_had_step(definition.name(), step).map_err(LaunchError::Repository)? {
+            if !self
+                .repository
+                .has_had_step(definition.name(), step)
+                .map_err(LaunchError::Repository)?
+            {
                 let nearest = known
                     .iter()
                     .min_by_key(|name| strsim::levenshtein(name, step))
                     .filter(|name| strsim::levenshtein(name, step) <= 3);
                 let fix = match nearest {
                     Some(name) => format!("did you mean `{name}`?"),
-                    None => "if the job builds it elsewhere, list it in #[job(steps = [..])]".to_owned(),
+                    None => {
+                        "if the job builds it elsewhere, list it in #[job(steps = [..])]".to_owned()
+                    }
                 };
                 return Err(LaunchError::InvalidParameters(format!(
                     "the setting `{setting}` names no known step; {fix}"
@@ -189,11 +242,31 @@ impl JobLauncher {
     }
 
     /// Runs a claimed job to its end, and records that end.
-    pub(crate) fn execute(&self, job: &Job, body: impl FnOnce(&Job) -> Result<()>) -> Result<JobExecution> {
-        let Environment { repository, owner, listeners, settings, not_run, .. } = &job.environment;
-        let _span = tracing::info_span!("job", job = owner.job, instance = owner.instance, execution = owner.execution)
-            .entered();
-        let current = || repository.execution(owner.execution)?.context("the execution is gone from the repository");
+    pub(crate) fn execute(
+        &self,
+        job: &Job,
+        body: impl FnOnce(&Job) -> Result<()>,
+    ) -> Result<JobExecution> {
+        let Environment {
+            repository,
+            owner,
+            listeners,
+            settings,
+            not_run,
+            ..
+        } = &job.environment;
+        let _span = tracing::info_span!(
+            "job",
+            job = owner.job,
+            instance = owner.instance,
+            execution = owner.execution
+        )
+        .entered();
+        let current = || {
+            repository
+                .execution(owner.execution)?
+                .context("the execution is gone from the repository")
+        };
         let started = JobExecution::started(owner, job.stored_parameters().clone());
         let cause = self.watch(&job.environment, || {
             job.run_body(|job| {
@@ -205,17 +278,25 @@ impl JobLauncher {
             })
         });
         let outcome = Outcome::of(cause.as_deref(), owner);
-        let recorded = repository.finish(owner, &outcome).and_then(|()| current()).map_err(|error| {
-            Arc::new(match &outcome.error {
-                Some(ended_by) => error.context(format_args!("{ended_by}\nThis could not be recorded")),
-                None => error.context("cannot record the end of the job"),
-            })
-        });
+        let recorded = repository
+            .finish(owner, &outcome)
+            .and_then(|()| current())
+            .map_err(|error| {
+                Arc::new(match &outcome.error {
+                    Some(ended_by) => {
+                        error.context(format_args!("{ended_by}\nThis could not be recorded"))
+                    }
+                    None => error.context("cannot record the end of the job"),
+                })
+            });
         let execution = match &recorded {
             Ok(execution) => JobExecution {
                 cause,
                 unused_settings: settings.unused(),
-                not_run: not_run.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+                not_run: not_run
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .clone(),
                 ..execution.clone()
             },
             // An alert matters most when the repository is away.
@@ -228,8 +309,12 @@ impl JobLauncher {
                 ..started
             },
         };
-        let labels = [("job", owner.job.clone()), ("status", execution.status.to_string())];
-        metrics::histogram!("batch_job_duration_seconds", &labels).record(execution.duration().unwrap_or_default());
+        let labels = [
+            ("job", owner.job.clone()),
+            ("status", execution.status.to_string()),
+        ];
+        metrics::histogram!("batch_job_duration_seconds", &labels)
+            .record(execution.duration().unwrap_or_default());
         tracing::info!(status = %execution.status, "job ended");
         // The job has ended, and a listener's panic cannot change that.
         let _ = Failure::catch(|| {
@@ -239,17 +324,32 @@ impl JobLauncher {
         recorded.map(|_| execution).map_err(Error::shared)
     }
 
-    /// Does the work while another thread looks out for a stop request and the end of the batch window.
+    /// Does the work while another thread looks out for a stop request and the end of the batch
+    /// window.
     pub(super) fn watch<T>(&self, environment: &Environment, work: impl FnOnce() -> T) -> T {
-        let Environment { repository, owner, stop, .. } = environment;
-        let (started, (working, done)) = (Instant::now(), mpsc::channel::<()>());
+        let Environment {
+            repository,
+            owner,
+            stop,
+            ..
+        } = environment;
+        let started = Instant::now();
+        let (working, done) = mpsc::channel::<()>();
         thread::scope(|scope| {
             scope.spawn(move || {
-                while done.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+                while done.recv_timeout(Duration::from_millis(100))
+                    == Err(RecvTimeoutError::Timeout)
+                {
                     owner.renew();
-                    let window_is_over = self.stop_after.is_some_and(|window| started.elapsed() >= window);
+                    let window_is_over = self
+                        .stop_after
+                        .is_some_and(|window| started.elapsed() >= window);
                     // If the repository is away, the steps find that out for themselves.
-                    if window_is_over || repository.is_stop_requested(owner.execution).unwrap_or(false) {
+                    if window_is_over
+                        || repository
+                            .is_stop_requested(owner.execution)
+                            .unwrap_or(false)
+                    {
                         stop.raise();
                     }
                 }
@@ -286,6 +386,8 @@ impl JobHandle {
 
     /// Waits for its end. The error is for a repository that could not record it.
     pub fn join(self) -> Result<JobExecution> {
-        self.thread.join().unwrap_or_else(|panic| Err(Error::from(Failure::from_panic(&*panic))))
+        self.thread
+            .join()
+            .unwrap_or_else(|panic| Err(Error::from(Failure::from_panic(&*panic))))
     }
 }

@@ -25,14 +25,21 @@ impl JobRegistry {
     /// Every `#[job]` in the program. A crate that nothing refers to is not linked, so name such a
     /// crate once: `use my_jobs as _;`.
     pub fn discover() -> Result<Self> {
-        inventory::iter::<JobEntry>.into_iter().try_fold(Self::new(), |registry, entry| registry.register(entry.0()))
+        inventory::iter::<JobEntry>
+            .into_iter()
+            .try_fold(Self::new(), |registry, entry| registry.register(entry.0()))
     }
 
     /// Adds a job. A second of the same name is an error.
     pub fn register(mut self, definition: JobDefinition) -> Result<Self> {
-        let (name, params) = (definition.name().to_owned(), definition.params());
+        let name = definition.name().to_owned();
+        let params = definition.params();
         for (index, param) in params.iter().enumerate() {
-            if param.is_reserved() || params[..index].iter().any(|earlier| earlier.name == param.name) {
+            if param.is_reserved()
+                || params[..index]
+                    .iter()
+                    .any(|earlier| earlier.name == param.name)
+            {
                 fail!(
                     "job `{name}` cannot have the parameter `{}`, because the flag --{} is taken",
                     param.name,
@@ -57,9 +64,18 @@ impl JobRegistry {
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<&JobDefinition, LaunchError> {
-        let known = || self.0.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+        let known = || {
+            self.0
+                .keys()
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         self.get(name).ok_or_else(|| {
-            LaunchError::InvalidParameters(format!("this program has no job `{name}`; it has: {}", known()))
+            LaunchError::InvalidParameters(format!(
+                "this program has no job `{name}`; it has: {}",
+                known()
+            ))
         })
     }
 }

@@ -25,7 +25,15 @@ pub(crate) fn one_line(text: &str) -> String {
 }
 
 fn escaped(text: &str) -> String {
-    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_unsafe(c) {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 pub(crate) fn count(number: u64) -> String {
@@ -43,7 +51,12 @@ pub(crate) fn duration(time: Duration) -> String {
 
 /// Where a skipped record stands in its input.
 pub(crate) fn place(skip: &Skip) -> String {
-    match (skip.source.as_deref().and_then(|source| Path::new(source).file_name()), skip.line) {
+    match (
+        skip.source
+            .as_deref()
+            .and_then(|source| Path::new(source).file_name()),
+        skip.line,
+    ) {
         (Some(file), Some(line)) => format!("{} line {line}", one_line(&file.to_string_lossy())),
         (None, Some(line)) => format!("line {line}"),
         (_, None) => format!("record {}", skip.record),
@@ -60,27 +73,41 @@ impl Table {
     pub fn new(headings: &'static [&'static str]) -> Self {
         Self {
             headings,
-            rows: vec![headings.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect()],
+            rows: vec![
+                headings
+                    .iter()
+                    .map(|heading| heading.trim_start_matches('>').to_owned())
+                    .collect(),
+            ],
         }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.rows.push(cells.into_iter().map(|cell| one_line(&cell)).collect());
+        self.rows
+            .push(cells.into_iter().map(|cell| one_line(&cell)).collect());
     }
 }
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let widths: Vec<usize> = (0..self.headings.len())
-            .map(|column| self.rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0))
+            .map(|column| {
+                self.rows
+                    .iter()
+                    .map(|row| row[column].chars().count())
+                    .max()
+                    .unwrap_or(0)
+            })
             .collect();
         for row in &self.rows {
-            let cells = row.iter().zip(&widths).zip(self.headings).map(|((cell, &width), heading)| {
-                match heading.starts_with('>') {
-                    true => format!("  {cell:>width$}"),
-                    false => format!("  {cell:<width$}"),
-                }
-            });
+            let cells =
+                row.iter()
+                    .zip(&widths)
+                    .zip(self.headings)
+                    .map(|((cell, &width), heading)| match heading.starts_with('>') {
+                        true => format!("  {cell:>width$}"),
+                        false => format!("  {cell:<width$}"),
+                    });
             writeln!(f, "{}", cells.collect::<String>().trim_end())?;
         }
         Ok(())

@@ -12,23 +12,35 @@ use crate::step::{Assignment, Placement, Settings};
 impl JobExecution {
     /// The partitioned steps that it has planned, or only the one of this name.
     pub(crate) fn partitioned_steps(&self, name: Option<&str>) -> Vec<&StepExecution> {
-        self.steps.iter().filter(|step| step.partitioned && name.is_none_or(|name| name == step.name)).collect()
+        self.steps
+            .iter()
+            .filter(|step| step.partitioned && name.is_none_or(|name| name == step.name))
+            .collect()
     }
 }
 
 impl JobLauncher {
     /// Runs one partition of the partitioned step that a running execution is waiting on, or of the
-    /// named one. An index past the end of the plan is nothing to do, even after the step has ended.
+    /// named one. An index past the end of the plan is nothing to do, even after the step has
+    /// ended.
     ///
     /// The job's body is replayed from the repository up to that step. No other step runs.
     pub fn run_partition(&self, execution: i64, step: Option<&str>, index: usize) -> Result<()> {
         let open = self.repository().open_partitioned_steps(execution)?;
-        let mut matching = open.into_iter().filter(|(name, _)| step.is_none_or(|step| step == name));
+        let mut matching = open
+            .into_iter()
+            .filter(|(name, _)| step.is_none_or(|step| step == name));
         match (matching.next(), matching.next()) {
             (Some((name, key)), None) => self.run_assigned(execution, name, key, index)?,
-            (Some(_), Some(_)) => fail!("execution {execution} is in several partitioned steps; name one"),
+            (Some(_), Some(_)) => {
+                fail!("execution {execution} is in several partitioned steps; name one")
+            }
             (None, _) => match self.repository().execution(execution)? {
-                Some(found) if self.is_past_plan(&found, &found.partitioned_steps(step), index)? => Ok(()),
+                Some(found)
+                    if self.is_past_plan(&found, &found.partitioned_steps(step), index)? =>
+                {
+                    Ok(())
+                }
                 _ => fail!("execution {execution} is not waiting on such a partitioned step"),
             },
         }
@@ -44,8 +56,12 @@ impl JobLauncher {
         let repository = self.repository();
         for step in steps {
             let record = repository.step_record(execution.instance, &step.name)?;
-            let facts = record.map(|record| repository.step_facts(record.key)).transpose()?;
-            let Some(plan) = facts.and_then(|facts| facts.plan) else { return Ok(false) };
+            let facts = record
+                .map(|record| repository.step_facts(record.key))
+                .transpose()?;
+            let Some(plan) = facts.and_then(|facts| facts.plan) else {
+                return Ok(false);
+            };
             if index < stored::from_text::<Vec<String>>(&plan)?.len() {
                 return Ok(false);
             }
@@ -54,14 +70,25 @@ impl JobLauncher {
     }
 
     /// The outer error is this worker's refusal; the inner one is how the partition ended.
-    pub(crate) fn run_assigned(&self, execution: i64, step: String, key: i64, index: usize) -> Result<Result<()>> {
+    pub(crate) fn run_assigned(
+        &self,
+        execution: i64,
+        step: String,
+        key: i64,
+        index: usize,
+    ) -> Result<Result<()>> {
         let repository = self.repository();
-        let JobExecution { job, parameters, .. } =
-            repository.execution(execution)?.with_context(|| format!("there is no execution {execution}"))?;
-        let (jobs, (version, texts)) = (self.jobs()?, repository.version_and_settings(execution)?);
+        let JobExecution {
+            job, parameters, ..
+        } = repository
+            .execution(execution)?
+            .with_context(|| format!("there is no execution {execution}"))?;
+        let jobs = self.jobs()?;
+        let (version, texts) = repository.version_and_settings(execution)?;
         let definition = jobs.find(&job)?;
         if definition.version != version {
-            let named = |version: &Option<String>| version.clone().unwrap_or_else(|| "none".to_owned());
+            let named =
+                |version: &Option<String>| version.clone().unwrap_or_else(|| "none".to_owned());
             fail!(
                 "job `{job}` was launched in version {}, and this worker has version {}",
                 named(&version),
@@ -72,19 +99,37 @@ impl JobLauncher {
         let mut settings = Settings::default();
         texts.iter().try_for_each(|text| settings.set(text))?;
 
-        let assignment = Arc::new(Assignment { step, key, index, outcome: Mutex::default() });
-        let mut environment =
-            self.environment(repository.worker_owner(execution, &arguments.secrets)?, definition, settings);
+        let assignment = Arc::new(Assignment {
+            step,
+            key,
+            index,
+            outcome: Mutex::default(),
+        });
+        let mut environment = self.environment(
+            repository.worker_owner(execution, &arguments.secrets)?,
+            definition,
+            settings,
+        );
         environment.placement = Placement::Assigned(Arc::clone(&assignment));
         let job = Job::new(environment, arguments);
-        let replayed = self.watch(&job.environment, || Failure::catch(|| (definition.body)(&job)));
-        let outcome = assignment.outcome.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let replayed = self.watch(&job.environment, || {
+            Failure::catch(|| (definition.body)(&job))
+        });
+        let outcome = assignment
+            .outcome
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
         outcome.ok_or_else(|| match replayed {
             Err(stop) if stop.is_stop() => stop,
             other => {
-                let why =
-                    other.err().map_or("the job ended".to_owned(), |error| job.environment.owner.describe(&error));
-                Error::msg(format_args!("replaying the job did not reach step `{}`: {why}", assignment.step))
+                let why = other.err().map_or("the job ended".to_owned(), |error| {
+                    job.environment.owner.describe(&error)
+                });
+                Error::msg(format_args!(
+                    "replaying the job did not reach step `{}`: {why}",
+                    assignment.step
+                ))
             }
         })
     }

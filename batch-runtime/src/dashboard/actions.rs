@@ -27,7 +27,10 @@ impl Action {
 
     /// Those that make sense for the latest execution of an instance.
     pub fn offered(site: &Site, execution: &JobExecution) -> &'static [Self] {
-        let can_restart = site.jobs.get(&execution.job).is_some_and(|job| job.restartable);
+        let can_restart = site
+            .jobs
+            .get(&execution.job)
+            .is_some_and(|job| job.restartable);
         match execution.status {
             _ if site.read_only => &[],
             crate::Status::Started => &[Self::Stop],
@@ -59,38 +62,54 @@ pub(super) struct Launch {
 impl Launch {
     /// The request, if its parameters and settings are well formed.
     pub fn check(&self, site: &Site, job: &str) -> Answer<JobRequest> {
-        let (definition, mut request) = (site.definition(job)?, JobRequest::new(job));
+        let definition = site.definition(job)?;
+        let mut request = JobRequest::new(job);
         for (name, values) in &self.parameters {
-            let spec = definition.params().iter().find(|spec| spec.name == name.replace('-', "_"));
+            let spec = definition
+                .params()
+                .iter()
+                .find(|spec| spec.name == name.replace('-', "_"));
             if let Some(variable) = spec.and_then(|spec| spec.secret_variable.as_ref()) {
                 return Err(Problem::invalid(format!(
                     "`{name}` is a secret; set {variable} in the server's environment"
                 )));
             }
-            request = values.iter().fold(request, |request, value| request.param(name, value));
+            request = values
+                .iter()
+                .fold(request, |request, value| request.param(name, value));
         }
         request = self.settings.iter().fold(request, JobRequest::set);
         definition.check(&request)?;
         request.checked_settings()?;
-        Ok(if self.new_instance { request.new_instance() } else { request })
+        Ok(if self.new_instance {
+            request.new_instance()
+        } else {
+            request
+        })
     }
 
     /// Returns the new execution.
     pub fn start(&self, site: &Site, job: &str) -> Answer<i64> {
-        Ok(keep(site, operator_for(site, job).start(self.check(site, job)?)?))
+        Ok(keep(
+            site,
+            operator_for(site, job).start(self.check(site, job)?)?,
+        ))
     }
 }
 
 fn operator_for(site: &Site, job: &str) -> JobOperator {
     match site.settings.get(job) {
-        Some(settings) => JobOperator::new(site.operator.launcher().clone().settings(settings.clone())),
+        Some(settings) => {
+            JobOperator::new(site.operator.launcher().clone().settings(settings.clone()))
+        }
         None => site.operator.clone(),
     }
 }
 
 /// Remembers a job for as long as it runs, so that a shutdown can wait for it.
 fn keep(site: &Site, job: JobHandle) -> i64 {
-    let (id, mut launched) = (job.execution_id(), site.launched());
+    let id = job.execution_id();
+    let mut launched = site.launched();
     launched.retain(|earlier| !earlier.is_finished());
     launched.push(job);
     id

@@ -35,13 +35,19 @@ pub(super) fn jobs(site: &Site, (): ()) -> Reply {
             "latest": site.explorer().latest(Some(&name))?,
         }))
     };
-    let jobs = history::job_names(site)?.into_iter().map(describe).collect::<Answer<Vec<_>>>()?;
+    let jobs = history::job_names(site)?
+        .into_iter()
+        .map(describe)
+        .collect::<Answer<Vec<_>>>()?;
     reply(StatusCode::OK, json!({ "jobs": jobs }))
 }
 
 pub(super) fn executions(site: &Site, Query(query): Query<ExecutionQuery>) -> Reply {
     let (executions, next) = query.page(site)?;
-    reply(StatusCode::OK, json!({ "executions": executions, "next": next.map(|id| json!({ "before": id })) }))
+    reply(
+        StatusCode::OK,
+        json!({ "executions": executions, "next": next.map(|id| json!({ "before": id })) }),
+    )
 }
 
 pub(super) fn execution(site: &Site, Path(id): Path<i64>) -> Reply {
@@ -61,19 +67,34 @@ struct LaunchBody {
 }
 
 pub(super) fn launch(site: &Site, Path(job): Path<String>, body: Bytes) -> Reply {
-    let LaunchBody { parameters, set, new_instance } = match body.is_empty() {
+    let LaunchBody {
+        parameters,
+        set,
+        new_instance,
+    } = match body.is_empty() {
         true => LaunchBody::default(),
-        false => {
-            serde_json::from_slice(&body).map_err(|why| Problem::invalid(format!("the body is not valid: {why}")))?
-        }
+        false => serde_json::from_slice(&body)
+            .map_err(|why| Problem::invalid(format!("the body is not valid: {why}")))?,
     };
-    let parameters = parameters.into_iter().map(|(name, value)| (name, as_typed(value))).collect();
-    let id = Launch { parameters, settings: set, new_instance }.start(site, &job)?;
+    let parameters = parameters
+        .into_iter()
+        .map(|(name, value)| (name, as_typed(value)))
+        .collect();
+    let id = Launch {
+        parameters,
+        settings: set,
+        new_instance,
+    }
+    .start(site, &job)?;
     reply(StatusCode::CREATED, site.execution(id)?)
 }
 
 pub(super) fn act(site: &Site, Path((id, action)): Path<(i64, Action)>, _: Bytes) -> Reply {
-    let status = if action == Action::Restart { StatusCode::CREATED } else { StatusCode::OK };
+    let status = if action == Action::Restart {
+        StatusCode::CREATED
+    } else {
+        StatusCode::OK
+    };
     reply(status, site.execution(action.apply(site, id)?)?)
 }
 

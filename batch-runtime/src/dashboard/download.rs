@@ -36,29 +36,51 @@ pub(super) async fn spreadsheet(
     Path(id): Path<i64>,
     Query(query): Query<SkipQuery>,
 ) -> Answer<Response> {
-    send(format!("execution-{id}-skips.csv"), "text/csv; charset=utf-8", move |out| {
-        site.execution(id)?;
-        Ok(write_csv(&site, id, SkipFilter { limit: 2000, ..query.filter() }, out)?)
-    })
+    send(
+        format!("execution-{id}-skips.csv"),
+        "text/csv; charset=utf-8",
+        move |out| {
+            site.execution(id)?;
+            Ok(write_csv(
+                &site,
+                id,
+                SkipFilter {
+                    limit: 2000,
+                    ..query.filter()
+                },
+                out,
+            )?)
+        },
+    )
     .await
 }
 
-/// The records byte for byte. It is not named `.csv`, because a spreadsheet would run their formulas.
+/// The records byte for byte. It is not named `.csv`, because a spreadsheet would run their
+/// formulas.
 pub(super) async fn rejects(
     Extension(site): Extension<Site>,
     Path(id): Path<i64>,
     Query(query): Query<SkipQuery>,
 ) -> Answer<Response> {
-    send(format!("execution-{id}-rejects.txt"), "application/octet-stream", move |out| {
-        site.execution(id)?;
-        let (step, source) = (given(&query.step), given(&query.source));
-        site.explorer().export_skips(id, step.as_deref(), source.as_deref(), out).map(drop).map_err(Problem::conflict)
-    })
+    send(
+        format!("execution-{id}-rejects.txt"),
+        "application/octet-stream",
+        move |out| {
+            site.execution(id)?;
+            let step = given(&query.step);
+            let source = given(&query.source);
+            site.explorer()
+                .export_skips(id, step.as_deref(), source.as_deref(), out)
+                .map(drop)
+                .map_err(Problem::conflict)
+        },
+    )
     .await
 }
 
 fn write_csv(site: &Site, id: i64, mut filter: SkipFilter, out: &mut dyn Write) -> Result<()> {
-    let (mut csv, mut is_first) = (CsvOut::new().for_spreadsheet(), true);
+    let mut csv = CsvOut::new().for_spreadsheet();
+    let mut is_first = true;
     let mut bytes = csv.opening("", false)?.into_bytes();
     while let skips @ [.., last] = &site.explorer().skips(id, &filter)?[..] {
         for skip in skips {
@@ -70,7 +92,8 @@ fn write_csv(site: &Site, id: i64, mut filter: SkipFilter, out: &mut dyn Write) 
                 line: skip.line,
                 phase: skip.phase,
                 error: without_passwords(&skip.error),
-                original: original.map(|text| without_passwords(text.trim_end_matches(['\r', '\n']))),
+                original: original
+                    .map(|text| without_passwords(text.trim_end_matches(['\r', '\n']))),
             };
             csv.encode(&row, std::mem::take(&mut is_first), &mut bytes)?;
             out.write_all(&bytes)?;
@@ -99,9 +122,14 @@ async fn send(
     });
     let first = receiver.recv().await.transpose()?;
     let rest = stream::poll_fn(move |context| receiver.poll_recv(context));
-    let blocks = stream::iter(first.map(Ok)).chain(rest).map(|block| block.map_err(|problem| problem.message));
+    let blocks = stream::iter(first.map(Ok))
+        .chain(rest)
+        .map(|block| block.map_err(|problem| problem.message));
     let disposition = format!("attachment; filename=\"{name}\"");
-    let headers = [(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &disposition)];
+    let headers = [
+        (header::CONTENT_TYPE, kind),
+        (header::CONTENT_DISPOSITION, &disposition),
+    ];
     Ok((headers, Body::from_stream(blocks)).into_response())
 }
 
@@ -110,7 +138,9 @@ struct Pipe(mpsc::Sender<Answer<Vec<u8>>>);
 
 impl Write for Pipe {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.blocking_send(Ok(bytes.to_vec())).map_err(|_| io::ErrorKind::BrokenPipe)?;
+        self.0
+            .blocking_send(Ok(bytes.to_vec()))
+            .map_err(|_| io::ErrorKind::BrokenPipe)?;
         Ok(bytes.len())
     }
 

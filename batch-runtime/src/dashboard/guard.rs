@@ -19,7 +19,8 @@ pub(super) const BODY_LIMIT: usize = 64 * 1024;
 const HEADERS: [(&str, &str); 5] = [
     (
         "content-security-policy",
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src \
+         'self'; \
          form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     ),
     ("x-content-type-options", "nosniff"),
@@ -36,14 +37,25 @@ pub(super) async fn guard(
     next: Next,
 ) -> Response {
     let path = request.uri().path();
-    let base = whole.path().strip_suffix(path).unwrap_or(whole.path()).trim_end_matches('/').to_owned();
-    let (site, as_json) = (Site { dashboard, base }, path.starts_with("/api/") || path == "/metrics");
+    let base = whole
+        .path()
+        .strip_suffix(path)
+        .unwrap_or(whole.path())
+        .trim_end_matches('/')
+        .to_owned();
+    let site = Site { dashboard, base };
+    let as_json = path.starts_with("/api/") || path == "/metrics";
     let response = match check(&site, &request).map(|()| offered_token(&request)) {
         Err(problem) => problem.into_response(),
         Ok(Some(token)) if same(&token, &site.token) => sign_in(&site, &request, &whole),
         Ok(_) if !is_admitted(&site, &request) => {
-            let message = "open the address that `serve` printed, or send its token as `Authorization: Bearer TOKEN`";
-            ([(header::WWW_AUTHENTICATE, "Bearer")], Problem::new(StatusCode::UNAUTHORIZED, message)).into_response()
+            let message = "open the address that `serve` printed, or send its token as \
+                `Authorization: Bearer TOKEN`";
+            (
+                [(header::WWW_AUTHENTICATE, "Bearer")],
+                Problem::new(StatusCode::UNAUTHORIZED, message),
+            )
+                .into_response()
         }
         Ok(_) => {
             request.extensions_mut().insert(site.clone());
@@ -52,7 +64,10 @@ pub(super) async fn guard(
     };
     let mut response = problem::present(&site, as_json, response).await;
     for (name, value) in HEADERS {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .entry(name)
+            .or_insert(HeaderValue::from_static(value));
     }
     response
 }
@@ -61,67 +76,126 @@ fn check(site: &Site, request: &Request) -> Answer<()> {
     let refuse = |why: &str| Err(Problem::new(StatusCode::FORBIDDEN, why));
     let host = host(request);
     // Another site can point a name of its own at this address, and is then its own origin.
-    if !site.hosts.iter().any(|allowed| covers(allowed, host_name(host))) {
+    if !site
+        .hosts
+        .iter()
+        .any(|allowed| covers(allowed, host_name(host)))
+    {
         return refuse("the dashboard does not answer for this host; name it with --allow-host");
     }
-    let is_ours = |origin: &str| origin.split_once("://").is_some_and(|(_, from)| from.eq_ignore_ascii_case(host));
-    let is_foreign = text(request, "sec-fetch-site").is_some_and(|from| !matches!(from, "same-origin" | "none"));
+    let is_ours = |origin: &str| {
+        origin
+            .split_once("://")
+            .is_some_and(|(_, from)| from.eq_ignore_ascii_case(host))
+    };
+    let is_foreign =
+        text(request, "sec-fetch-site").is_some_and(|from| !matches!(from, "same-origin" | "none"));
     if is_foreign || !text(request, "origin").is_none_or(is_ours) {
-        return refuse("requests from another site are refused; paste the address into the address bar");
+        return refuse(
+            "requests from another site are refused; paste the address into the address bar",
+        );
     }
     if site.read_only && !request.method().is_safe() {
         return refuse("this dashboard is read-only");
     }
-    if text(request, "content-length").and_then(|length| length.parse().ok()).is_some_and(|n: usize| n > BODY_LIMIT) {
-        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("a request may carry {BODY_LIMIT} bytes")));
+    if text(request, "content-length")
+        .and_then(|length| length.parse().ok())
+        .is_some_and(|n: usize| n > BODY_LIMIT)
+    {
+        return Err(Problem::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("a request may carry {BODY_LIMIT} bytes"),
+        ));
     }
     // PostgreSQL would take it for a fault of ours.
-    if request.uri().path_and_query().is_some_and(|target| target.as_str().contains("%00")) {
+    if request
+        .uri()
+        .path_and_query()
+        .is_some_and(|target| target.as_str().contains("%00"))
+    {
         return Err(Problem::invalid("an address may not hold a NUL character"));
     }
     Ok(())
 }
 
 fn is_admitted(site: &Site, request: &Request) -> bool {
-    let (path, name) = (request.uri().path(), cookie_name(request));
+    let path = request.uri().path();
+    let name = cookie_name(request);
     let bearer = text(request, "authorization").and_then(|value| value.split_once(' '));
-    let lines =
-        request.headers().get_all(header::COOKIE).into_iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+    let lines = request
+        .headers()
+        .get_all(header::COOKIE)
+        .into_iter()
+        .map(|line| String::from_utf8_lossy(line.as_bytes()));
     let has_cookie = |line: &str| {
-        let mut cookies = line.split(';').filter_map(|cookie| cookie.trim().split_once('='));
+        let mut cookies = line
+            .split(';')
+            .filter_map(|cookie| cookie.trim().split_once('='));
         cookies.any(|(key, value)| key == name && same(value, &site.cookie))
     };
     path == "/health"
         || path.starts_with("/assets/")
-        || bearer.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && same(token, &site.token))
+        || bearer.is_some_and(|(scheme, token)| {
+            scheme.eq_ignore_ascii_case("bearer") && same(token, &site.token)
+        })
         || lines.into_iter().any(|line| has_cookie(&line))
 }
 
 fn offered_token(request: &Request) -> Option<String> {
     let Query(pairs) = Query::<Vec<(String, String)>>::try_from_uri(request.uri()).ok()?;
-    pairs.into_iter().find(|(name, _)| name == "token" && request.method() == Method::GET).map(|(_, token)| token)
+    pairs
+        .into_iter()
+        .find(|(name, _)| name == "token" && request.method() == Method::GET)
+        .map(|(_, token)| token)
 }
 
 /// Sets the cookie, and takes the token out of the address bar.
 fn sign_in(site: &Site, request: &Request, whole: &Uri) -> Response {
-    let secure = if text(request, "x-forwarded-proto") == Some("https") { "; Secure" } else { "" };
-    let cookie =
-        format!("{}={}; Path={}; HttpOnly; SameSite=Strict{secure}", cookie_name(request), site.cookie, site.home());
-    let kept: Vec<&str> =
-        whole.query().unwrap_or_default().split('&').filter(|pair| !pair.starts_with("token=")).collect();
+    let secure = if text(request, "x-forwarded-proto") == Some("https") {
+        "; Secure"
+    } else {
+        ""
+    };
+    let cookie = format!(
+        "{}={}; Path={}; HttpOnly; SameSite=Strict{secure}",
+        cookie_name(request),
+        site.cookie,
+        site.home()
+    );
+    let kept: Vec<&str> = whole
+        .query()
+        .unwrap_or_default()
+        .split('&')
+        .filter(|pair| !pair.starts_with("token="))
+        .collect();
     // Two slashes would lead to another host.
-    let target = format!("/{}?{}", whole.path().trim_start_matches(['/', '\\']), kept.join("&"));
-    ([(header::SET_COOKIE, cookie)], Redirect::to(target.trim_end_matches('?'))).into_response()
+    let target = format!(
+        "/{}?{}",
+        whole.path().trim_start_matches(['/', '\\']),
+        kept.join("&")
+    );
+    (
+        [(header::SET_COOKIE, cookie)],
+        Redirect::to(target.trim_end_matches('?')),
+    )
+        .into_response()
 }
 
 /// Named after the port, so that two dashboards on one host do not sign each other out.
 fn cookie_name(request: &Request) -> String {
-    let port = host(request).rsplit_once(':').and_then(|(_, port)| port.parse::<u16>().ok());
+    let port = host(request)
+        .rsplit_once(':')
+        .and_then(|(_, port)| port.parse::<u16>().ok());
     format!("batch_dashboard_{}", port.unwrap_or_default())
 }
 
 fn host(request: &Request) -> &str {
-    text(request, "host").or(request.uri().authority().map(|authority| authority.as_str())).unwrap_or_default()
+    text(request, "host")
+        .or(request
+            .uri()
+            .authority()
+            .map(|authority| authority.as_str()))
+        .unwrap_or_default()
 }
 
 /// A host without its port and brackets.
@@ -135,13 +209,18 @@ pub(super) fn host_name(host: &str) -> &str {
 }
 
 fn covers(allowed: &str, name: &str) -> bool {
-    let is_wildcard = allowed.parse().is_ok_and(|address: IpAddr| address.is_unspecified());
+    let is_wildcard = allowed
+        .parse()
+        .is_ok_and(|address: IpAddr| address.is_unspecified());
     allowed.eq_ignore_ascii_case(name) || (is_wildcard && name.parse::<IpAddr>().is_ok())
 }
 
 /// A header that is not text counts as present and empty, so that it passes no check.
 fn text<'a>(request: &'a Request, header: &str) -> Option<&'a str> {
-    request.headers().get(header).map(|value| value.to_str().unwrap_or_default())
+    request
+        .headers()
+        .get(header)
+        .map(|value| value.to_str().unwrap_or_default())
 }
 
 fn same(offered: &str, secret: &str) -> bool {

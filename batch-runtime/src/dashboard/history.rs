@@ -22,7 +22,9 @@ impl ExecutionQuery {
     /// One page, and the `before` that leads to the next.
     pub fn page(&self, site: &Site) -> Answer<(Vec<JobExecution>, Option<i64>)> {
         let status = given(&self.status).map(|text| {
-            let found = Status::ALL.into_iter().find(|status| status.to_string().eq_ignore_ascii_case(&text));
+            let found = Status::ALL
+                .into_iter()
+                .find(|status| status.to_string().eq_ignore_ascii_case(&text));
             found.ok_or_else(|| Problem::invalid(format!("`{text}` is not a status")))
         });
         let limit = self.limit.unwrap_or(25).clamp(1, 200);
@@ -43,12 +45,21 @@ impl ExecutionQuery {
 
 /// This program's jobs, and those that others have run in the repository.
 pub(super) fn job_names(site: &Site) -> Answer<BTreeSet<String>> {
-    Ok(site.jobs.jobs().map(|job| job.name().to_owned()).chain(site.explorer().job_names()?).collect())
+    Ok(site
+        .jobs
+        .jobs()
+        .map(|job| job.name().to_owned())
+        .chain(site.explorer().job_names()?)
+        .collect())
 }
 
 /// A job's latest executions, newest first.
 pub(super) fn recent(site: &Site, job: &str, limit: u32) -> Answer<Vec<JobExecution>> {
-    Ok(site.explorer().executions(&ExecutionFilter { job: Some(job.to_owned()), limit, ..Default::default() })?)
+    Ok(site.explorer().executions(&ExecutionFilter {
+        job: Some(job.to_owned()),
+        limit,
+        ..Default::default()
+    })?)
 }
 
 /// The steps without the partitions, whose counts their steps include.
@@ -62,5 +73,7 @@ pub(super) fn total(execution: &JobExecution, of: fn(&StepExecution) -> u64) -> 
 
 /// The name of the step that a partition such as `import#3` belongs to. Any other name is kept.
 pub(super) fn parent_name(name: &str) -> &str {
-    name.rsplit_once('#').filter(|(_, index)| index.parse::<u64>().is_ok()).map_or(name, |(parent, _)| parent)
+    name.rsplit_once('#')
+        .filter(|(_, index)| index.parse::<u64>().is_ok())
+        .map_or(name, |(parent, _)| parent)
 }

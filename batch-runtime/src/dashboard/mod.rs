@@ -64,12 +64,15 @@ impl Dashboard {
             launched: Arc::default(),
         };
         match std::env::var_os(Self::TOKEN_VARIABLE) {
-            Some(token) => dashboard.token(token.to_string_lossy()).context(Self::TOKEN_VARIABLE),
+            Some(token) => dashboard
+                .token(token.to_string_lossy())
+                .context(Self::TOKEN_VARIABLE),
             None => Ok(dashboard),
         }
     }
 
-    /// Fixes the token. Whoever has it can do all that the dashboard can, so make it long and random.
+    /// Fixes the token. Whoever has it can do all that the dashboard can, so make it long and
+    /// random.
     pub fn token(self, token: impl Into<String>) -> Result<Self> {
         let token = token.into();
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -83,7 +86,8 @@ impl Dashboard {
         Self { read_only, ..self }
     }
 
-    /// Also answers for this host name or address, on any port. `0.0.0.0` stands for every IP address.
+    /// Also answers for this host name or address, on any port. `0.0.0.0` stands for every IP
+    /// address.
     pub fn allow_host(mut self, host: impl AsRef<str>) -> Self {
         self.hosts.push(guard::host_name(host.as_ref()).to_owned());
         self
@@ -109,7 +113,9 @@ impl Dashboard {
     pub fn stop_jobs(&self) -> Result<()> {
         let jobs = std::mem::take(&mut *self.launched());
         jobs.iter().for_each(JobHandle::stop);
-        jobs.into_iter().map(|job| job.join().map(drop)).fold(Ok(()), Result::and)
+        jobs.into_iter()
+            .map(|job| job.join().map(drop))
+            .fold(Ok(()), Result::and)
     }
 
     fn launched(&self) -> MutexGuard<'_, Vec<JobHandle>> {
@@ -129,6 +135,7 @@ impl fmt::Debug for Dashboard {
 
 fn random() -> Result<String> {
     let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|why| Error::msg(why).context("cannot make a random token"))?;
+    getrandom::fill(&mut bytes)
+        .map_err(|why| Error::msg(why).context("cannot make a random token"))?;
     Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
 }

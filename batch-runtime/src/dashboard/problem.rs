@@ -20,7 +20,10 @@ pub(super) struct Problem {
 
 impl Problem {
     pub fn new(status: StatusCode, message: impl ToString) -> Self {
-        Self { status, message: without_passwords(&message.to_string()) }
+        Self {
+            status,
+            message: without_passwords(&message.to_string()),
+        }
     }
 
     pub fn invalid(message: impl ToString) -> Self {
@@ -61,8 +64,10 @@ impl IntoResponse for Problem {
 
 /// Turns an error in plain text into JSON for a program, or a page for a person.
 pub(super) async fn present(site: &Site, as_json: bool, response: Response) -> Response {
-    let is_plain =
-        response.headers().get(header::CONTENT_TYPE).is_none_or(|kind| kind.as_bytes().starts_with(b"text/plain"));
+    let is_plain = response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_none_or(|kind| kind.as_bytes().starts_with(b"text/plain"));
     if response.status().as_u16() < 400 || !is_plain {
         return response;
     }

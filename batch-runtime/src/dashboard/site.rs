@@ -24,15 +24,23 @@ impl Site {
     }
 
     pub fn execution(&self, id: i64) -> Answer<JobExecution> {
-        self.explorer().execution(id)?.ok_or_else(|| Problem::not_found(format!("there is no execution {id}")))
+        self.explorer()
+            .execution(id)?
+            .ok_or_else(|| Problem::not_found(format!("there is no execution {id}")))
     }
 
     pub fn definition(&self, job: &str) -> Answer<&JobDefinition> {
-        self.jobs.get(job).ok_or_else(|| Problem::not_found(format!("this program has no job `{job}`")))
+        self.jobs
+            .get(job)
+            .ok_or_else(|| Problem::not_found(format!("this program has no job `{job}`")))
     }
 
     pub fn home(&self) -> &str {
-        if self.base.is_empty() { "/" } else { &self.base }
+        if self.base.is_empty() {
+            "/"
+        } else {
+            &self.base
+        }
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -59,8 +67,14 @@ impl Deref for Site {
 /// Adds the pairs that have a value.
 pub(super) fn with_query(url: &str, pairs: &[(&str, &str)]) -> String {
     let given = pairs.iter().filter(|(_, value)| !value.is_empty());
-    let query: Vec<String> = given.map(|(name, value)| format!("{name}={}", encode(value))).collect();
-    if query.is_empty() { url.to_owned() } else { format!("{url}?{}", query.join("&")) }
+    let query: Vec<String> = given
+        .map(|(name, value)| format!("{name}={}", encode(value)))
+        .collect();
+    if query.is_empty() {
+        url.to_owned()
+    } else {
+        format!("{url}?{}", query.join("&"))
+    }
 }
 
 /// A form sends a field that was left blank as an empty value.

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{Db, Insert, Load, OnConflict, Op, Reply, Run, Table, TableName, for_each_run, place_of};
+use super::{
+    Db, Insert, Load, OnConflict, Op, Reply, Run, Table, TableName, for_each_run, place_of,
+};
 use crate::error::{Error, Result};
 use crate::record::Rows;
 
@@ -21,12 +23,18 @@ pub(crate) struct BulkInsert {
 }
 
 impl BulkInsert {
-    /// Inserts into `table` under this name. Its columns are checked when the first item shows the fields.
+    /// Inserts into `table` under this name. Its columns are checked when the first item shows the
+    /// fields.
     pub fn new(name: TableName, table: Table, on_conflict: OnConflict) -> Self {
         Self {
             table,
             ignores_duplicates: matches!(on_conflict, OnConflict::Ignore(_)),
-            insert: Insert { schema: name.schema, table: name.name, on_conflict, plan: None },
+            insert: Insert {
+                schema: name.schema,
+                table: name.name,
+                on_conflict,
+                plan: None,
+            },
             ..Self::default()
         }
     }
@@ -49,14 +57,25 @@ impl BulkInsert {
                     return Ok(());
                 }
             };
-            let reply = if places.end == items.len() { reply } else { Reply::Now };
-            let refused = self.insert_run(db, rows, reply).map_err(|error| self.judge(db, error, rows, items))?;
+            let reply = if places.end == items.len() {
+                reply
+            } else {
+                Reply::Now
+            };
+            let refused = self
+                .insert_run(db, rows, reply)
+                .map_err(|error| self.judge(db, error, rows, items))?;
             if let Some(load) = &mut load {
-                let stored = (0..rows.len()).filter(|row| refused.iter().all(|(other, _)| other != row));
+                let stored =
+                    (0..rows.len()).filter(|row| refused.iter().all(|(other, _)| other != row));
                 load.add(&self.table, (rows.len() - refused.len()) as u64);
-                load.note_rows(&self.table, &self.insert.on_conflict, rows, stored, |column| {
-                    place_of(column, rows.names())
-                });
+                load.note_rows(
+                    &self.table,
+                    &self.insert.on_conflict,
+                    rows,
+                    stored,
+                    |column| place_of(column, rows.names()),
+                );
             }
             for (row, error) in refused {
                 match self.judge(db, error, rows, items) {
@@ -77,10 +96,16 @@ impl BulkInsert {
             }
             self.planned = rows.names().to_vec();
             self.insert.plan = None;
-            self.fields.extend(rows.names().iter().map(|name| name.to_ascii_lowercase()));
+            self.fields
+                .extend(rows.names().iter().map(|name| name.to_ascii_lowercase()));
         }
         let mut refused = Vec::new();
-        db.run(Op::Insert { insert: &mut self.insert, rows, refused: &mut refused, reply })?;
+        db.run(Op::Insert {
+            insert: &mut self.insert,
+            rows,
+            refused: &mut refused,
+            reply,
+        })?;
         Ok(refused)
     }
 
@@ -90,10 +115,15 @@ impl BulkInsert {
             let column = column.to_ascii_lowercase();
             if !rows.has_fixed_fields() && !self.fields.contains(&column) {
                 for item in items.iter().filter_map(|item| Rows::of(item).ok()) {
-                    self.fields.extend(item.names().iter().map(|name| name.to_ascii_lowercase()));
+                    self.fields
+                        .extend(item.names().iter().map(|name| name.to_ascii_lowercase()));
                 }
             }
-            self.fields.contains(&column) || rows.omitted().iter().any(|name| name.eq_ignore_ascii_case(&column))
+            self.fields.contains(&column)
+                || rows
+                    .omitted()
+                    .iter()
+                    .any(|name| name.eq_ignore_ascii_case(&column))
         })
     }
 }

@@ -8,7 +8,8 @@ pub(crate) struct View {
     pub query: String,
     /// The table or view that it reads, if there is just one.
     pub source: Option<TableName>,
-    /// Whether a row that is inserted goes to the source as it is, with no trigger or rule in between.
+    /// Whether a row that is inserted goes to the source as it is, with no trigger or rule in
+    /// between.
     pub passes_rows: bool,
 }
 

@@ -36,7 +36,9 @@ impl Database {
     pub(crate) fn open_with(location: &Path, access: Access) -> Result<Self> {
         let database = match Location::of(location)? {
             #[cfg(feature = "postgres")]
-            Location::Postgres => Self::new(super::postgres::Postgres::new(&location.to_string_lossy())?),
+            Location::Postgres => {
+                Self::new(super::postgres::Postgres::new(&location.to_string_lossy())?)
+            }
             Location::Memory => Self::new(Sqlite::in_memory()?),
             Location::File => Self::new(Sqlite::file(location, access)?),
         };
@@ -50,7 +52,10 @@ impl Database {
     }
 
     pub(crate) fn new(backend: impl Backend + 'static) -> Self {
-        Self { backend: Arc::new(backend), idle: Arc::default() }
+        Self {
+            backend: Arc::new(backend),
+            idle: Arc::default(),
+        }
     }
 
     /// This database inside one transaction that is never committed.
@@ -65,7 +70,11 @@ impl Database {
 
     pub(super) fn driver(&self) -> Result<Box<dyn Driver>> {
         loop {
-            let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+            let idle = self
+                .idle
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .pop();
             match idle {
                 Some(mut driver) => {
                     if driver.recycle() {

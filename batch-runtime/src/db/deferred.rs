@@ -31,10 +31,16 @@ impl DeferredChecks {
         self.0.is_empty()
     }
 
-    /// After a commit has failed: takes up the constraints that its error may be about. False if none is new.
+    /// After a commit has failed: takes up the constraints that its error may be about. False if
+    /// none is new.
     pub fn watch(&mut self, db: &Db, error: &Error) -> Result<bool> {
         let known = self.0.len();
-        for mut check in db.catalog().deferred_constraints(db, error)?.into_iter().map(Check::new) {
+        for mut check in db
+            .catalog()
+            .deferred_constraints(db, error)?
+            .into_iter()
+            .map(Check::new)
+        {
             if self.0.iter().all(|other| other.rows != check.rows) {
                 check.before = check.scan(db)?;
                 self.0.push(check);
@@ -43,7 +49,8 @@ impl DeferredChecks {
         Ok(self.0.len() > known)
     }
 
-    /// After the whole chunk is written: notes the keys that it leaves broken. False if none is new.
+    /// After the whole chunk is written: notes the keys that it leaves broken. False if none is
+    /// new.
     pub fn find_keys(&mut self, db: &Db) -> Result<bool> {
         let mut any_new = false;
         for check in &mut self.0 {
@@ -79,19 +86,36 @@ impl DeferredChecks {
 
 impl Check {
     fn new((table, names, parent, parent_names): DeferredConstraint) -> Self {
-        let columns: Vec<String> = names.iter().map(|name| format!("own.{}", quote(name))).collect();
+        let columns: Vec<String> = names
+            .iter()
+            .map(|name| format!("own.{}", quote(name)))
+            .collect();
         let same_key = |names: &[String]| {
-            let pairs = names.iter().zip(&columns).map(|(other, own)| format!("other.{} = {own}", quote(other)));
+            let pairs = names
+                .iter()
+                .zip(&columns)
+                .map(|(other, own)| format!("other.{} = {own}", quote(other)));
             pairs.collect::<Vec<_>>().join(" AND ")
         };
         let (condition, why) = match parent {
             Some(parent) => (
-                format!("NOT EXISTS (SELECT 1 FROM {parent} AS other WHERE {})", same_key(&parent_names)),
-                format!("a row of {table} would refer to no row of {parent}, against a deferred foreign key"),
+                format!(
+                    "NOT EXISTS (SELECT 1 FROM {parent} AS other WHERE {})",
+                    same_key(&parent_names)
+                ),
+                format!(
+                    "a row of {table} would refer to no row of {parent}, against a deferred \
+                     foreign key"
+                ),
             ),
             None => (
-                format!("(SELECT count(*) FROM {table} AS other WHERE {}) > 1", same_key(&names)),
-                format!("two rows of {table} would have the same value, against a deferred unique key"),
+                format!(
+                    "(SELECT count(*) FROM {table} AS other WHERE {}) > 1",
+                    same_key(&names)
+                ),
+                format!(
+                    "two rows of {table} would have the same value, against a deferred unique key"
+                ),
             ),
         };
         Self {
@@ -107,15 +131,27 @@ impl Check {
     }
 
     fn scan(&self, db: &Db) -> Result<HashMap<String, u64>> {
-        let literals: Vec<String> = self.columns.iter().map(|column| db.dialect().literal_of(column)).collect();
-        let sql = format!("SELECT {}, count(*) {} GROUP BY 1", literals.join(" || ',' || "), self.rows);
+        let literals: Vec<String> = self
+            .columns
+            .iter()
+            .map(|column| db.dialect().literal_of(column))
+            .collect();
+        let sql = format!(
+            "SELECT {}, count(*) {} GROUP BY 1",
+            literals.join(" || ',' || "),
+            self.rows
+        );
         Ok(db.query::<(String, u64)>(&sql, ())?.into_iter().collect())
     }
 
     fn count(&self, db: &Db) -> Result<u64> {
         let count = |keys: &[String]| {
-            let sql =
-                format!("SELECT count(*) {} AND ({}) IN (({}))", self.rows, self.columns.join(", "), keys.join("), ("));
+            let sql = format!(
+                "SELECT count(*) {} AND ({}) IN (({}))",
+                self.rows,
+                self.columns.join(", "),
+                keys.join("), (")
+            );
             db.query_one::<u64>(&sql, ())
         };
         self.keys.chunks(MAX_KEYS_PER_QUERY).map(count).sum()

@@ -37,7 +37,8 @@ pub(crate) enum Op<'a, 'b> {
     Script(&'a str),
     /// Answers the number of rows changed.
     Execute(&'a str, &'a [Value<'a>]),
-    /// Runs a statement for each row, with the values of `columns`, and collects the counts up to the first error.
+    /// Runs a statement for each row, with the values of `columns`, and collects the counts up to
+    /// the first error.
     ExecuteEach {
         sql: &'a str,
         rows: &'a Rows,
@@ -45,7 +46,8 @@ pub(crate) enum Op<'a, 'b> {
         changed: &'a mut Vec<u64>,
     },
     Query(&'a str, &'a [Value<'a>], &'a mut Rows),
-    /// Inserts rows. Those that it can name as refused, it leaves out and lists; it goes on with the rest.
+    /// Inserts rows. Those that it can name as refused, it leaves out and lists; it goes on with
+    /// the rest.
     Insert {
         insert: &'a mut Insert,
         rows: &'a Rows,
@@ -77,7 +79,8 @@ pub(crate) trait Driver: Send {
     /// False once the database has ended the transaction itself, or the connection is gone.
     fn in_transaction(&self) -> bool;
 
-    /// Whether a request since the last call has left something for [`Op::ResetSession`] to take back.
+    /// Whether a request since the last call has left something for [`Op::ResetSession`] to take
+    /// back.
     fn take_session_change(&mut self) -> bool;
 
     /// Readies an idle connection for its next user. False if it no longer works.

@@ -23,8 +23,15 @@ impl DryRunBackend {
     pub fn of(real: Database) -> Result<Self> {
         let mut driver = real.backend().connect()?;
         driver.run(Op::BeginDryRun)?;
-        let stage = Arc::new(Stage { driver: Mutex::new(Some(driver)), returned: Condvar::new() });
-        Ok(Self { stage, locks: LocalLocks::default(), real })
+        let stage = Arc::new(Stage {
+            driver: Mutex::new(Some(driver)),
+            returned: Condvar::new(),
+        });
+        Ok(Self {
+            stage,
+            locks: LocalLocks::default(),
+            real,
+        })
     }
 }
 
@@ -50,7 +57,11 @@ impl Backend for DryRunBackend {
     }
 
     fn connect(&self) -> Result<Box<dyn Driver>> {
-        Ok(Box::new(DryRunConnection { stage: Arc::clone(&self.stage), driver: None, changed_session: false }))
+        Ok(Box::new(DryRunConnection {
+            stage: Arc::clone(&self.stage),
+            driver: None,
+            changed_session: false,
+        }))
     }
 
     fn hold(&self, key: &str) -> Result<Box<dyn Lease>> {
@@ -75,32 +86,53 @@ struct DryRunConnection {
 
 impl DryRunConnection {
     fn enter(&mut self) -> Result<u64> {
-        let free = self.stage.driver.lock().unwrap_or_else(PoisonError::into_inner);
-        let free = self.stage.returned.wait_while(free, |driver| driver.is_none());
+        let free = self
+            .stage
+            .driver
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let free = self
+            .stage
+            .returned
+            .wait_while(free, |driver| driver.is_none());
         self.driver = free.unwrap_or_else(PoisonError::into_inner).take();
-        self.pass(Op::Control("SAVEPOINT batch_rehearsal")).inspect_err(|_| self.give_back())
+        self.pass(Op::Control("SAVEPOINT batch_rehearsal"))
+            .inspect_err(|_| self.give_back())
     }
 
     fn leave(&mut self, keep: bool) -> Result<u64> {
-        let undone = if keep { Ok(0) } else { self.pass(Op::Control("ROLLBACK TO SAVEPOINT batch_rehearsal")) };
-        let released = undone.and_then(|_| self.pass(Op::Control("RELEASE SAVEPOINT batch_rehearsal")));
+        let undone = if keep {
+            Ok(0)
+        } else {
+            self.pass(Op::Control("ROLLBACK TO SAVEPOINT batch_rehearsal"))
+        };
+        let released =
+            undone.and_then(|_| self.pass(Op::Control("RELEASE SAVEPOINT batch_rehearsal")));
         self.give_back();
         released.map(|_| keep.into())
     }
 
     fn give_back(&mut self) {
         if let Some(driver) = self.driver.take() {
-            *self.stage.driver.lock().unwrap_or_else(PoisonError::into_inner) = Some(driver);
+            *self
+                .stage
+                .driver
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner) = Some(driver);
             self.stage.returned.notify_one();
         }
     }
 
     fn pass(&mut self, op: Op<'_, '_>) -> Result<u64> {
-        let outcome = self.driver.as_mut().filter(|driver| driver.in_transaction()).map(|driver| {
-            let outcome = driver.run(op);
-            self.changed_session |= driver.take_session_change();
-            outcome
-        });
+        let outcome = self
+            .driver
+            .as_mut()
+            .filter(|driver| driver.in_transaction())
+            .map(|driver| {
+                let outcome = driver.run(op);
+                self.changed_session |= driver.take_session_change();
+                outcome
+            });
         if !self.in_transaction() {
             // No rollback will follow, and others may be waiting for the connection.
             self.give_back();
@@ -118,7 +150,8 @@ impl Driver for DryRunConnection {
                 if guard.is_some() {
                     self.pass(Op::CheckDeferred).map_err(Error::fatal)?;
                 }
-                let changed = guard.map_or(Ok(1), |(sql, values)| self.pass(Op::Execute(sql, values)))?;
+                let changed =
+                    guard.map_or(Ok(1), |(sql, values)| self.pass(Op::Execute(sql, values)))?;
                 self.leave(changed > 0)
             }
             op if self.driver.is_some() => self.pass(op),
@@ -132,7 +165,9 @@ impl Driver for DryRunConnection {
     }
 
     fn in_transaction(&self) -> bool {
-        self.driver.as_ref().is_some_and(|driver| driver.in_transaction())
+        self.driver
+            .as_ref()
+            .is_some_and(|driver| driver.in_transaction())
     }
 
     fn take_session_change(&mut self) -> bool {

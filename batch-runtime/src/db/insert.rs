@@ -8,7 +8,8 @@ use crate::error::{Result, fail};
 pub(crate) enum OnConflict {
     #[default]
     Refuse,
-    /// Keep the row that has the same values in these columns or, if none is named, in any unique key.
+    /// Keep the row that has the same values in these columns or, if none is named, in any unique
+    /// key.
     Ignore(Vec<String>),
     /// Update the row that has the same values in these columns.
     Update(Vec<String>),
@@ -26,7 +27,10 @@ pub(crate) struct Insert {
 
 impl Insert {
     pub fn table_name(&self) -> TableName {
-        TableName { schema: self.schema.clone(), name: self.table.clone() }
+        TableName {
+            schema: self.schema.clone(),
+            name: self.table.clone(),
+        }
     }
 
     pub fn quoted_table(&self) -> String {
@@ -34,11 +38,18 @@ impl Insert {
     }
 
     /// The place of each field among the table's columns.
-    pub(super) fn match_columns(&self, fields: &[String], columns: &[String]) -> Result<Vec<usize>> {
+    pub(super) fn match_columns(
+        &self,
+        fields: &[String],
+        columns: &[String],
+    ) -> Result<Vec<usize>> {
         let table = &self.table;
 
         if fields.is_empty() || fields.iter().any(String::is_empty) {
-            fail!("the items for table `{table}` must be structs or maps, whose field names are the columns");
+            fail!(
+                "the items for table `{table}` must be structs or maps, whose field names are the \
+                 columns"
+            );
         }
         let place = |field: &String| match place_of(field, columns) {
             Some(place) => Ok(place),
@@ -53,8 +64,16 @@ impl Insert {
 
     /// An upsert's key, spelled as among the table's columns.
     pub(super) fn key<'a>(&'a self, columns: &'a [String]) -> Vec<&'a str> {
-        let OnConflict::Update(key) = &self.on_conflict else { return Vec::new() };
-        key.iter().map(|part| place_of(part, columns).map_or(part, |place| &columns[place]).as_str()).collect()
+        let OnConflict::Update(key) = &self.on_conflict else {
+            return Vec::new();
+        };
+        key.iter()
+            .map(|part| {
+                place_of(part, columns)
+                    .map_or(part, |place| &columns[place])
+                    .as_str()
+            })
+            .collect()
     }
 
     /// The `ON CONFLICT` clause, which both databases spell alike.
@@ -68,7 +87,9 @@ impl Insert {
             }
             OnConflict::Update(_) => {
                 let others = filled.iter().filter(|column| !key.contains(column));
-                let changes: Vec<String> = others.map(|column| format!("{0} = excluded.{0}", quote(column))).collect();
+                let changes: Vec<String> = others
+                    .map(|column| format!("{0} = excluded.{0}", quote(column)))
+                    .collect();
                 let action = if changes.is_empty() {
                     "NOTHING".to_owned()
                 } else {
@@ -84,5 +105,9 @@ impl Insert {
 /// The column of this name, or else of this name in another letter case.
 pub(crate) fn place_of(name: &str, columns: &[String]) -> Option<usize> {
     let exact = columns.iter().position(|column| column == name);
-    exact.or_else(|| columns.iter().position(|column| column.eq_ignore_ascii_case(name)))
+    exact.or_else(|| {
+        columns
+            .iter()
+            .position(|column| column.eq_ignore_ascii_case(name))
+    })
 }

@@ -20,8 +20,17 @@ pub(crate) struct Load {
 
 impl Load {
     /// Fails if the table has lost the rows of the checkpoint. `adds_rows` is false for an upsert.
-    pub fn open(&mut self, db: &Db, table: &Table, checkpoint: Option<Loaded>, adds_rows: bool) -> Result<()> {
-        self.loaded = checkpoint.unwrap_or_default().resume(db, table, adds_rows, self.allow_emptied)?;
+    pub fn open(
+        &mut self,
+        db: &Db,
+        table: &Table,
+        checkpoint: Option<Loaded>,
+        adds_rows: bool,
+    ) -> Result<()> {
+        self.loaded =
+            checkpoint
+                .unwrap_or_default()
+                .resume(db, table, adds_rows, self.allow_emptied)?;
         self.database = Some(db.database().clone());
         self.deletions = db.deletions();
         self.mark();
@@ -37,7 +46,8 @@ impl Load {
         }
     }
 
-    /// Picks witnesses among the rows at `stored`. `field_of` gives the place of a column's value in a row.
+    /// Picks witnesses among the rows at `stored`. `field_of` gives the place of a column's value
+    /// in a row.
     pub fn note_rows(
         &mut self,
         table: &Table,
@@ -50,14 +60,20 @@ impl Load {
             return;
         }
         if self.loaded.witnesses.is_empty() {
-            self.loaded.witnesses = choose_columns(table, on_conflict, |column| field_of(column).is_some());
+            self.loaded.witnesses =
+                choose_columns(table, on_conflict, |column| field_of(column).is_some());
         }
         self.loaded.witnesses.note(rows, stored, field_of);
     }
 
-    /// Where neither the items nor witnesses tell, the rows are counted each time that the items have doubled.
+    /// Where neither the items nor witnesses tell, the rows are counted each time that the items
+    /// have doubled.
     pub fn is_count_due(&self, more: u64) -> bool {
-        let Tally { written, held, counted_at } = self.loaded.tally;
+        let Tally {
+            written,
+            held,
+            counted_at,
+        } = self.loaded.tally;
         let has_witnesses = !self.is_sensitive && !self.loaded.witnesses.is_empty();
         !has_witnesses && self.loaded.needs_counting() && written + more > 2 * held.max(counted_at)
     }
@@ -66,7 +82,11 @@ impl Load {
         if self.is_count_due(0) {
             let Tally { written, held, .. } = self.loaded.tally;
             let found = count_up_to(db, &self.loaded.loaded_table, written)?;
-            self.loaded.tally = Tally { written, held: held.max(found), counted_at: written };
+            self.loaded.tally = Tally {
+                written,
+                held: held.max(found),
+                counted_at: written,
+            };
         }
         Ok(())
     }
@@ -109,20 +129,44 @@ impl Load {
 }
 
 /// The columns in which the table is sure to show what was written.
-fn choose_columns(table: &Table, on_conflict: &OnConflict, is_filled: impl Fn(&str) -> bool) -> Witnesses {
-    let usable = || table.comparable.iter().filter(|column| is_filled(column)).cloned();
-    let is_usable =
-        |key: &&Vec<String>| !key.is_empty() && key.iter().all(|part| usable().any(|column| column == *part));
+fn choose_columns(
+    table: &Table,
+    on_conflict: &OnConflict,
+    is_filled: impl Fn(&str) -> bool,
+) -> Witnesses {
+    let usable = || {
+        table
+            .comparable
+            .iter()
+            .filter(|column| is_filled(column))
+            .cloned()
+    };
+    let is_usable = |key: &&Vec<String>| {
+        !key.is_empty()
+            && key
+                .iter()
+                .all(|part| usable().any(|column| column == *part))
+    };
     let is_named = |key: &[String], names: &[String]| {
-        key.len() == names.len() && key.iter().all(|part| names.iter().any(|name| name.eq_ignore_ascii_case(part)))
+        key.len() == names.len()
+            && key
+                .iter()
+                .all(|part| names.iter().any(|name| name.eq_ignore_ascii_case(part)))
     };
     let mut keys = table.unique_keys.iter().filter(is_usable);
     let by_key = |key: &Vec<String>| Witnesses::new(key, std::iter::empty());
     let witnesses = match on_conflict {
-        OnConflict::Refuse => keys.next().map(by_key).or_else(|| Some(Witnesses::new(&[], usable()))),
-        OnConflict::Update(names) => keys.find(|key| is_named(key, names)).map(|key| Witnesses::new(key, usable())),
+        OnConflict::Refuse => keys
+            .next()
+            .map(by_key)
+            .or_else(|| Some(Witnesses::new(&[], usable()))),
+        OnConflict::Update(names) => keys
+            .find(|key| is_named(key, names))
+            .map(|key| Witnesses::new(key, usable())),
         // Of an ignored item the table has only the key that it collided with.
-        OnConflict::Ignore(names) => keys.find(|key| table.unique_keys.len() == 1 || is_named(key, names)).map(by_key),
+        OnConflict::Ignore(names) => keys
+            .find(|key| table.unique_keys.len() == 1 || is_named(key, names))
+            .map(by_key),
     };
     witnesses.unwrap_or_default()
 }

@@ -12,8 +12,10 @@ use crate::error::{Context, Result, fail};
 /// Of many partitions, only about this many have their witnesses looked for.
 const MAX_LOADS_ASKED: usize = 16;
 
-const HOW_TO_BEGIN_AGAIN: &str = "remove what this instance has written from all of the job's targets, leaving the \
-    rows of other instances, and begin again with --new-instance. That does not bring back lost rows of earlier \
+const HOW_TO_BEGIN_AGAIN: &str = "remove what this instance has written from all of the job's \
+    targets, leaving the \
+    rows of other instances, and begin again with --new-instance. That does not bring back lost \
+    rows of earlier \
     instances, and an incremental reader does not read them again";
 
 /// A table writer's checkpoint: what its table must hold by now.
@@ -56,35 +58,64 @@ pub(crate) struct Stamp {
 impl Stamp {
     pub fn new(id: &str, storage: &str, recovery: Option<&str>, is_readable: bool) -> Self {
         let hash = |text: &str| xxh3_64(text.as_bytes());
-        Self { id: hash(id), storage: hash(storage), recovery: recovery.map(hash), is_readable }
+        Self {
+            id: hash(id),
+            storage: hash(storage),
+            recovery: recovery.map(hash),
+            is_readable,
+        }
     }
 
     fn of(db: &Db, table: &str) -> Result<Self> {
-        let Some(stamp) = db.catalog().stamp(db, table)? else { fail!("table {table} is gone") };
+        let Some(stamp) = db.catalog().stamp(db, table)? else {
+            fail!("table {table} is gone")
+        };
         Ok(stamp)
     }
 
     fn has_crashed_since(self, before: Self) -> bool {
-        self.id == before.id && self.recovery.zip(before.recovery).is_some_and(|(now, before)| now != before)
+        self.id == before.id
+            && self
+                .recovery
+                .zip(before.recovery)
+                .is_some_and(|(now, before)| now != before)
     }
 }
 
 impl Loaded {
-    /// Goes on from a checkpoint, if the table still holds its rows. `adds_rows` is false for an upsert.
-    pub(super) fn resume(mut self, db: &Db, table: &Table, adds_rows: bool, allow_emptied: bool) -> Result<Self> {
-        let Some(storage) = &table.storage else { return Ok(Self::default()) };
+    /// Goes on from a checkpoint, if the table still holds its rows. `adds_rows` is false for an
+    /// upsert.
+    pub(super) fn resume(
+        mut self,
+        db: &Db,
+        table: &Table,
+        adds_rows: bool,
+        allow_emptied: bool,
+    ) -> Result<Self> {
+        let Some(storage) = &table.storage else {
+            return Ok(Self::default());
+        };
         let before = std::mem::replace(&mut self.loaded_table, storage.to_string());
-        if !before.is_empty() && table.name.schema.is_some() && is_another_table(db, &before, &self.loaded_table)? {
+        if !before.is_empty()
+            && table.name.schema.is_some()
+            && is_another_table(db, &before, &self.loaded_table)?
+        {
             fail!(
-                "it is half done and wrote to table {before}, but that name now leads to {storage}; \
+                "it is half done and wrote to table {before}, but that name now leads to \
+                 {storage}; \
                  change the search_path or the view back, or {HOW_TO_BEGIN_AGAIN}"
             );
         }
         self.allow_emptied = allow_emptied;
         let stamp = Stamp::of(db, &self.loaded_table)?;
         verify(db, &[&self], stamp)?;
-        let is_exact = adds_rows && table.keeps_every_row && (self.is_exact || self.tally.written == 0);
-        Ok(Self { stamp, is_exact, ..self })
+        let is_exact =
+            adds_rows && table.keeps_every_row && (self.is_exact || self.tally.written == 0);
+        Ok(Self {
+            stamp,
+            is_exact,
+            ..self
+        })
     }
 
     /// Fails if the table has lost rows that were written.
@@ -139,13 +170,17 @@ impl Loaded {
 /// Those that have written to a table, with its name.
 fn by_table(all: &[Loaded]) -> impl Iterator<Item = (&str, Vec<&Loaded>)> {
     let mut tables: BTreeMap<&str, Vec<&Loaded>> = BTreeMap::new();
-    for loaded in all.iter().filter(|loaded| loaded.tally.written > 0 && !loaded.loaded_table.is_empty()) {
+    for loaded in all
+        .iter()
+        .filter(|loaded| loaded.tally.written > 0 && !loaded.loaded_table.is_empty())
+    {
         tables.entry(&loaded.loaded_table).or_default().push(loaded);
     }
     tables.into_iter()
 }
 
-/// A table that no longer has its old name was renamed or moved, and its rows tell whether it is the same.
+/// A table that no longer has its old name was renamed or moved, and its rows tell whether it is
+/// the same.
 fn is_another_table(db: &Db, before: &str, now: &str) -> Result<bool> {
     Ok(before != now && db.catalog().stamp(db, before)?.is_some())
 }
@@ -153,9 +188,14 @@ fn is_another_table(db: &Db, before: &str, now: &str) -> Result<bool> {
 fn verify(db: &Db, loads: &[&Loaded], now: Stamp) -> Result<()> {
     let table = &loads[0].loaded_table;
     let written: u64 = loads.iter().map(|loaded| loaded.tally.written).sum();
-    if written > 0 && loads.iter().any(|loaded| now.has_crashed_since(loaded.stamp)) {
+    if written > 0
+        && loads
+            .iter()
+            .any(|loaded| now.has_crashed_since(loaded.stamp))
+    {
         fail!(
-            "table {table} is UNLOGGED, and a crash of the server has emptied it of the {written} rows that this step \
+            "table {table} is UNLOGGED, and a crash of the server has emptied it of the {written} \
+             rows that this step \
              had written; {HOW_TO_BEGIN_AGAIN}"
         );
     }
@@ -173,16 +213,25 @@ fn verify(db: &Db, loads: &[&Loaded], now: Stamp) -> Result<()> {
     };
     let Some(loss) = loss else { return Ok(()) };
     fail!(
-        "table {table} {loss}, though this step has written {written} to it. If it is a queue that others take rows \
-         from, give the writer .allow_emptied(). Otherwise restore those rows and restart, or {HOW_TO_BEGIN_AGAIN}"
+        "table {table} {loss}, though this step has written {written} to it. If it is a queue that \
+         others take rows \
+         from, give the writer .allow_emptied(). Otherwise restore those rows and restart, or \
+         {HOW_TO_BEGIN_AGAIN}"
     )
 }
 
 /// A table that is as it was need only have a row. One that was replaced or rewritten is counted.
 fn shortfall(db: &Db, loads: &[&Loaded], now: Stamp, history: History) -> Result<Option<String>> {
     let table = &loads[0].loaded_table;
-    let inserted: u64 = loads.iter().filter(|loaded| loaded.is_exact).map(|loaded| loaded.tally.written).sum();
-    let all = loads.iter().map(|loaded| loaded.tally.held).fold(inserted, u64::max);
+    let inserted: u64 = loads
+        .iter()
+        .filter(|loaded| loaded.is_exact)
+        .map(|loaded| loaded.tally.written)
+        .sum();
+    let all = loads
+        .iter()
+        .map(|loaded| loaded.tally.held)
+        .fold(inserted, u64::max);
     let has_witnesses = now.is_readable && loads.iter().all(|loaded| !loaded.witnesses.is_empty());
     let expected = match history.is_replaced && !history.step_deletes {
         false => all.min(1),
@@ -203,12 +252,28 @@ fn shortfall(db: &Db, loads: &[&Loaded], now: Stamp, history: History) -> Result
     })
 }
 
-fn missing_witnesses(db: &Db, loads: &[&Loaded], now: Stamp, history: History) -> Result<Option<String>> {
-    for (index, loaded) in loads.iter().enumerate().step_by(loads.len().div_ceil(MAX_LOADS_ASKED)) {
+fn missing_witnesses(
+    db: &Db,
+    loads: &[&Loaded],
+    now: Stamp,
+    history: History,
+) -> Result<Option<String>> {
+    for (index, loaded) in loads
+        .iter()
+        .enumerate()
+        .step_by(loads.len().div_ceil(MAX_LOADS_ASKED))
+    {
         // A scan is kept to the size of one partition, however many there are.
         let max_scanned = if index == 0 { history.max_scanned } else { 0 };
-        let history = History { is_replaced: loaded.stamp != now, max_scanned, ..history };
-        if let Some(group) = loaded.witnesses.missing(db, &loaded.loaded_table, history)? {
+        let history = History {
+            is_replaced: loaded.stamp != now,
+            max_scanned,
+            ..history
+        };
+        if let Some(group) = loaded
+            .witnesses
+            .missing(db, &loaded.loaded_table, history)?
+        {
             return Ok(Some(format!("lacks the {group} rows of this load")));
         }
     }
@@ -216,6 +281,9 @@ fn missing_witnesses(db: &Db, loads: &[&Loaded], now: Stamp, history: History) -
 }
 
 pub(super) fn count_up_to(db: &Db, table: &str, limit: u64) -> Result<u64> {
-    db.query_one(&format!("SELECT count(*) FROM (SELECT 1 FROM {table} LIMIT ?) AS found"), limit)
-        .with_context(|| format!("cannot count the rows of table {table}"))
+    db.query_one(
+        &format!("SELECT count(*) FROM (SELECT 1 FROM {table} LIMIT ?) AS found"),
+        limit,
+    )
+    .with_context(|| format!("cannot count the rows of table {table}"))
 }

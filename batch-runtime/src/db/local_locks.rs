@@ -18,7 +18,9 @@ impl LocalLocks {
     }
 
     pub fn raise_flag(&self, key: &str) {
-        self.held().entry(key.to_owned()).and_modify(|flag| *flag = true);
+        self.held()
+            .entry(key.to_owned())
+            .and_modify(|flag| *flag = true);
     }
 
     pub fn flag(&self, key: &str) -> bool {

@@ -22,8 +22,16 @@ pub(crate) fn for_each_run<T: Serialize>(
     max_bytes: usize,
     mut take: impl FnMut(Run<'_>) -> Result<()>,
 ) -> Result<()> {
-    fn flush(rows: &mut Rows, end: usize, take: &mut impl FnMut(Run<'_>) -> Result<()>) -> Result<()> {
-        let taken = if rows.is_empty() { Ok(()) } else { take(Run::Rows(rows, end - rows.len()..end)) };
+    fn flush(
+        rows: &mut Rows,
+        end: usize,
+        take: &mut impl FnMut(Run<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let taken = if rows.is_empty() {
+            Ok(())
+        } else {
+            take(Run::Rows(rows, end - rows.len()..end))
+        };
         rows.clear();
         taken
     }
@@ -37,7 +45,10 @@ pub(crate) fn for_each_run<T: Serialize>(
         }
         if let Err(error) = pushed {
             flush(rows, index, &mut take)?;
-            take(Run::Unfit(index, ConstraintViolation::new(error.into_std()).into()))?;
+            take(Run::Unfit(
+                index,
+                ConstraintViolation::new(error.into_std()).into(),
+            ))?;
         } else if rows.size() >= max_bytes {
             flush(rows, index + 1, &mut take)?;
         }

@@ -19,8 +19,14 @@ impl TableName {
     /// Reads `table` or `schema.table`.
     pub fn parse(text: &str) -> Self {
         match text.split_once('.') {
-            Some((schema, name)) => Self { schema: Some(schema.to_owned()), name: name.to_owned() },
-            None => Self { schema: None, name: text.to_owned() },
+            Some((schema, name)) => Self {
+                schema: Some(schema.to_owned()),
+                name: name.to_owned(),
+            },
+            None => Self {
+                schema: None,
+                name: text.to_owned(),
+            },
         }
     }
 }
@@ -28,7 +34,9 @@ impl TableName {
 /// Prints as SQL.
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.schema.iter().try_for_each(|schema| write!(f, "{}.", quote(schema)))?;
+        self.schema
+            .iter()
+            .try_for_each(|schema| write!(f, "{}.", quote(schema)))?;
         f.write_str(&quote(&self.name))
     }
 }
@@ -37,7 +45,8 @@ impl fmt::Display for TableName {
 pub(crate) struct Table {
     /// With its schema, where a search path could lead to another.
     pub name: TableName,
-    /// The table that holds its rows: itself, or the one under a view. A virtual or foreign table has none.
+    /// The table that holds its rows: itself, or the one under a view. A virtual or foreign table
+    /// has none.
     pub storage: Option<TableName>,
     /// False if a trigger, a rule or a conflict clause may drop, change or replace rows.
     pub keeps_every_row: bool,
@@ -62,7 +71,9 @@ impl Table {
     }
 
     fn inspect_at_depth(db: &Db, name: &TableName, depth: usize) -> Result<Option<Self>> {
-        let Some(mut table) = db.catalog().table(db, name)? else { return Ok(None) };
+        let Some(mut table) = db.catalog().table(db, name)? else {
+            return Ok(None);
+        };
         if table.storage.is_none()
             && depth < MAX_VIEW_DEPTH
             && let Some(view) = db.catalog().view(db, name)?
@@ -83,55 +94,97 @@ impl Table {
         }
         let words = words(&view.query, db.dialect());
         let aliases = words.windows(3).filter(|three| is_any(three[1], &["as"]));
-        let renamed: Vec<String> =
-            aliases.flat_map(|three| [three[0], three[2]]).map(|word| unquoted(word, db.dialect())).collect();
+        let renamed: Vec<String> = aliases
+            .flat_map(|three| [three[0], three[2]])
+            .map(|word| unquoted(word, db.dialect()))
+            .collect();
         let is_plain = |column: &String| !renamed.contains(column);
-        let if_plain = |key: Vec<String>| if key.iter().all(is_plain) { key } else { Vec::new() };
+        let if_plain = |key: Vec<String>| {
+            if key.iter().all(is_plain) {
+                key
+            } else {
+                Vec::new()
+            }
+        };
         self.comparable = source.comparable.into_iter().filter(is_plain).collect();
         self.serials = source.serials.into_iter().filter(is_plain).collect();
         self.unique_keys = source.unique_keys.into_iter().map(if_plain).collect();
         self.rules.retain(|(rule, _)| rule != "policy");
-        self.rules.extend(source.rules.into_iter().filter(|(_, columns)| columns.iter().all(is_plain)));
+        self.rules.extend(
+            source
+                .rules
+                .into_iter()
+                .filter(|(_, columns)| columns.iter().all(is_plain)),
+        );
     }
 
-    /// Makes an error fatal if it breaks a rule on columns that are not filled: any row would break it.
+    /// Makes an error fatal if it breaks a rule on columns that are not filled: any row would break
+    /// it.
     pub fn judge(&self, db: &Db, error: Error, mut is_filled: impl FnMut(&str) -> bool) -> Error {
         let broken = db.catalog().broken_rules(&error);
         let mut rules = self.rules.iter().filter(|(rule, _)| broken.contains(rule));
-        let Some((rule, columns)) = rules.find(|(_, columns)| !columns.iter().any(|column| is_filled(column))) else {
+        let Some((rule, columns)) =
+            rules.find(|(_, columns)| !columns.iter().any(|column| is_filled(column)))
+        else {
             return error;
         };
         let why = match (rule.split(' ').next(), &columns[..]) {
-            (Some("policy"), []) => "its row-level security looks at none of a row's columns; give this user a policy",
+            (Some("policy"), []) => {
+                "its row-level security looks at none of a row's columns; give this user a policy"
+            }
             (Some("partition"), []) => "it has no partitions; create them",
             (Some("trigger"), []) => "a trigger refuses the statement itself",
             (_, []) => "a literal of the statement does not fit its column",
             _ => &format!(
-                "no field fills `{}`; add such a field, or give the column a default or a sequence that works",
+                "no field fills `{}`; add such a field, or give the column a default or a sequence \
+                 that works",
                 columns.join("`, `")
             ),
         };
-        error.context(format_args!("table {} refuses rows whatever they hold, as {why}", self.name)).fatal()
+        error
+            .context(format_args!(
+                "table {} refuses rows whatever they hold, as {why}",
+                self.name
+            ))
+            .fatal()
     }
 
-    /// How to ignore duplicates of these fields, and not also the rows that get a taken value from a sequence.
+    /// How to ignore duplicates of these fields, and not also the rows that get a taken value from
+    /// a sequence.
     pub fn ignoring_duplicates(&self, db: &Db, fields: &[String]) -> Result<OnConflict> {
-        let is_filled = |column: &String| fields.iter().any(|field| field.eq_ignore_ascii_case(column));
+        let is_filled = |column: &String| {
+            fields
+                .iter()
+                .any(|field| field.eq_ignore_ascii_case(column))
+        };
         let is_serial = |column: &String| self.serials.contains(column) && !is_filled(column);
-        let (serial_keys, others): (Vec<_>, Vec<_>) =
-            self.unique_keys.iter().partition(|key| key.iter().any(is_serial));
+        let (serial_keys, others): (Vec<_>, Vec<_>) = self
+            .unique_keys
+            .iter()
+            .partition(|key| key.iter().any(is_serial));
         // Naming a key takes the right to read it.
-        let can_name = |key: &[String]| !key.is_empty() && key.iter().all(|column| self.comparable.contains(column));
+        let can_name = |key: &[String]| {
+            !key.is_empty() && key.iter().all(|column| self.comparable.contains(column))
+        };
         match (&serial_keys[..], &others[..]) {
             ([], _) => {}
             (_, []) => return Ok(OnConflict::Refuse),
             (_, [only]) if can_name(only) => return Ok(OnConflict::Ignore(only.to_vec())),
             _ => {}
         }
-        for column in serial_keys.into_iter().flatten().filter(|column| is_serial(column)) {
-            if db.catalog().is_sequence_behind(db, self.storage.as_ref().unwrap_or(&self.name), column)? {
+        for column in serial_keys
+            .into_iter()
+            .flatten()
+            .filter(|column| is_serial(column))
+        {
+            if db.catalog().is_sequence_behind(
+                db,
+                self.storage.as_ref().unwrap_or(&self.name),
+                column,
+            )? {
                 fail!(
-                    "the sequence of column `{column}` of table {} is behind, so new rows would be ignored as \
+                    "the sequence of column `{column}` of table {} is behind, so new rows would be \
+                     ignored as \
                      duplicates; move it past the column's greatest value with setval",
                     self.name
                 );

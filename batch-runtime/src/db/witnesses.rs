@@ -38,7 +38,9 @@ impl Cell {
         match value {
             Value::Int(number) => Some(Self::Int(number)),
             // A `varchar(n)` may cut spaces off.
-            Value::Text(text) if text.len() <= MAX_TEXT_BYTES && !text.ends_with(' ') => Some(Self::Text(text.into())),
+            Value::Text(text) if text.len() <= MAX_TEXT_BYTES && !text.ends_with(' ') => {
+                Some(Self::Text(text.into()))
+            }
             _ if value.is_temporal() => Some(Self::Text(value.to_string())),
             _ => None,
         }
@@ -65,8 +67,14 @@ pub(super) struct History {
 
 impl Witnesses {
     pub fn new(key: &[String], others: impl Iterator<Item = String>) -> Self {
-        let others = others.filter(|column| !key.contains(column)).take(MAX_OTHER_COLUMNS);
-        Self { columns: key.iter().cloned().chain(others).collect(), key_length: key.len(), ..Self::default() }
+        let others = others
+            .filter(|column| !key.contains(column))
+            .take(MAX_OTHER_COLUMNS);
+        Self {
+            columns: key.iter().cloned().chain(others).collect(),
+            key_length: key.len(),
+            ..Self::default()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -80,24 +88,42 @@ impl Witnesses {
         stored: impl DoubleEndedIterator<Item = usize> + Clone,
         field_of: impl Fn(&str) -> Option<usize>,
     ) {
-        let fields: Vec<Option<usize>> = self.columns.iter().map(|column| field_of(column)).collect();
+        let fields: Vec<Option<usize>> =
+            self.columns.iter().map(|column| field_of(column)).collect();
         let witness = |row| {
-            let cells: Witness = fields.iter().map(|field| Cell::of(rows.get(row, (*field)?))).collect();
+            let cells: Witness = fields
+                .iter()
+                .map(|field| Cell::of(rows.get(row, (*field)?)))
+                .collect();
             let has_key = cells.iter().take(self.key_length).all(Option::is_some);
             (has_key && cells.iter().any(Option::is_some)).then_some(cells)
         };
-        self.first.extend(stored.clone().take(GROUP_SIZE.saturating_sub(self.first.len())).filter_map(witness));
-        self.latest.splice(0..0, stored.rev().take(GROUP_SIZE).filter_map(witness));
+        self.first.extend(
+            stored
+                .clone()
+                .take(GROUP_SIZE.saturating_sub(self.first.len()))
+                .filter_map(witness),
+        );
+        self.latest
+            .splice(0..0, stored.rev().take(GROUP_SIZE).filter_map(witness));
         self.latest.truncate(GROUP_SIZE);
     }
 
     /// Which group the table has lost, if any.
     pub fn missing(&self, db: &Db, table: &str, history: History) -> Result<Option<&'static str>> {
-        let History { is_replaced, step_deletes, max_scanned } = history;
+        let History {
+            is_replaced,
+            step_deletes,
+            max_scanned,
+        } = history;
         let has_key = self.key_length > 0;
         let all = self.columns.len();
         // Early rows have had time to be updated, so as little of them is compared as will do.
-        let key = if has_key || is_replaced { self.key_length.max(1) } else { all };
+        let key = if has_key || is_replaced {
+            self.key_length.max(1)
+        } else {
+            all
+        };
         let scan_limit = (!has_key && !is_replaced).then_some(max_scanned);
         // A single row may be deleted by anyone.
         let can_tell = is_replaced || !step_deletes && self.first.len() > 1;
@@ -106,14 +132,17 @@ impl Witnesses {
         }
         // A table that was restored may have the keys of an upsert, with older values.
         let compared = if is_replaced { all } else { key };
-        if can_tell && scan_limit.is_none() && !self.has_any(db, table, &self.latest, compared, None)? {
+        if can_tell
+            && scan_limit.is_none()
+            && !self.has_any(db, table, &self.latest, compared, None)?
+        {
             return Ok(Some("latest"));
         }
         Ok(None)
     }
 
-    /// Whether one of the group may be there, by its first `compared` columns. A table of `scan_limit`
-    /// rows or more passes.
+    /// Whether one of the group may be there, by its first `compared` columns. A table of
+    /// `scan_limit` rows or more passes.
     fn has_any(
         &self,
         db: &Db,
@@ -129,7 +158,11 @@ impl Witnesses {
             for (column, cell) in self.columns.iter().zip(witness).take(compared) {
                 let Some(cell) = cell else { continue };
                 values.push(cell.value());
-                equals.push(format!("own.{} = {}", quote(column), db.dialect().placeholder(values.len())));
+                equals.push(format!(
+                    "own.{} = {}",
+                    quote(column),
+                    db.dialect().placeholder(values.len())
+                ));
             }
             matches.push(equals.join(" AND "));
         }
@@ -143,7 +176,8 @@ impl Witnesses {
             ),
         };
         let mut found = Rows::default();
-        // The query fails if a column has since been renamed or given another type, which is no loss.
+        // The query fails if a column has since been renamed or given another type, which is no
+        // loss.
         Ok(db.probe(Op::Query(&sql, &values, &mut found))?.is_some() || !found.is_empty())
     }
 }

@@ -70,7 +70,10 @@ pub enum Failure {
     #[error("the step's check failed")]
     CheckFailed(#[source] Error),
     /// The step has been started as often as its `start_limit` allows.
-    #[error("it has been started {0} times, which is its start_limit; raise that, or begin again with --new-instance")]
+    #[error(
+        "it has been started {0} times, which is its start_limit; raise that, or begin again with \
+         --new-instance"
+    )]
     StartLimitExceeded(u32),
     /// A stop was requested.
     #[error("stopped on request")]
@@ -91,11 +94,15 @@ impl Failure {
 
     /// Runs user code, turning a panic into [`Failure::Panicked`].
     pub(crate) fn catch<T>(code: impl FnOnce() -> Result<T>) -> Result<T> {
-        catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| Err(Self::from_panic(&*panic).into()))
+        catch_unwind(AssertUnwindSafe(code))
+            .unwrap_or_else(|panic| Err(Self::from_panic(&*panic).into()))
     }
 
     pub(crate) fn from_panic(panic: &(dyn Any + Send)) -> Self {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
         Self::Panicked(text.unwrap_or("no message").to_owned())
     }
 }

@@ -51,7 +51,10 @@ impl Error {
     /// Marks a fault of the whole input or target, which no `skip` may hide.
     #[must_use]
     pub fn fatal(self) -> Self {
-        Self { inner: Box::new(Fatal(self.inner)), ..self }
+        Self {
+            inner: Box::new(Fatal(self.inner)),
+            ..self
+        }
     }
 
     /// The outermost error of type `T` among the causes, also inside an `io::Error` or a `Box`.
@@ -76,14 +79,19 @@ impl Error {
 
     pub(crate) fn find_all<T: StdError + 'static>(&self) -> impl Iterator<Item = &T> {
         self.chain().filter_map(|error| {
-            error.downcast_ref::<T>().or_else(|| error.downcast_ref::<Box<T>>().map(|boxed| &**boxed))
+            error
+                .downcast_ref::<T>()
+                .or_else(|| error.downcast_ref::<Box<T>>().map(|boxed| &**boxed))
         })
     }
 
     pub(crate) fn chain(&self) -> impl Iterator<Item = &(dyn StdError + 'static)> {
         iter::successors(Some(&*self.inner as &(dyn StdError + 'static)), |&error| {
             // `source` of an `io::Error` passes over the error that it holds.
-            match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+            match error
+                .downcast_ref::<io::Error>()
+                .and_then(io::Error::get_ref)
+            {
                 Some(held) => Some(held as _),
                 None => error.source(),
             }
@@ -92,7 +100,8 @@ impl Error {
 
     /// Whether one item can be at fault, rather than the input, the target or the run.
     pub(crate) fn is_of_one_item(&self) -> bool {
-        let ends_the_step = |failure: &Failure| !matches!(failure, Failure::RetriesExhausted { .. });
+        let ends_the_step =
+            |failure: &Failure| !matches!(failure, Failure::RetriesExhausted { .. });
         !self.is::<Fatal>() && !self.is_outage() && !self.find_all().any(ends_the_step)
     }
 
@@ -102,7 +111,10 @@ impl Error {
 
     /// Marks an error whose retries have been had.
     pub(crate) fn with_retries_exhausted(self) -> Self {
-        Self { inner: Box::new(Judged(self.inner)), ..self }
+        Self {
+            inner: Box::new(Judged(self.inner)),
+            ..self
+        }
     }
 
     pub(crate) fn retries_exhausted(&self) -> bool {
@@ -111,16 +123,19 @@ impl Error {
 
     /// The error that this was made from, without the framework's wrappers.
     pub(crate) fn original(&self) -> Option<&(dyn StdError + 'static)> {
-        self.chain().find(|error| !(error.is::<WithContext>() || error.is::<Judged>()))
+        self.chain()
+            .find(|error| !(error.is::<WithContext>() || error.is::<Judged>()))
     }
 
     pub(crate) fn is_stop(&self) -> bool {
-        self.find_all().any(|failure| matches!(failure, Failure::Stopped))
+        self.find_all()
+            .any(|failure| matches!(failure, Failure::Stopped))
     }
 
     /// Whether this is the run's trouble, and says nothing about the step that met it.
     pub(crate) fn is_of_the_run(&self) -> bool {
-        self.find_all().any(|failure| matches!(failure, Failure::Stopped | Failure::OwnershipLost))
+        self.find_all()
+            .any(|failure| matches!(failure, Failure::Stopped | Failure::OwnershipLost))
             || self.find_all().any(Transient::is_of_database)
     }
 
@@ -140,7 +155,10 @@ impl Error {
 
 impl<E: Into<BoxError> + 'static> From<E> for Error {
     fn from(error: E) -> Self {
-        Self { inner: boxed(error), type_name: type_name::<E>() }
+        Self {
+            inner: boxed(error),
+            type_name: type_name::<E>(),
+        }
     }
 }
 
@@ -238,7 +256,8 @@ struct Judged(#[source] BoxError);
 #[error("{}", .0.inner)]
 struct Carried(#[source] Arc<Error>);
 
-/// Returns an error that no `skip` may hide. A sensitive step shows it too, so it must not quote a record.
+/// Returns an error that no `skip` may hide. A sensitive step shows it too, so it must not quote a
+/// record.
 macro_rules! fail {
     ($($message:tt)*) => {
         return Err($crate::error::Error::without_values(format!($($message)*)).fatal())

@@ -19,7 +19,10 @@ struct Located {
 
 impl Error {
     pub(crate) fn without_values(message: String) -> Self {
-        Self { inner: Box::new(WithoutValues(message)), type_name: std::any::type_name::<String>() }
+        Self {
+            inner: Box::new(WithoutValues(message)),
+            type_name: std::any::type_name::<String>(),
+        }
     }
 
     /// Notes the column at fault.
@@ -29,7 +32,13 @@ impl Error {
 
     /// Notes what is at fault, in words that quote no record.
     pub(crate) fn located(self, place: String) -> Self {
-        Self { inner: Box::new(Located { place, source: self.inner }), ..self }
+        Self {
+            inner: Box::new(Located {
+                place,
+                source: self.inner,
+            }),
+            ..self
+        }
     }
 
     /// A description that holds no value of any record.
@@ -37,18 +46,27 @@ impl Error {
         if let Some(WithoutValues(message)) = self.find() {
             return message.clone();
         }
-        let is_erased =
-            ["alloc::", "anyhow::", "&", "batch_runtime::"].iter().any(|path| self.type_name.starts_with(path));
+        let is_erased = ["alloc::", "anyhow::", "&", "batch_runtime::"]
+            .iter()
+            .any(|path| self.type_name.starts_with(path));
         let kind = match self.find::<io::Error>() {
             _ if self.is::<ParseError>() => "a ParseError".to_owned(),
             _ if self.is::<ConstraintViolation>() => "a ConstraintViolation".to_owned(),
             _ if self.is::<Transient>() => "a Transient error".to_owned(),
-            _ if self.find_all().any(|failure| matches!(failure, Failure::Panicked(_))) => "a panic".to_owned(),
+            _ if self
+                .find_all()
+                .any(|failure| matches!(failure, Failure::Panicked(_))) =>
+            {
+                "a panic".to_owned()
+            }
             Some(error) => format!("an I/O error ({})", error.kind()),
             None if is_erased => "an error".to_owned(),
             None => format!("an error of type `{}`", self.type_name),
         };
-        let place = self.find::<Located>().map(|located| format!(" {}", located.place)).unwrap_or_default();
+        let place = self
+            .find::<Located>()
+            .map(|located| format!(" {}", located.place))
+            .unwrap_or_default();
         format!("{kind}{place}; the step is sensitive, so its text is withheld")
     }
 }

@@ -48,17 +48,27 @@ enum Scope {
 impl Transient {
     /// A passing failure of one item, such as a locked row.
     pub fn new(cause: impl Into<BoxError> + 'static) -> Self {
-        Self { source: boxed(cause), scope: Scope::Item, delay: None }
+        Self {
+            source: boxed(cause),
+            scope: Scope::Item,
+            delay: None,
+        }
     }
 
     /// A passing failure that belongs to no item. It can be retried, and is never skipped.
     pub fn outage(cause: impl Into<BoxError> + 'static) -> Self {
-        Self { scope: Scope::Service, ..Self::new(cause) }
+        Self {
+            scope: Scope::Service,
+            ..Self::new(cause)
+        }
     }
 
     /// An outage of one of the job's own databases.
     pub(crate) fn of_database(cause: impl Into<BoxError> + 'static) -> Self {
-        Self { scope: Scope::Database, ..Self::new(cause) }
+        Self {
+            scope: Scope::Database,
+            ..Self::new(cause)
+        }
     }
 
     pub(crate) fn is_of_database(&self) -> bool {
@@ -68,7 +78,10 @@ impl Transient {
     /// Asks for this wait before the next attempt, in place of the backoff (HTTP's `Retry-After`).
     #[must_use]
     pub fn retry_after(self, delay: Duration) -> Self {
-        Self { delay: Some(delay), ..self }
+        Self {
+            delay: Some(delay),
+            ..self
+        }
     }
 
     /// Whether the whole service is away.

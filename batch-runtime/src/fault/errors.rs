@@ -3,7 +3,8 @@ use std::{fmt, sync::Arc};
 
 use crate::error::Error;
 
-/// A set of errors, matched along the whole source chain. It is what `skip = ..` and `retry = ..` build.
+/// A set of errors, matched along the whole source chain. It is what `skip = ..` and `retry = ..`
+/// build.
 ///
 /// ```
 /// use batch_runtime::prelude::*;
@@ -35,20 +36,26 @@ impl Errors {
     }
 
     /// The errors of one type that pass a test.
-    pub fn matching<E: StdError + 'static>(test: impl Fn(&E) -> bool + Send + Sync + 'static) -> Self {
+    pub fn matching<E: StdError + 'static>(
+        test: impl Fn(&E) -> bool + Send + Sync + 'static,
+    ) -> Self {
         Self(Arc::new(move |error| error.find_all().any(&test)))
     }
 
     /// The errors in either set.
     #[must_use]
     pub fn or(self, other: Self) -> Self {
-        Self(Arc::new(move |error| self.contains(error) || other.contains(error)))
+        Self(Arc::new(move |error| {
+            self.contains(error) || other.contains(error)
+        }))
     }
 
     /// These errors without those.
     #[must_use]
     pub fn except(self, other: Self) -> Self {
-        Self(Arc::new(move |error| self.contains(error) && !other.contains(error)))
+        Self(Arc::new(move |error| {
+            self.contains(error) && !other.contains(error)
+        }))
     }
 
     /// Whether the error or one of its causes is in the set.

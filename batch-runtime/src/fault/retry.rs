@@ -5,7 +5,8 @@ use crate::error::{Error, Failure, Result, Transient};
 
 /// Decides which errors deserve another attempt.
 pub trait RetryPolicy: Send + Sync {
-    /// Whether to try again after `attempt` (from 1) failed with this error. The limit applies besides.
+    /// Whether to try again after `attempt` (from 1) failed with this error. The limit applies
+    /// besides.
     fn should_retry(&self, error: &Error, attempt: u32) -> bool;
 
     /// A wait that the error itself asks for, in place of the backoff.
@@ -85,19 +86,31 @@ impl RetryTemplate {
     }
 
     /// Called before each wait with the error, the number of the failed attempt, and the wait.
-    pub fn on_retry(self, observer: impl Fn(&Error, u32, Duration) + Send + Sync + 'static) -> Self {
-        Self { observer: Some(Arc::new(observer)), ..self }
+    pub fn on_retry(
+        self,
+        observer: impl Fn(&Error, u32, Duration) + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            observer: Some(Arc::new(observer)),
+            ..self
+        }
     }
 
     pub(crate) fn policy(self, policy: impl RetryPolicy + 'static) -> Self {
-        Self { policy: Arc::new(policy), ..self }
+        Self {
+            policy: Arc::new(policy),
+            ..self
+        }
     }
 
     /// Runs the operation, which is given the attempt's number, from 1.
     ///
     /// An error that the policy refuses is returned as it is; the last of too many is wrapped in
     /// [`Failure::RetriesExhausted`].
-    pub fn execute<T, E: Into<Error>>(&self, mut operation: impl FnMut(u32) -> Result<T, E>) -> Result<T> {
+    pub fn execute<T, E: Into<Error>>(
+        &self,
+        mut operation: impl FnMut(u32) -> Result<T, E>,
+    ) -> Result<T> {
         let mut attempts = self.attempts();
         loop {
             match operation(attempts.current()) {
@@ -113,14 +126,18 @@ impl RetryTemplate {
         operation: impl FnMut(u32) -> Result<T, E>,
         recover: impl FnOnce(Error) -> Result<T>,
     ) -> Result<T> {
-        self.execute(operation).or_else(|error| match error.failure() {
-            Some(Failure::RetriesExhausted { .. }) => recover(error),
-            _ => Err(error),
-        })
+        self.execute(operation)
+            .or_else(|error| match error.failure() {
+                Some(Failure::RetriesExhausted { .. }) => recover(error),
+                _ => Err(error),
+            })
     }
 
     pub(crate) fn attempts(&self) -> Attempts<'_> {
-        Attempts { template: self, failed: 0 }
+        Attempts {
+            template: self,
+            failed: 0,
+        }
     }
 
     /// Whether the error is of a kind that is retried. One whose retries are exhausted is not.
@@ -166,10 +183,16 @@ impl Attempts<'_> {
         }
         self.failed = self.current();
         if self.failed >= template.limit {
-            return Err(Failure::RetriesExhausted { attempts: template.limit.max(1), source: error }.into());
+            return Err(Failure::RetriesExhausted {
+                attempts: template.limit.max(1),
+                source: error,
+            }
+            .into());
         }
-        let requested =
-            template.policy.requested_delay(&error).map(|delay| delay.min(RetryTemplate::LONGEST_REQUESTED_DELAY));
+        let requested = template
+            .policy
+            .requested_delay(&error)
+            .map(|delay| delay.min(RetryTemplate::LONGEST_REQUESTED_DELAY));
         let delay = requested.unwrap_or_else(|| template.backoff.delay(self.failed));
         if let Some(observer) = &template.observer {
             observer(&error, self.failed, delay);

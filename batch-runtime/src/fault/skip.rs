@@ -56,7 +56,12 @@ impl FromStr for SkipLimit {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let limit = match text.strip_suffix('%') {
-            Some(percent) => percent.trim().parse().ok().filter(|p| (0.0..=100.0).contains(p)).map(Self::Percent),
+            Some(percent) => percent
+                .trim()
+                .parse()
+                .ok()
+                .filter(|p| (0.0..=100.0).contains(p))
+                .map(Self::Percent),
             None if text == "unlimited" => Some(Self::Unlimited),
             None => text.parse().ok().map(Self::Count),
         };
@@ -85,21 +90,28 @@ pub(crate) fn skip_advice(error: &Error, already_skips: bool) -> Option<String> 
         (error.is::<Transient>(), "Transient"),
     ];
     let name = match built_in.iter().find(|(found, _)| *found) {
-        // The full path, since a step that skips already may be naming a type of its own that hides ours.
+        // The full path, since a step that skips already may be naming a type of its own that hides
+        // ours.
         Some((_, name)) if already_skips => format!("batch_runtime::{name}"),
         Some((_, name)) => (*name).to_owned(),
         None => pattern_of(error)?,
     };
     Some(match already_skips {
         true => format!("To skip such records, add `{name}` to the step's `skip = [..]`."),
-        false => format!("To skip such records, add `skip = {name}, skip_limit = 10` to #[step(..)]."),
+        false => {
+            format!("To skip such records, add `skip = {name}, skip_limit = 10` to #[step(..)].")
+        }
     })
 }
 
-/// The type of a user's error, with its variant, since `#[error(transparent)]` hides what is inside.
+/// The type of a user's error, with its variant, since `#[error(transparent)]` hides what is
+/// inside.
 fn pattern_of(error: &Error) -> Option<String> {
     let path = error.type_name();
-    if ["alloc::", "anyhow::", "&", "batch_runtime::"].iter().any(|erased| path.starts_with(erased)) {
+    if ["alloc::", "anyhow::", "&", "batch_runtime::"]
+        .iter()
+        .any(|erased| path.starts_with(erased))
+    {
         return None;
     }
     if path.starts_with("std::io::") {
@@ -107,7 +119,11 @@ fn pattern_of(error: &Error) -> Option<String> {
     }
     let name = path.split('<').next()?.rsplit("::").next()?;
     let debug = format!("{:?}", error.original()?);
-    let (head, rest) = debug.split_at(debug.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(debug.len()));
+    let (head, rest) = debug.split_at(
+        debug
+            .find(|c: char| !c.is_alphanumeric() && c != '_')
+            .unwrap_or(debug.len()),
+    );
     Some(match rest.chars().next() {
         _ if head == name || !head.starts_with(char::is_uppercase) => name.to_owned(),
         Some('(') => format!("{name}::{head}(..)"),

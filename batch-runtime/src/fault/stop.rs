@@ -26,7 +26,11 @@ impl StopSignal {
 
     /// Whether a stop has been requested.
     pub fn is_raised(&self) -> bool {
-        self.raised.load(Relaxed) || self.parent.as_ref().is_some_and(|parent| parent.is_raised())
+        self.raised.load(Relaxed)
+            || self
+                .parent
+                .as_ref()
+                .is_some_and(|parent| parent.is_raised())
     }
 
     /// The flag itself, for a handler of operating-system signals to set.
@@ -36,37 +40,62 @@ impl StopSignal {
 
     /// A signal that follows this one, and can also be raised alone.
     pub(crate) fn child(&self) -> Self {
-        Self { raised: Arc::default(), parent: Some(Arc::new(self.clone())), never_sleeps: self.never_sleeps }
+        Self {
+            raised: Arc::default(),
+            parent: Some(Arc::new(self.clone())),
+            never_sleeps: self.never_sleeps,
+        }
     }
 
     pub(crate) fn raised() -> Self {
-        Self { raised: Arc::new(true.into()), ..Self::default() }
+        Self {
+            raised: Arc::new(true.into()),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn without_sleeping() -> Self {
-        Self { never_sleeps: true, ..Self::default() }
+        Self {
+            never_sleeps: true,
+            ..Self::default()
+        }
     }
 
     /// How long a wait of this length really takes.
     pub(crate) fn real_time(&self, wait: Duration) -> Duration {
-        if self.never_sleeps { Duration::ZERO } else { wait }
+        if self.never_sleeps {
+            Duration::ZERO
+        } else {
+            wait
+        }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        if self.is_raised() { Err(Failure::Stopped.into()) } else { Ok(()) }
+        if self.is_raised() {
+            Err(Failure::Stopped.into())
+        } else {
+            Ok(())
+        }
     }
 
     /// Waits, and fails with [`Failure::Stopped`] as soon as the signal is raised.
     pub fn sleep(&self, wait: Duration) -> Result<()> {
-        self.slices_of(wait).try_for_each(|slice| slice.map(std::thread::sleep))
+        self.slices_of(wait)
+            .try_for_each(|slice| slice.map(std::thread::sleep))
     }
 
-    /// A wait in short parts. A signal handler cannot notify a condition variable, so the flag is polled.
+    /// A wait in short parts. A signal handler cannot notify a condition variable, so the flag is
+    /// polled.
     pub(crate) fn slices_of(&self, wait: Duration) -> impl Iterator<Item = Result<Duration>> {
-        let (start, wait) = (Instant::now(), self.real_time(wait));
+        let start = Instant::now();
+        let wait = self.real_time(wait);
         std::iter::from_fn(move || {
-            let slice = wait.saturating_sub(start.elapsed()).min(Duration::from_millis(20));
-            self.check().map(|()| Some(slice).filter(|slice| !slice.is_zero())).transpose()
+            let slice = wait
+                .saturating_sub(start.elapsed())
+                .min(Duration::from_millis(20));
+            self.check()
+                .map(|()| Some(slice).filter(|slice| !slice.is_zero()))
+                .transpose()
         })
     }
 }

@@ -19,7 +19,8 @@ impl<'a> Plan<'a, PathBuf> {
     }
 }
 
-/// A range of an integer key, both ends included. Bind it to a query that has `BETWEEN :first AND :last`.
+/// A range of an integer key, both ends included. Bind it to a query that has
+/// `BETWEEN :first AND :last`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyRange {
     /// The least key.
@@ -35,25 +36,42 @@ impl<'a> Plan<'a, KeyRange> {
     }
 
     /// As [`key_ranges`](Self::key_ranges), for a table in another database.
-    pub fn key_ranges_in(database: impl AsRef<Path> + 'a, table: &'a str, key: &'a str, count: usize) -> Self {
+    pub fn key_ranges_in(
+        database: impl AsRef<Path> + 'a,
+        table: &'a str,
+        key: &'a str,
+        count: usize,
+    ) -> Self {
         Self::new(move |_| {
-            ranges(&Database::open_with(database.as_ref(), crate::db::Access::Visit)?.connect()?, table, key, count)
+            ranges(
+                &Database::open_with(database.as_ref(), crate::db::Access::Visit)?.connect()?,
+                table,
+                key,
+                count,
+            )
         })
     }
 }
 
 fn ranges(db: &crate::db::Db, table: &str, key: &str, count: usize) -> Result<Vec<KeyRange>> {
     // With its table's name, SQLite cannot take a misspelt column for a string.
-    let table = table.splitn(2, '.').map(quote).collect::<Vec<_>>().join(".");
+    let table = table
+        .splitn(2, '.')
+        .map(quote)
+        .collect::<Vec<_>>()
+        .join(".");
     let key = format!("t.{}", quote(key));
     let sql = format!(
-        "SELECT (SELECT min({key}) FROM {table} t), (SELECT max({key}) FROM {table} t), EXISTS (SELECT 1 FROM {table} t WHERE {key} IS NULL)"
+        "SELECT (SELECT min({key}) FROM {table} t), (SELECT max({key}) FROM {table} t), EXISTS \
+         (SELECT 1 FROM {table} t WHERE {key} IS NULL)"
     );
     let (least, greatest, has_null): (Option<i64>, Option<i64>, bool) = db.query_one(&sql, ())?;
     if has_null {
         fail!("the key is NULL in some rows of {table}, which no range would hold");
     }
-    let Some((least, greatest)) = least.zip(greatest) else { return Ok(Vec::new()) };
+    let Some((least, greatest)) = least.zip(greatest) else {
+        return Ok(Vec::new());
+    };
     let least = i128::from(least);
     let span = i128::from(greatest) - least + 1;
     let count = (count as i128).clamp(1, span.min(1 << 20));
@@ -70,7 +88,10 @@ impl<'a> Plan<'a, Slice> {
     ///
     /// The reader goes through the file once to find where records start, so a quoted line break
     /// is never cut. Give it the options that the partitions will have.
-    pub fn slices<T, F: Format<T> + 'a>(mut reader: FileReader<F, T, F::Cursor>, count: usize) -> Self
+    pub fn slices<T, F: Format<T> + 'a>(
+        mut reader: FileReader<F, T, F::Cursor>,
+        count: usize,
+    ) -> Self
     where
         T: 'a,
         F::Cursor: 'a,

@@ -91,15 +91,21 @@ impl StepContext {
     /// Takes the next turn under the rate limit, and returns the wait for it.
     #[inline]
     pub(crate) fn next_turn(&self) -> Option<Duration> {
-        self.identity.commit_state.as_ref().map(|(interval, next)| self.take_turn(*interval, next))
+        self.identity
+            .commit_state
+            .as_ref()
+            .map(|(interval, next)| self.take_turn(*interval, next))
     }
 
     #[cold]
     fn take_turn(&self, interval: Duration, next: &Mutex<Instant>) -> Duration {
-        let (mut next, now) = (next.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let mut next = next.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Instant::now();
         // A turn that is slightly late is made up for, or sleeping too long would lower the rate.
         let turn = (*next).max(now.checked_sub(Duration::from_millis(2)).unwrap_or(now));
         *next = turn + interval;
-        self.identity.stop.real_time(turn.saturating_duration_since(now))
+        self.identity
+            .stop
+            .real_time(turn.saturating_duration_since(now))
     }
 }

@@ -14,30 +14,45 @@ pub(crate) struct Databases {
 
 impl Databases {
     pub fn new(home: Database, dry_run: bool) -> Self {
-        Self { home, dry_run, opened: Mutex::default() }
+        Self {
+            home,
+            dry_run,
+            opened: Mutex::default(),
+        }
     }
 
     /// The database at a location, or the repository's.
     pub fn get(&self, location: Option<&Path>, access: Access) -> Result<Database> {
-        let Some(location) = location else { return Ok(self.home.clone()) };
+        let Some(location) = location else {
+            return Ok(self.home.clone());
+        };
         if location == Path::new(Database::MEMORY) && self.home.to_string() != Database::MEMORY {
             fail!("a step's database can be :memory: only when the repository is too");
         }
         let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
         let serves = |other: &Access| *other == Access::Own || access == Access::Visit;
-        if let Some((.., known)) = opened.iter().find(|(path, other, _)| path == location && serves(other)) {
+        if let Some((.., known)) = opened
+            .iter()
+            .find(|(path, other, _)| path == location && serves(other))
+        {
             return Ok(known.clone());
         }
         let mut database = match self.dry_run {
-            true if access == Access::Own && Database::is_absent(location) => Database::open(Database::MEMORY)?,
+            true if access == Access::Own && Database::is_absent(location) => {
+                Database::open(Database::MEMORY)?
+            }
             true => Database::open_with(location, Access::Visit)?,
             false => Database::open_with(location, access)?,
         };
         // Two dry runs of one database could wait for each other's locks.
         let is_same = |known: &&Database| {
-            known.is_same_as(&database) || self.dry_run && known.backend().identity() == database.backend().identity()
+            known.is_same_as(&database)
+                || self.dry_run && known.backend().identity() == database.backend().identity()
         };
-        let others = opened.iter().filter(|(_, other, _)| serves(other)).map(|(.., known)| known);
+        let others = opened
+            .iter()
+            .filter(|(_, other, _)| serves(other))
+            .map(|(.., known)| known);
         if let Some(same) = others.chain([&self.home]).find(is_same) {
             database = same.clone();
         } else if self.dry_run && access == Access::Own {

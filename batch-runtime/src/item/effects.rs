@@ -16,8 +16,8 @@ pub enum Effects {
     /// The writer takes it back itself, in `undo` and `open`, as the file writers do. Exactly once.
     Staged,
     /// One part can be taken back and another cannot, as in a [`Tee`](crate::Tee) of a table and a
-    /// service. After a failure all is written again, one item per call. The writer itself keeps the
-    /// second part from what it has already accepted, and from a dry run.
+    /// service. After a failure all is written again, one item per call. The writer itself keeps
+    /// the second part from what it has already accepted, and from a dry run.
     Mixed,
     /// It cannot be taken back, but a call that fails has accepted nothing, as with a bulk
     /// endpoint. At least once.
@@ -58,11 +58,17 @@ mod tests {
     fn a_composite_is_mixed_whenever_only_a_part_can_be_undone() {
         const ALL: [Effects; 6] = [None, Database, Staged, Mixed, AllOrNothing, External];
         let has_undoable = |effects: Effects| effects != None && !effects.is_irreversible();
-        for (first, second) in ALL.into_iter().flat_map(|first| ALL.map(|second| (first, second))) {
+        for (first, second) in ALL
+            .into_iter()
+            .flat_map(|first| ALL.map(|second| (first, second)))
+        {
             let both = first.and(second);
             assert_eq!(both, second.and(first));
             assert_eq!(both.can_undo(), first.can_undo() && second.can_undo());
-            assert_eq!(has_undoable(both), has_undoable(first) || has_undoable(second));
+            assert_eq!(
+                has_undoable(both),
+                has_undoable(first) || has_undoable(second)
+            );
             assert_ne!(both, AllOrNothing);
         }
     }

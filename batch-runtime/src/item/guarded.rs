@@ -10,11 +10,18 @@ pub(crate) struct Guarded<W> {
 
 impl<W> Guarded<W> {
     pub fn new(inner: W) -> Self {
-        Self { inner, muted: false }
+        Self {
+            inner,
+            muted: false,
+        }
     }
 
     fn unless_muted(&mut self, call: impl FnOnce(&mut W) -> Result<()>) -> Result<()> {
-        if self.muted { Ok(()) } else { call(&mut self.inner) }
+        if self.muted {
+            Ok(())
+        } else {
+            call(&mut self.inner)
+        }
     }
 }
 
@@ -22,7 +29,11 @@ impl<T, W: Writer<T>> Writer<T> for Guarded<W> {
     type Checkpoint = Option<W::Checkpoint>;
 
     fn effects(&self) -> Effects {
-        if self.muted { Effects::None } else { self.inner.effects() }
+        if self.muted {
+            Effects::None
+        } else {
+            self.inner.effects()
+        }
     }
 
     fn open(&mut self, checkpoint: Option<Self::Checkpoint>, setup: &WriteSetup<'_>) -> Result<()> {
@@ -35,7 +46,9 @@ impl<T, W: Writer<T>> Writer<T> for Guarded<W> {
     }
 
     fn checkpoint(&mut self, flush: bool) -> Result<Self::Checkpoint> {
-        (!self.muted).then(|| self.inner.checkpoint(flush)).transpose()
+        (!self.muted)
+            .then(|| self.inner.checkpoint(flush))
+            .transpose()
     }
 
     fn mark(&mut self) {

@@ -20,7 +20,13 @@ pub struct Origin<'a> {
 impl Default for Origin<'_> {
     #[inline]
     fn default() -> Self {
-        Self { source: None, line: None, text: &[], records: 1, size: 0 }
+        Self {
+            source: None,
+            line: None,
+            text: &[],
+            records: 1,
+            size: 0,
+        }
     }
 }
 

@@ -13,7 +13,11 @@ struct Entry {
 impl Entry {
     #[inline]
     fn plain(index: usize) -> Self {
-        Self { line: 0, text_end: 0, records_end: index as u64 + 1 }
+        Self {
+            line: 0,
+            text_end: 0,
+            records_end: index as u64 + 1,
+        }
     }
 }
 
@@ -36,14 +40,24 @@ impl Origins {
     #[inline(always)]
     pub fn push(&mut self, origin: Origin<'_>, keep_text: bool) {
         if let Some(source) = origin.source
-            && !self.sources.last().is_some_and(|(_, last)| Arc::ptr_eq(last, source))
+            && !self
+                .sources
+                .last()
+                .is_some_and(|(_, last)| Arc::ptr_eq(last, source))
         {
             self.sources.push((self.len, Arc::clone(source)));
         }
         self.records += u64::from(origin.records);
         self.has_groups |= origin.records != 1;
-        if origin.line.is_some() || !origin.text.is_empty() || origin.records != 1 || !self.entries.is_empty() {
-            self.push_entry(origin.line.unwrap_or(0), if keep_text { origin.text } else { &[] });
+        if origin.line.is_some()
+            || !origin.text.is_empty()
+            || origin.records != 1
+            || !self.entries.is_empty()
+        {
+            self.push_entry(
+                origin.line.unwrap_or(0),
+                if keep_text { origin.text } else { &[] },
+            );
         }
         self.len += 1;
     }
@@ -54,12 +68,19 @@ impl Origins {
             self.entries.extend((0..self.len).map(Entry::plain));
         }
         self.text.extend_from_slice(text);
-        self.entries.push(Entry { line, text_end: self.text.len(), records_end: self.records });
+        self.entries.push(Entry {
+            line,
+            text_end: self.text.len(),
+            records_end: self.records,
+        });
     }
 
     #[inline]
     fn entry(&self, index: usize) -> Entry {
-        self.entries.get(index).copied().unwrap_or(Entry::plain(index))
+        self.entries
+            .get(index)
+            .copied()
+            .unwrap_or(Entry::plain(index))
     }
 
     /// The input records before this item in the chunk.
@@ -68,7 +89,9 @@ impl Origins {
         if !self.has_groups {
             return index as u64;
         }
-        index.checked_sub(1).map_or(0, |before| self.entry(before).records_end)
+        index
+            .checked_sub(1)
+            .map_or(0, |before| self.entry(before).records_end)
     }
 
     #[inline]
@@ -81,12 +104,17 @@ impl Origins {
     }
 
     pub fn text(&self, index: usize) -> &[u8] {
-        let start = index.checked_sub(1).map_or(0, |before| self.entry(before).text_end);
+        let start = index
+            .checked_sub(1)
+            .map_or(0, |before| self.entry(before).text_end);
         &self.text[start..self.entry(index).text_end]
     }
 
     pub fn source(&self, index: usize) -> Option<&Arc<Source>> {
-        self.sources.iter().rfind(|(first, _)| *first <= index).map(|(_, source)| source)
+        self.sources
+            .iter()
+            .rfind(|(first, _)| *first <= index)
+            .map(|(_, source)| source)
     }
 
     /// Empties it and keeps its memory.

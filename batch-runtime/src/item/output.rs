@@ -19,13 +19,15 @@ pub(crate) fn series_of(file: &Path) -> Option<PathBuf> {
     let name = file.file_name()?.to_str()?;
     let (stem, rest) = name.rsplit_once('-')?;
     let (number, extensions) = rest.split_at_checked(5)?;
-    let is_numbered =
-        number.bytes().all(|byte| byte.is_ascii_digit()) && extensions.chars().next().is_none_or(|c| c == '.');
+    let is_numbered = number.bytes().all(|byte| byte.is_ascii_digit())
+        && extensions.chars().next().is_none_or(|c| c == '.');
     is_numbered.then(|| file.with_file_name(format!("{stem}-*{extensions}")))
 }
 
 pub(super) fn overlap(first: &Path, second: &Path) -> bool {
-    first == second || series_of(first).as_deref() == Some(second) || series_of(second).as_deref() == Some(first)
+    first == second
+        || series_of(first).as_deref() == Some(second)
+        || series_of(second).as_deref() == Some(first)
 }
 
 /// A writer's sole right to one output, from [`WriteSetup::claim`](crate::WriteSetup::claim).

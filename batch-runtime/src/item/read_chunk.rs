@@ -73,12 +73,16 @@ pub struct ReadChunk<'a, T> {
 
 impl<T> ReadChunk<'_, T> {
     /// A guess at the heap of an item whose reader cannot say.
-    const MIN_ITEM_SIZE: usize = size_of::<Option<T>>() + if std::mem::needs_drop::<T>() { 96 } else { 8 };
+    const MIN_ITEM_SIZE: usize =
+        size_of::<Option<T>>() + if std::mem::needs_drop::<T>() { 96 } else { 8 };
 
-    /// Whether it wants no more records. It still takes the rest of a page that the reader cannot split.
+    /// Whether it wants no more records. It still takes the rest of a page that the reader cannot
+    /// split.
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.is_last || self.origins.records >= self.fill.records as u64 || self.size >= self.fill.bytes
+        self.is_last
+            || self.origins.records >= self.fill.records as u64
+            || self.size >= self.fill.bytes
     }
 
     /// Adds a record: its item, or the error that is its fault.
@@ -94,9 +98,9 @@ impl<T> ReadChunk<'_, T> {
         self.is_last = true;
     }
 
-    /// Fills the chunk for a reader that reads in two halves: `find` adds the next record undecoded,
-    /// or at the end gives false, and `decode` makes its item. The step may then leave the second
-    /// half to a thread that has time for it. The chunk must be empty.
+    /// Fills the chunk for a reader that reads in two halves: `find` adds the next record
+    /// undecoded, or at the end gives false, and `decode` makes its item. The step may then leave
+    /// the second half to a thread that has time for it. The chunk must be empty.
     #[inline]
     pub fn find_each<R: Reader<Item = T>>(
         &mut self,
@@ -133,8 +137,9 @@ impl<T> ReadChunk<'_, T> {
                 Ok(None) => self.end_input(),
                 Ok(Some(item)) => self.push_read(Ok(item), Moved::Yes, reader.origin()),
                 Err(error) => {
-                    let moved =
-                        before.as_ref().map_or(Ok(Moved::Yes), |before| movement(before, &reader.checkpoint()))?;
+                    let moved = before.as_ref().map_or(Ok(Moved::Yes), |before| {
+                        movement(before, &reader.checkpoint())
+                    })?;
                     if before.is_some() && self.errors.is_no_record(&error, moved) {
                         self.position = before.as_ref().map(stored::to_text).transpose()?;
                         return Err(error);

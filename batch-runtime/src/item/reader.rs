@@ -11,7 +11,8 @@ use crate::record::{Storable, stored};
 /// A source of items that can go on from a checkpoint.
 ///
 /// A step calls `open`; for each chunk `read` and `origin` for each record, and then `checkpoint`;
-/// and at the end `close`. After an outage it calls `open` again, with the last checkpoint that committed.
+/// and at the end `close`. After an outage it calls `open` again, with the last checkpoint that
+/// committed.
 ///
 /// ```
 /// use batch_runtime::{ReadSetup, prelude::*};
@@ -48,16 +49,23 @@ pub trait Reader: Send {
     type Checkpoint: Storable;
 
     /// Gets ready to read from the start, or from just after a checkpoint.
-    fn open(&mut self, checkpoint: Option<Self::Checkpoint>, setup: &mut ReadSetup<'_>) -> Result<()>;
+    fn open(
+        &mut self,
+        checkpoint: Option<Self::Checkpoint>,
+        setup: &mut ReadSetup<'_>,
+    ) -> Result<()>;
 
     /// The next item, or `None` at the end. After an error that is one record's fault, the next
-    /// call must go on with the record after it; mark any other error [`fatal`](crate::Error::fatal).
+    /// call must go on with the record after it; mark any other error
+    /// [`fatal`](crate::Error::fatal).
     ///
-    /// An [outage](crate::Transient::outage), or a transient error that leaves the checkpoint where it was, is no record. If the step retries
-    /// such errors, it opens the reader again at that checkpoint.
+    /// An [outage](crate::Transient::outage), or a transient error that leaves the checkpoint where
+    /// it was, is no record. If the step retries such errors, it opens the reader again at that
+    /// checkpoint.
     fn read(&mut self) -> Result<Option<Self::Item>>;
 
-    /// The position after everything read so far. A step that skips or retries asks before each `read`.
+    /// The position after everything read so far. A step that skips or retries asks before each
+    /// `read`.
     fn checkpoint(&mut self) -> Self::Checkpoint;
 
     /// Names the input. A restart of a half-done step is refused if this has changed.
@@ -154,11 +162,20 @@ impl ReadSetup<'_> {
         self.remember_as(&format!("#{}", self.remembered.calls), make)
     }
 
-    /// As [`remember`](Self::remember), under a name, for a reader that may be one of several inside another.
-    pub fn remember_as<T: Storable>(&mut self, name: &str, make: impl FnOnce() -> Result<T>) -> Result<T> {
-        let Remembered { values, unnamed, .. } = &mut self.remembered;
+    /// As [`remember`](Self::remember), under a name, for a reader that may be one of several
+    /// inside another.
+    pub fn remember_as<T: Storable>(
+        &mut self,
+        name: &str,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let Remembered {
+            values, unnamed, ..
+        } = &mut self.remembered;
         if !values.contains_key(name) {
-            let text = unnamed.take().map_or_else(|| stored::to_text(&make()?), Ok)?;
+            let text = unnamed
+                .take()
+                .map_or_else(|| stored::to_text(&make()?), Ok)?;
             values.insert(name.to_owned(), text);
         }
         stored::from_text(&values[name])
@@ -166,16 +183,23 @@ impl ReadSetup<'_> {
 
     /// The least of the lengths that the step's iterators had at its first start.
     pub(crate) fn remember_length(&mut self, length: usize) -> Result<usize> {
-        let stored = self.remembered.values.entry("length".to_owned()).or_insert_with(|| length.to_string());
+        let stored = self
+            .remembered
+            .values
+            .entry("length".to_owned())
+            .or_insert_with(|| length.to_string());
         if self.already_read == 0 {
             *stored = length.min(stored.parse()?).to_string();
         }
         Ok(stored.parse()?)
     }
 
-    /// The last checkpoint of this step in the job's latest completed instance that asked for the same `series`.
+    /// The last checkpoint of this step in the job's latest completed instance that asked for the
+    /// same `series`.
     pub fn previous_checkpoint<T: Storable>(&self, series: &str) -> Result<Option<T>> {
-        (self.previous)(series)?.map(|text| stored::from_text(&text)).transpose()
+        (self.previous)(series)?
+            .map(|text| stored::from_text(&text))
+            .transpose()
     }
 }
 
@@ -188,8 +212,8 @@ pub(crate) struct Remembered {
     pub calls: u32,
 }
 
-/// What a reader of one slice tells the reader of groups around it. A group that crosses the end
-/// of a slice belongs to that slice, so the first reads on, and the next passes over its first group.
+/// What a reader of one slice tells the reader of groups around it. A group that crosses the end of
+/// a slice belongs to that slice, so the first reads on, and the next passes over its first group.
 #[derive(Default)]
 pub(crate) struct SliceOverlap {
     pub is_sliced: AtomicBool,

@@ -57,12 +57,17 @@ pub trait Writer<T> {
     /// Writes some or all of a chunk's items.
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()>;
 
-    /// Called before each commit. With `flush`, what was written must be on the disk when it returns.
+    /// Called before each commit. With `flush`, what was written must be on the disk when it
+    /// returns.
     fn checkpoint(&mut self, flush: bool) -> Result<Self::Checkpoint>;
 
     /// Gets ready to write from the start, or goes back to a checkpoint. It is called again when
     /// a whole chunk has to be written anew.
-    fn open(&mut self, _checkpoint: Option<Self::Checkpoint>, _setup: &WriteSetup<'_>) -> Result<()> {
+    fn open(
+        &mut self,
+        _checkpoint: Option<Self::Checkpoint>,
+        _setup: &WriteSetup<'_>,
+    ) -> Result<()> {
         Ok(())
     }
 
@@ -77,14 +82,15 @@ pub trait Writer<T> {
         Ok(())
     }
 
-    /// Makes the output visible. It may follow `open` alone: after a kill, and for a partition, whose
-    /// output the launching process publishes once all partitions have ended and passed their check.
+    /// Makes the output visible. It may follow `open` alone: after a kill, and for a partition,
+    /// whose output the launching process publishes once all partitions have ended and passed their
+    /// check.
     fn publish(&mut self) -> Result<()> {
         Ok(())
     }
 
-    /// Called when the step fails or stops, to let go of what the writer holds. What its checkpoints
-    /// describe must stay, since a restart goes on from there.
+    /// Called when the step fails or stops, to let go of what the writer holds. What its
+    /// checkpoints describe must stay, since a restart goes on from there.
     fn abort(&mut self) {}
 
     /// Names the target. A restart of a half-done step is refused if this has changed.
@@ -120,7 +126,11 @@ pub struct Chunk<'a> {
 }
 
 impl<'a> Chunk<'a> {
-    pub(crate) fn new(db: &'a Db, context: &'a StepContext, origin_of: &'a dyn Fn(usize) -> (u64, usize)) -> Self {
+    pub(crate) fn new(
+        db: &'a Db,
+        context: &'a StepContext,
+        origin_of: &'a dyn Fn(usize) -> (u64, usize),
+    ) -> Self {
         Self {
             db,
             context,
@@ -152,15 +162,23 @@ impl<'a> Chunk<'a> {
         }
     }
 
-    /// Lends the chunk to an inner writer that is given `items[part]`. Its blame is passed on, and an item
-    /// that it leaves out fails the call, so that the writers beside it drop that item too.
-    pub fn for_part(&mut self, part: Range<usize>, write: impl FnOnce(&mut Chunk<'_>) -> Result<()>) -> Result<()> {
+    /// Lends the chunk to an inner writer that is given `items[part]`. Its blame is passed on, and
+    /// an item that it leaves out fails the call, so that the writers beside it drop that item too.
+    pub fn for_part(
+        &mut self,
+        part: Range<usize>,
+        write: impl FnOnce(&mut Chunk<'_>) -> Result<()>,
+    ) -> Result<()> {
         let origin_of = self.origin_of;
         let origin_of = &|index| origin_of(part.start + index);
         let mut inner = Chunk::new(self.db, self.context, origin_of);
         let written = write(&mut inner);
-        self.has_used_db.set(self.has_used_db.get() || inner.has_used_db.get());
-        let (blamed, error) = match (written, inner.omitted.into_iter().min_by_key(|(index, _)| *index)) {
+        self.has_used_db
+            .set(self.has_used_db.get() || inner.has_used_db.get());
+        let (blamed, error) = match (
+            written,
+            inner.omitted.into_iter().min_by_key(|(index, _)| *index),
+        ) {
             (Err(error), _) => (inner.blamed, error),
             (Ok(()), Some((index, error))) => (Some(index), error),
             (Ok(()), None) => return Ok(()),
@@ -200,19 +218,27 @@ impl WriteSetup<'_> {
     pub fn claim(&self, path: &Path) -> Result<OutputClaim> {
         let path = disk::resolve(path);
         let mut claimed = self.claimed.borrow_mut();
-        if claimed.iter().any(|other| super::output::overlap(other, &path)) {
+        if claimed
+            .iter()
+            .any(|other| super::output::overlap(other, &path))
+        {
             fail!(
-                "two outputs of this step go to {}, and one would replace the other; give each its own",
+                "two outputs of this step go to {}, and one would replace the other; give each its \
+                 own",
                 path.display()
             );
         }
         self.outputs.claim(&path)?;
         claimed.push(path.clone());
-        Ok(OutputClaim { registry: Arc::clone(&self.outputs), path: path.into() })
+        Ok(OutputClaim {
+            registry: Arc::clone(&self.outputs),
+            path: path.into(),
+        })
     }
 
     /// Which start of the step this is, from 1. A run that has been taken over may still be alive,
-    /// so put this in the name of what you stage, and never write to what an earlier start has open.
+    /// so put this in the name of what you stage, and never write to what an earlier start has
+    /// open.
     pub fn generation(&self) -> u32 {
         self.context.identity.generation
     }
@@ -238,7 +264,8 @@ impl WriteSetup<'_> {
     }
 }
 
-/// A step's counts, in input records and over all runs of its instance: `read = written + filtered + skipped`.
+/// A step's counts, in input records and over all runs of its instance:
+/// `read = written + filtered + skipped`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     /// Records taken from the input, bad ones included.
@@ -276,11 +303,14 @@ impl Summary<'_> {
 
     /// The step's `#[state]`.
     pub fn state<S: Any>(&self) -> Result<&S> {
-        self.state.downcast_ref().with_context(|| format!("the step's #[state] is not a `{}`", type_name::<S>()))
+        self.state
+            .downcast_ref()
+            .with_context(|| format!("the step's #[state] is not a `{}`", type_name::<S>()))
     }
 }
 
-/// An output does not hold what its checkpoint says. The step tries its last flushed checkpoint next.
+/// An output does not hold what its checkpoint says. The step tries its last flushed checkpoint
+/// next.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct TailLost(pub String);

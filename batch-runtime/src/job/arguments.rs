@@ -17,9 +17,15 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub fn bind(specs: &[ParamSpec], given: &Parameters) -> Result<Self, String> {
-        if let Some(name) = given.keys().find(|name| specs.iter().all(|spec| spec.name != **name)) {
+        if let Some(name) = given
+            .keys()
+            .find(|name| specs.iter().all(|spec| spec.name != **name))
+        {
             let known: Vec<&str> = specs.iter().map(|spec| spec.name.as_str()).collect();
-            return Err(format!("the job has no parameter `{name}`; it has: {}", known.join(", ")));
+            return Err(format!(
+                "the job has no parameter `{name}`; it has: {}",
+                known.join(", ")
+            ));
         }
         let mut arguments = Self::default();
         for spec in specs {
@@ -27,12 +33,19 @@ impl Arguments {
             if spec.secret_variable.is_some() {
                 values.iter().for_each(|value| arguments.secrets.add(value));
             } else if !values.is_empty() {
-                values.iter().for_each(|value| arguments.secrets.add_passwords_of(value));
+                values
+                    .iter()
+                    .for_each(|value| arguments.secrets.add_passwords_of(value));
                 // A URL's password is not stored, and so is no part of the identity either.
-                let stored: Vec<String> = values.iter().map(|value| value_without_passwords(value)).collect();
+                let stored: Vec<String> = values
+                    .iter()
+                    .map(|value| value_without_passwords(value))
+                    .collect();
                 if spec.identifying {
                     let is_given = given.get(&spec.name).is_some_and(|given| !given.is_empty());
-                    arguments.identifying.push(identifying(spec, &stored, is_given));
+                    arguments
+                        .identifying
+                        .push(identifying(spec, &stored, is_given));
                 }
                 arguments.stored.insert(spec.name.clone(), stored);
             }
@@ -42,18 +55,26 @@ impl Arguments {
     }
 
     pub fn get<T: ParamValue>(&self, name: &str) -> Result<Vec<T>> {
-        let values =
-            self.all.get(&name.replace('-', "_")).with_context(|| format!("the job declares no parameter `{name}`"))?;
+        let values = self
+            .all
+            .get(&name.replace('-', "_"))
+            .with_context(|| format!("the job declares no parameter `{name}`"))?;
         values
             .iter()
-            .map(|text| T::parse(text).map_err(|why| Error::msg(why).context(format_args!("parameter `{name}`"))))
+            .map(|text| {
+                T::parse(text)
+                    .map_err(|why| Error::msg(why).context(format_args!("parameter `{name}`")))
+            })
             .collect()
     }
 }
 
 fn identifying(spec: &ParamSpec, values: &[String], is_given: bool) -> Identifying {
     let resolved = |value: &String| match spec.is_path && Path::new(value).is_absolute() {
-        true => disk::resolve(Path::new(value)).into_os_string().into_string().unwrap_or_else(|_| value.clone()),
+        true => disk::resolve(Path::new(value))
+            .into_os_string()
+            .into_string()
+            .unwrap_or_else(|_| value.clone()),
         false => value.clone(),
     };
     let default = spec.default.as_ref().and_then(|_| spec.values(None).ok());
@@ -62,7 +83,12 @@ fn identifying(spec: &ParamSpec, values: &[String], is_given: bool) -> Identifyi
         values: values.to_vec(),
         resolved: values.iter().map(resolved).collect(),
         is_off: spec.kind == ParamKind::Switch && values == ["false"],
-        default: default.map(|default| default.iter().map(|value| value_without_passwords(value)).collect()),
+        default: default.map(|default| {
+            default
+                .iter()
+                .map(|value| value_without_passwords(value))
+                .collect()
+        }),
         is_left_to_fixed_default: !is_given && spec.is_default_fixed && spec.default.is_some(),
     }
 }

@@ -38,7 +38,10 @@ pub struct JobDefinition {
 
 impl JobDefinition {
     /// A job without parameters.
-    pub fn new(name: impl Into<String>, body: impl Fn(&Job) -> Result<()> + Send + Sync + 'static) -> Self {
+    pub fn new(
+        name: impl Into<String>,
+        body: impl Fn(&Job) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
         Self {
             name: name.into(),
             about: String::new(),
@@ -53,7 +56,10 @@ impl JobDefinition {
 
     /// Says what the job does, in the command line's help and the dashboard.
     pub fn about(self, about: impl Into<String>) -> Self {
-        Self { about: about.into(), ..self }
+        Self {
+            about: about.into(),
+            ..self
+        }
     }
 
     /// Adds a parameter.
@@ -64,12 +70,18 @@ impl JobDefinition {
 
     /// With `false`, an instance that failed or stopped may not be launched again. Default `true`.
     pub fn restartable(self, restartable: bool) -> Self {
-        Self { restartable, ..self }
+        Self {
+            restartable,
+            ..self
+        }
     }
 
     /// A worker runs partitions only for an execution of the same version.
     pub fn version(self, version: impl Into<String>) -> Self {
-        Self { version: Some(version.into()), ..self }
+        Self {
+            version: Some(version.into()),
+            ..self
+        }
     }
 
     /// Adds a listener for the job and all its steps.
@@ -81,13 +93,17 @@ impl JobDefinition {
     /// Names the job's steps, besides the program's `#[step]` functions. A setting for any other
     /// step is then refused before the job starts, and not only reported after it.
     pub fn steps(mut self, names: &[&str]) -> Self {
-        self.step_names.get_or_insert_default().extend(names.iter().map(|name| (*name).to_owned()));
+        self.step_names
+            .get_or_insert_default()
+            .extend(names.iter().map(|name| (*name).to_owned()));
         self
     }
 
     /// Whether a request's parameters are valid for this job.
     pub fn check(&self, request: &super::JobRequest) -> Result<(), LaunchError> {
-        super::Arguments::bind(&self.params, &request.parameters).map(drop).map_err(LaunchError::InvalidParameters)
+        super::Arguments::bind(&self.params, &request.parameters)
+            .map(drop)
+            .map_err(LaunchError::InvalidParameters)
     }
 
     /// The job's name.
@@ -108,6 +124,9 @@ impl JobDefinition {
 
 impl fmt::Debug for JobDefinition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("JobDefinition").field("name", &self.name).field("params", &self.params).finish_non_exhaustive()
+        f.debug_struct("JobDefinition")
+            .field("name", &self.name)
+            .field("params", &self.params)
+            .finish_non_exhaustive()
     }
 }

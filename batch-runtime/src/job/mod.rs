@@ -43,13 +43,21 @@ struct RunState {
 impl Job {
     pub(crate) fn new(mut environment: Environment, arguments: Arguments) -> Self {
         let values = arguments.stored.values().flatten();
-        environment.files = values.filter(|value| Path::new(value).is_absolute()).cloned().collect();
-        Self { environment, arguments, run_state: Mutex::default() }
+        environment.files = values
+            .filter(|value| Path::new(value).is_absolute())
+            .cloned()
+            .collect();
+        Self {
+            environment,
+            arguments,
+            run_state: Mutex::default(),
+        }
     }
 
     /// Runs a step, or returns its stored result if an earlier run of this instance completed it.
     ///
-    /// If it fails, so does the job, even if the body goes on to other steps; a restart tries it again.
+    /// If it fails, so does the job, even if the body goes on to other steps; a restart tries it
+    /// again.
     pub fn run<S: Step>(&self, step: S) -> Result<S::Output> {
         self.run_step(step, false)?.map_err(Error::from)
     }
@@ -64,7 +72,8 @@ impl Job {
 
     /// Runs two branches side by side, and waits for both. Nest it for more.
     ///
-    /// If one fails the other still runs to its end, and a restart repeats only what did not complete.
+    /// If one fails the other still runs to its end, and a restart repeats only what did not
+    /// complete.
     pub fn split<A: Send, B: Send>(
         &self,
         first: impl FnOnce() -> Result<A> + Send,
@@ -73,9 +82,12 @@ impl Job {
         let span = tracing::Span::current();
         self.environment.earlier_work.in_any_order(|| {
             thread::scope(|scope| {
-                let second = thread::Builder::new().spawn_scoped(scope, || span.in_scope(|| Failure::catch(second)))?;
+                let second = thread::Builder::new()
+                    .spawn_scoped(scope, || span.in_scope(|| Failure::catch(second)))?;
                 let first = Failure::catch(first);
-                let second = second.join().unwrap_or_else(|panic| Err(Failure::from_panic(&*panic).into()));
+                let second = second
+                    .join()
+                    .unwrap_or_else(|panic| Err(Failure::from_panic(&*panic).into()));
                 Ok((first?, second?))
             })
         })
@@ -84,7 +96,9 @@ impl Job {
     /// Registers steps to run only if the job fails, after its body has returned. They run again
     /// for each execution that fails, and not after a stop.
     pub fn on_failure<T>(&self, handler: impl FnOnce(&Job, &Error) -> Result<T> + Send + 'static) {
-        self.run_state().handlers.push(Box::new(|job, error| handler(job, error).map(drop)));
+        self.run_state()
+            .handlers
+            .push(Box::new(|job, error| handler(job, error).map(drop)));
     }
 
     /// Stops the job here, to be resumed later: `return job.stop()`. A restart comes here again
@@ -104,8 +118,12 @@ impl Job {
             limit: 1,
             ..Default::default()
         };
-        let has_paused =
-            self.environment.repository.executions(&stops)?.first().is_some_and(|stopped| stopped.id >= first_here);
+        let has_paused = self
+            .environment
+            .repository
+            .executions(&stops)?
+            .first()
+            .is_some_and(|stopped| stopped.id >= first_here);
         if has_paused { Ok(()) } else { self.stop() }
     }
 
@@ -125,7 +143,8 @@ impl Job {
 
     /// The value of a parameter that is required, has a default, or is a switch.
     pub fn parameter<T: ParamValue>(&self, name: &str) -> Result<T> {
-        self.optional_parameter(name)?.with_context(|| format!("the parameter `{name}` has no value"))
+        self.optional_parameter(name)?
+            .with_context(|| format!("the parameter `{name}` has no value"))
     }
 
     /// The value of an optional parameter.
@@ -138,26 +157,41 @@ impl Job {
         self.arguments.get(name)
     }
 
-    fn run_step<S: Step>(&self, mut step: S, tolerate: bool) -> Result<Result<S::Output, StepFailure>> {
-        self.mask_key(step.runnable().options()).map_err(|error| self.record(error))?;
+    fn run_step<S: Step>(
+        &self,
+        mut step: S,
+        tolerate: bool,
+    ) -> Result<Result<S::Output, StepFailure>> {
+        self.mask_key(step.runnable().options())
+            .map_err(|error| self.record(error))?;
         let name = step.runnable().options().full_name();
         let result = self.admit(&name).and_then(|rerun| {
             step.runnable().options().rerun |= rerun;
             match self.environment.run(step.runnable(), tolerate)? {
-                Ended::Completed(checkpoint) => {
-                    step.output(checkpoint.counts, checkpoint.state.as_deref().unwrap_or_default()).map(Ok)
-                }
+                Ended::Completed(checkpoint) => step
+                    .output(
+                        checkpoint.counts,
+                        checkpoint.state.as_deref().unwrap_or_default(),
+                    )
+                    .map(Ok),
                 Ended::Tolerated(failure) => Ok(Err(failure)),
             }
         });
         result.map_err(|error| self.record(error.context(format_args!("step `{name}`"))))
     }
 
-    /// A key may be a URL with its password. An instance of format version 1 keeps the name that it stored.
+    /// A key may be a URL with its password. An instance of format version 1 keeps the name that it
+    /// stored.
     fn mask_key(&self, options: &mut Options) -> Result<()> {
-        let Environment { repository, owner, .. } = &self.environment;
+        let Environment {
+            repository, owner, ..
+        } = &self.environment;
         let masked = options.key.as_ref().map(|key| owner.secrets.mask(key));
-        if masked != options.key && repository.step_record(owner.instance, &options.full_name())?.is_none() {
+        if masked != options.key
+            && repository
+                .step_record(owner.instance, &options.full_name())?
+                .is_none()
+        {
             options.key = masked;
         }
         Ok(())
@@ -165,7 +199,12 @@ impl Job {
 
     /// Checks that a step may start, and says whether it must run even if it has completed before.
     fn admit(&self, name: &str) -> Result<bool> {
-        let Environment { repository, owner, stop, .. } = &self.environment;
+        let Environment {
+            repository,
+            owner,
+            stop,
+            ..
+        } = &self.environment;
         if repository.is_stop_requested(owner.execution)? {
             stop.raise();
         }
@@ -178,8 +217,13 @@ impl Job {
     }
 
     fn record(&self, error: Error) -> Error {
-        let (error, mut run_state) = (Arc::new(error), self.run_state());
-        if run_state.ending.as_ref().is_none_or(|ending| ending.is_stop()) {
+        let error = Arc::new(error);
+        let mut run_state = self.run_state();
+        if run_state
+            .ending
+            .as_ref()
+            .is_none_or(|ending| ending.is_stop())
+        {
             run_state.ending = Some(Arc::clone(&error));
         }
         Error::shared(error)
@@ -190,7 +234,9 @@ impl Job {
         let returned = Failure::catch(|| body(self)).err().map(Arc::new);
         let of_a_step = self.run_state().ending.take();
         let error = match (returned, of_a_step) {
-            (Some(returned), Some(of_a_step)) if returned.is_shared() && returned.is_stop() == of_a_step.is_stop() => {
+            (Some(returned), Some(of_a_step))
+                if returned.is_shared() && returned.is_stop() == of_a_step.is_stop() =>
+            {
                 Some(returned)
             }
             (returned, of_a_step) => of_a_step.or(returned),
@@ -201,7 +247,10 @@ impl Job {
             let handlers = std::mem::take(&mut self.run_state().handlers);
             for handler in handlers {
                 if let Err(another) = Failure::catch(|| handler(self, &error)) {
-                    tracing::warn!(error = self.environment.owner.describe(&another), "a failure handler failed");
+                    tracing::warn!(
+                        error = self.environment.owner.describe(&another),
+                        "a failure handler failed"
+                    );
                 }
             }
         }
@@ -209,7 +258,12 @@ impl Job {
     }
 
     fn check_nothing_is_half_done(&self) -> Result<()> {
-        match self.environment.repository.half_done_steps(&self.environment.owner)?.first() {
+        match self
+            .environment
+            .repository
+            .half_done_steps(&self.environment.owner)?
+            .first()
+        {
             None => Ok(()),
             Some(step) => Err(Error::msg(format_args!(
                 "an earlier run left step `{step}` half done, and the job no longer reaches it; \
@@ -220,12 +274,19 @@ impl Job {
     }
 
     fn run_state(&self) -> MutexGuard<'_, RunState> {
-        self.run_state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.run_state
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl fmt::Debug for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Job({}, execution {})", self.environment.owner.job, self.execution_id())
+        write!(
+            f,
+            "Job({}, execution {})",
+            self.environment.owner.job,
+            self.execution_id()
+        )
     }
 }

@@ -100,14 +100,27 @@ impl ParamSpec {
 
     pub(super) fn values(&self, given: Option<&Vec<String>>) -> Result<Vec<String>, String> {
         let from_environment = || std::env::var(self.secret_variable.as_ref()?).ok();
-        let fallback = || from_environment().or_else(|| self.default.clone()).into_iter().collect();
-        let values: Vec<String> = given.filter(|given| !given.is_empty()).cloned().unwrap_or_else(fallback);
+        let fallback = || {
+            from_environment()
+                .or_else(|| self.default.clone())
+                .into_iter()
+                .collect()
+        };
+        let values: Vec<String> = given
+            .filter(|given| !given.is_empty())
+            .cloned()
+            .unwrap_or_else(fallback);
         let flag = self.flag();
         match (values.len(), self.kind, &self.secret_variable) {
             (0, ParamKind::Required, Some(variable)) => {
-                return Err(format!("the secret `{}` is missing; set {variable} in the environment", self.name));
+                return Err(format!(
+                    "the secret `{}` is missing; set {variable} in the environment",
+                    self.name
+                ));
             }
-            (0, ParamKind::Required, None) => return Err(format!("the parameter --{flag} is missing")),
+            (0, ParamKind::Required, None) => {
+                return Err(format!("the parameter --{flag} is missing"));
+            }
             (2.., ParamKind::Required | ParamKind::Optional | ParamKind::Switch, _) => {
                 return Err(format!("--{flag} takes one value"));
             }
@@ -115,16 +128,23 @@ impl ParamSpec {
         }
         if values.iter().any(|value| has_hidden_password(value)) {
             return Err(format!(
-                "the password in --{flag} was not stored; launch the job with its own command, or leave the password to PGPASSWORD or a secret"
+                "the password in --{flag} was not stored; launch the job with its own command, or \
+                 leave the password to PGPASSWORD or a secret"
             ));
         }
         let refine = |text: String| {
-            self.refinements.iter().try_fold(text.clone(), |text, refine| refine(text)).map_err(|why| {
-                match &self.secret_variable {
-                    Some(variable) => format!("{variable} does not hold a valid {}", self.type_name),
-                    None => format!("{:?} is not valid for --{flag}: {why}", value_without_passwords(&text)),
-                }
-            })
+            self.refinements
+                .iter()
+                .try_fold(text.clone(), |text, refine| refine(text))
+                .map_err(|why| match &self.secret_variable {
+                    Some(variable) => {
+                        format!("{variable} does not hold a valid {}", self.type_name)
+                    }
+                    None => format!(
+                        "{:?} is not valid for --{flag}: {why}",
+                        value_without_passwords(&text)
+                    ),
+                })
         };
         values.into_iter().map(refine).collect()
     }
@@ -143,13 +163,21 @@ pub struct Param<T = ()>(ParamSpec, PhantomData<fn() -> T>);
 impl Param {
     /// A required, identifying parameter. A `bool` is a switch, and a `PathBuf` is made absolute.
     pub fn new<T: ParamValue>(name: &str) -> Param<T> {
-        let (is_path, is_switch) =
-            (TypeId::of::<T>() == TypeId::of::<PathBuf>(), TypeId::of::<T>() == TypeId::of::<bool>());
+        let is_path = TypeId::of::<T>() == TypeId::of::<PathBuf>();
+        let is_switch = TypeId::of::<T>() == TypeId::of::<bool>();
         let spec = ParamSpec {
             name: name.replace('-', "_"),
             help: String::new(),
-            type_name: type_name::<T>().split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or_default(),
-            kind: if is_switch { ParamKind::Switch } else { ParamKind::Required },
+            type_name: type_name::<T>()
+                .split('<')
+                .next()
+                .and_then(|path| path.rsplit("::").next())
+                .unwrap_or_default(),
+            kind: if is_switch {
+                ParamKind::Switch
+            } else {
+                ParamKind::Required
+            },
             default: is_switch.then(|| false.to_string()),
             identifying: true,
             secret_variable: None,
@@ -157,18 +185,31 @@ impl Param {
             is_path,
             refinements: Vec::new(),
         };
-        Param(spec, PhantomData)
-            .refine(move |text| if is_path { absolute(&text) } else { T::parse(&text).map(|_| text) })
+        Param(spec, PhantomData).refine(move |text| {
+            if is_path {
+                absolute(&text)
+            } else {
+                T::parse(&text).map(|_| text)
+            }
+        })
     }
 }
 
 impl<T: ParamValue> Param<T> {
     /// Refuses a value that fails this test, before the job starts.
-    pub fn validate<E: Display>(self, test: impl Fn(&T) -> Result<(), E> + Send + Sync + 'static) -> Self {
-        self.refine(move |text| test(&T::parse(&text)?).map(|()| text).map_err(|why| why.to_string()))
+    pub fn validate<E: Display>(
+        self,
+        test: impl Fn(&T) -> Result<(), E> + Send + Sync + 'static,
+    ) -> Self {
+        self.refine(move |text| {
+            test(&T::parse(&text)?)
+                .map(|()| text)
+                .map_err(|why| why.to_string())
+        })
     }
 
-    /// Stores each value as it prints, so that `007` and `7` are one instance. `#[job]` does this where the type allows.
+    /// Stores each value as it prints, so that `007` and `7` are one instance. `#[job]` does this
+    /// where the type allows.
     pub fn normalized(self) -> Self
     where
         T: Display + PartialEq,
@@ -176,7 +217,11 @@ impl<T: ParamValue> Param<T> {
         self.refine(|text| {
             let value = T::parse(&text)?;
             let printed = value.to_string();
-            Ok(if T::parse(&printed).is_ok_and(|again| again == value) { printed } else { text })
+            Ok(if T::parse(&printed).is_ok_and(|again| again == value) {
+                printed
+            } else {
+                text
+            })
         })
     }
 }
@@ -190,17 +235,20 @@ impl<T> Param<T> {
 
     /// Lets it be left out.
     pub fn optional(mut self) -> Self {
-        (self.0.kind, self.0.default) = (ParamKind::Optional, None);
+        self.0.kind = ParamKind::Optional;
+        self.0.default = None;
         self
     }
 
     /// Lets it be given any number of times.
     pub fn list(mut self) -> Self {
-        (self.0.kind, self.0.default) = (ParamKind::List, None);
+        self.0.kind = ParamKind::List;
+        self.0.default = None;
         self
     }
 
-    /// Its value when none is given, as it would be typed. It may differ between launches, as today's date does.
+    /// Its value when none is given, as it would be typed. It may differ between launches, as
+    /// today's date does.
     pub fn default(mut self, value: impl Display) -> Self {
         // A secret has none, since a default is shown in the help.
         self.0.default = self.0.secret_variable.is_none().then(|| value.to_string());
@@ -223,7 +271,8 @@ impl<T> Param<T> {
         self
     }
 
-    /// Takes it from the environment variable `BATCH_<NAME>`. It never identifies, and is never stored or shown.
+    /// Takes it from the environment variable `BATCH_<NAME>`. It never identifies, and is never
+    /// stored or shown.
     pub fn secret(self) -> Self {
         let variable = format!("BATCH_{}", self.0.name.to_uppercase());
         self.secret_from(variable)
@@ -231,11 +280,16 @@ impl<T> Param<T> {
 
     /// As [`secret`](Self::secret), from this variable.
     pub fn secret_from(mut self, variable: impl Into<String>) -> Self {
-        (self.0.secret_variable, self.0.identifying, self.0.default) = (Some(variable.into()), false, None);
+        self.0.secret_variable = Some(variable.into());
+        self.0.identifying = false;
+        self.0.default = None;
         self
     }
 
-    fn refine(mut self, refinement: impl Fn(String) -> Result<String, String> + Send + Sync + 'static) -> Self {
+    fn refine(
+        mut self,
+        refinement: impl Fn(String) -> Result<String, String> + Send + Sync + 'static,
+    ) -> Self {
         self.0.refinements.push(Arc::new(refinement));
         self
     }
@@ -254,14 +308,23 @@ fn absolute(text: &str) -> Result<String, String> {
     }
     disk::refuse_url(Path::new(text)).map_err(|error| error.to_string())?;
     let mut path = PathBuf::new();
-    for component in std::path::absolute(Path::new(text)).map_err(|error| error.to_string())?.components() {
+    for component in std::path::absolute(Path::new(text))
+        .map_err(|error| error.to_string())?
+        .components()
+    {
         if component == Component::ParentDir {
             // The parent of a link is its target's parent.
-            path = if path.is_symlink() { path.canonicalize().unwrap_or(path) } else { path };
+            path = if path.is_symlink() {
+                path.canonicalize().unwrap_or(path)
+            } else {
+                path
+            };
             path.pop();
         } else {
             path.push(component);
         }
     }
-    path.into_os_string().into_string().map_err(|_| "the full path is not valid Unicode".to_owned())
+    path.into_os_string()
+        .into_string()
+        .map_err(|_| "the full path is not valid Unicode".to_owned())
 }

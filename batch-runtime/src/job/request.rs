@@ -5,7 +5,8 @@ use super::JobDefinition;
 use crate::repository::{LaunchError, Parameters, Target};
 use crate::step::Settings;
 
-/// A job to launch, with its parameters. `#[job]` generates a typed way to make one, `name::request(..)`.
+/// A job to launch, with its parameters. `#[job]` generates a typed way to make one,
+/// `name::request(..)`.
 #[derive(Clone)]
 #[must_use = "a request does nothing until it is given to a `JobLauncher`"]
 pub struct JobRequest {
@@ -32,12 +33,18 @@ impl JobRequest {
 
     /// This job, registered or not.
     pub fn of(definition: JobDefinition) -> Self {
-        Self { definition: Some(definition.clone()), ..Self::new(definition.name()) }
+        Self {
+            definition: Some(definition.clone()),
+            ..Self::new(definition.name())
+        }
     }
 
     /// Gives a parameter a value, as it would be typed. For a list, call it for each value.
     pub fn param(mut self, name: &str, value: impl Display) -> Self {
-        self.parameters.entry(name.replace('-', "_")).or_default().push(value.to_string());
+        self.parameters
+            .entry(name.replace('-', "_"))
+            .or_default()
+            .push(value.to_string());
         self
     }
 
@@ -57,15 +64,22 @@ impl JobRequest {
 
     /// Starts afresh, even if an instance with these parameters has completed or could be resumed.
     pub fn new_instance(self) -> Self {
-        Self { target: Target::New, ..self }
+        Self {
+            target: Target::New,
+            ..self
+        }
     }
 
     pub(crate) fn checked_settings(&self) -> Result<Settings, LaunchError> {
         if let Some(name) = &self.unreadable_path {
-            return Err(LaunchError::InvalidParameters(format!("the path given for `{name}` is not valid Unicode")));
+            return Err(LaunchError::InvalidParameters(format!(
+                "the path given for `{name}` is not valid Unicode"
+            )));
         }
         let mut settings = Settings::default();
-        self.settings.iter().try_for_each(|setting| settings.set(setting))?;
+        self.settings
+            .iter()
+            .try_for_each(|setting| settings.set(setting))?;
         Ok(settings)
     }
 }

@@ -27,20 +27,29 @@ pub(super) fn item<T: Serialize + ?Sized>(item: &T, rows: &mut Rows) -> Encoded 
     if RustType::of::<T>().is_unit() {
         return Ok(());
     }
-    item.serialize(Encoder { rows, name: "", whole: true })
+    item.serialize(Encoder {
+        rows,
+        name: "",
+        whole: true,
+    })
 }
 
 #[inline]
 fn field<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) -> Encoded {
     rows.note_rust_type(RustType::of::<T>());
-    match value.serialize(Encoder { rows, name, whole: false }) {
+    match value.serialize(Encoder {
+        rows,
+        name,
+        whole: false,
+    }) {
         Err(EncodeError::Compound) => compound(rows, name, value),
         Err(error) => Err(EncodeError::Other(format!("field `{name}`: {error}"))),
         Ok(()) => Ok(()),
     }
 }
 
-/// A field whose type is JSON is JSON even when it holds a plain string. In a map, such a value is just a column's.
+/// A field whose type is JSON is JSON even when it holds a plain string. In a map, such a value is
+/// just a column's.
 #[inline]
 fn typed_field<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) -> Encoded {
     if RustType::of::<T>().is_json()
@@ -58,7 +67,9 @@ fn typed_field<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) ->
 fn compound<T: Serialize + ?Sized>(rows: &mut Rows, name: &str, value: &T) -> Encoded {
     let json = serde_json::to_string(value).map_err(ser::Error::custom)?;
     if !super::is_finite(value) {
-        return Err(EncodeError::Other(format!("field `{name}` is stored as JSON, which cannot hold NaN or infinity")));
+        return Err(EncodeError::Other(format!(
+            "field `{name}` is stored as JSON, which cannot hold NaN or infinity"
+        )));
     }
     if RustType::of::<T>().is_bytes() {
         let bytes: Vec<u8> = serde_json::from_str(&json).map_err(ser::Error::custom)?;
@@ -100,7 +111,14 @@ impl<'a> Encoder<'a> {
     }
 
     fn parts(self) -> Encoded<Parts<'a>> {
-        if self.whole { Ok(Parts { rows: self.rows, key: String::new() }) } else { Err(EncodeError::Compound) }
+        if self.whole {
+            Ok(Parts {
+                rows: self.rows,
+                key: String::new(),
+            })
+        } else {
+            Err(EncodeError::Compound)
+        }
     }
 }
 
@@ -177,7 +195,11 @@ impl<'a> Serializer for Encoder<'a> {
         self.put(Value::Text(variant))
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &'static str, value: &T) -> Encoded {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        name: &'static str,
+        value: &T,
+    ) -> Encoded {
         if name == row::NAME
             && self.whole
             && let Some(row) = row::take_over()
@@ -220,7 +242,13 @@ impl<'a> Serializer for Encoder<'a> {
         self.parts()
     }
 
-    fn serialize_struct_variant(self, _: &'static str, _: u32, variant: &'static str, _: usize) -> Encoded<Parts<'a>> {
+    fn serialize_struct_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        _: usize,
+    ) -> Encoded<Parts<'a>> {
         self.variant(variant)?.parts()
     }
 

@@ -36,23 +36,36 @@ struct Findings {
 
 impl Fields {
     pub fn of<T: DeserializeOwned>() -> Self {
-        let trial = |keys: &[&str], findings: &Findings| T::deserialize(Trial { keys, findings }).map(drop);
+        let trial =
+            |keys: &[&str], findings: &Findings| T::deserialize(Trial { keys, findings }).map(drop);
         let findings = Findings::default();
         let _ = trial(&[], &findings);
-        Self { names: findings.names.get(), trial }
+        Self {
+            names: findings.names.get(),
+            trial,
+        }
     }
 
     /// How many of the fields this header names.
     pub fn named_in(&self, header: &[String]) -> usize {
-        self.names.iter().filter(|field| header.iter().any(|name| same_name(name, field))).count()
+        self.names
+            .iter()
+            .filter(|field| header.iter().any(|name| same_name(name, field)))
+            .count()
     }
 
     pub fn is_numeric(&self, field: &str) -> bool {
         self.examine(field).numeric.get()
     }
 
-    /// Finds each field's column. `chosen` settles fields by hand; `optional` ones may have none, where the reader has that option.
-    pub fn columns(&self, header: &[String], chosen: &[Column], optional: Option<&[String]>) -> Result<Vec<Column>> {
+    /// Finds each field's column. `chosen` settles fields by hand; `optional` ones may have none,
+    /// where the reader has that option.
+    pub fn columns(
+        &self,
+        header: &[String],
+        chosen: &[Column],
+        optional: Option<&[String]>,
+    ) -> Result<Vec<Column>> {
         let mut columns = chosen.to_vec();
         if let Some(column) = chosen.iter().find(|column| column.index >= header.len()) {
             fail!(
@@ -62,13 +75,23 @@ impl Fields {
                 header.len()
             );
         }
-        let own_names: Vec<&str> = header.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
-        for field in if self.names.is_empty() { &own_names } else { self.names } {
+        let own_names: Vec<&str> = header
+            .iter()
+            .map(|name| name.trim())
+            .filter(|name| !name.is_empty())
+            .collect();
+        for field in if self.names.is_empty() {
+            &own_names
+        } else {
+            self.names
+        } {
             if chosen.iter().any(|column| column.field == *field) {
                 continue;
             }
             let places = |same: fn(&str, &str) -> bool| {
-                (0..header.len()).filter(|&i| same(&header[i], field)).collect::<Vec<_>>()
+                (0..header.len())
+                    .filter(|&i| same(&header[i], field))
+                    .collect::<Vec<_>>()
             };
             let mut found = places(|name, field| name.trim() == field);
             if found.is_empty() {
@@ -78,9 +101,13 @@ impl Fields {
             }
             match found[..] {
                 [] => {}
-                [index] => columns.push(Column { field: (*field).to_owned(), index }),
+                [index] => columns.push(Column {
+                    field: (*field).to_owned(),
+                    index,
+                }),
                 [first, second, ..] => fail!(
-                    "the column `{field}` appears twice, as column {0} and column {1}; choose one with .column({field:?}, {0})",
+                    "the column `{field}` appears twice, as column {0} and column {1}; choose one \
+                     with .column({field:?}, {0})",
                     first + 1,
                     second + 1
                 ),
@@ -94,22 +121,45 @@ impl Fields {
         Ok(columns)
     }
 
-    fn require(&self, present: &[&str], header: &[String], optional: Option<&[String]>) -> Result<()> {
-        let found = || header.iter().take(200).map(|name| format!("`{name:.100}`")).collect::<Vec<_>>().join(", ");
+    fn require(
+        &self,
+        present: &[&str],
+        header: &[String],
+        optional: Option<&[String]>,
+    ) -> Result<()> {
+        let found = || {
+            header
+                .iter()
+                .take(200)
+                .map(|name| format!("`{name:.100}`"))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         match (self.trial)(present, &Findings::default()) {
             Err(DecodeError::Missing(field)) => fail_quoting!(
                 format!("the missing column `{field}`"),
                 "there is no column `{field}`; the columns are {}",
                 found()
             ),
-            Err(error @ DecodeError::Twice(_)) => fail_quoting!(error, "{error}; the columns are {}", found()),
+            Err(error @ DecodeError::Twice(_)) => {
+                fail_quoting!(error, "{error}; the columns are {}", found())
+            }
             _ => {}
         }
-        // Serde would fill an absent `Option` with `None`, and a misspelt header would lose a whole column.
+        // Serde would fill an absent `Option` with `None`, and a misspelt header would lose a whole
+        // column.
         for field in self.names.iter().filter(|field| !present.contains(field)) {
-            let excused = present.iter().copied().chain(optional.into_iter().flatten().map(String::as_str));
-            if self.examine(field).optional.get() && !excused.into_iter().any(|other| self.are_aliases(field, other)) {
-                let fix = optional.map(|_| format!(". If it may be absent, say .optional_columns([{field:?}])"));
+            let excused = present
+                .iter()
+                .copied()
+                .chain(optional.into_iter().flatten().map(String::as_str));
+            if self.examine(field).optional.get()
+                && !excused
+                    .into_iter()
+                    .any(|other| self.are_aliases(field, other))
+            {
+                let fix = optional
+                    .map(|_| format!(". If it may be absent, say .optional_columns([{field:?}])"));
                 fail_quoting!(
                     format!("the missing column `{field}`"),
                     "there is no column `{field}`; the columns are {}{}",
@@ -122,7 +172,11 @@ impl Fields {
     }
 
     fn are_aliases(&self, a: &str, b: &str) -> bool {
-        a == b || matches!((self.trial)(&[a, b], &Findings::default()), Err(DecodeError::Twice(_)))
+        a == b
+            || matches!(
+                (self.trial)(&[a, b], &Findings::default()),
+                Err(DecodeError::Twice(_))
+            )
     }
 
     fn examine(&self, field: &str) -> Findings {
@@ -155,7 +209,11 @@ impl<'de> de::Deserializer<'de> for Trial<'_> {
         visitor.visit_map(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, DecodeError> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -168,11 +226,20 @@ impl<'de> de::Deserializer<'de> for Trial<'_> {
 impl<'de> de::MapAccess<'de> for Trial<'_> {
     type Error = DecodeError;
 
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, DecodeError> {
-        self.keys.split_off_first().map(|key| seed.deserialize(key.into_deserializer())).transpose()
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, DecodeError> {
+        self.keys
+            .split_off_first()
+            .map(|key| seed.deserialize(key.into_deserializer()))
+            .transpose()
     }
 
-    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, DecodeError> {
+    fn next_value_seed<V: DeserializeSeed<'de>>(
+        &mut self,
+        seed: V,
+    ) -> Result<V::Value, DecodeError> {
         seed.deserialize(MadeUp(self.findings))
     }
 }
@@ -183,7 +250,11 @@ struct MadeUp<'a>(&'a Findings);
 
 impl MadeUp<'_> {
     fn text(text: &'static str) -> ValueDecoder<'static, 'static> {
-        ValueDecoder { value: Value::Text(text), options: ParseOptions::exact(), depth: 0 }
+        ValueDecoder {
+            value: Value::Text(text),
+            options: ParseOptions::exact(),
+            depth: 0,
+        }
     }
 }
 
@@ -207,7 +278,12 @@ impl<'de> de::Deserializer<'de> for MadeUp<'_> {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         let wanted = RustType::of::<V::Value>();
         self.0.numeric.set(wanted.is_decimal());
-        Self::text(if wanted.is_date() { "2000-01-01T00:00:00+00:00" } else { "1" }).deserialize_str(visitor)
+        Self::text(if wanted.is_date() {
+            "2000-01-01T00:00:00+00:00"
+        } else {
+            "1"
+        })
+        .deserialize_str(visitor)
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
@@ -216,11 +292,17 @@ impl<'de> de::Deserializer<'de> for MadeUp<'_> {
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         self.0.optional.set(true);
-        self.0.numeric.set(RustType::of::<V::Value>().is_optional_fraction());
+        self.0
+            .numeric
+            .set(RustType::of::<V::Value>().is_optional_fraction());
         visitor.visit_none()
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, DecodeError> {
         visitor.visit_newtype_struct(self)
     }
 

@@ -19,7 +19,10 @@ pub(crate) fn write(value: Value<'_>, out: &mut Vec<u8>) {
 }
 
 /// Appends keys and values as an object.
-pub(crate) fn write_object<'v>(members: impl Iterator<Item = (Value<'v>, Value<'v>)>, out: &mut Vec<u8>) {
+pub(crate) fn write_object<'v>(
+    members: impl Iterator<Item = (Value<'v>, Value<'v>)>,
+    out: &mut Vec<u8>,
+) {
     write_all(*b"{}", members, out, |(key, value), out| {
         key.with_text(|key| write(Value::Text(key), out));
         out.push(b':');
@@ -27,7 +30,12 @@ pub(crate) fn write_object<'v>(members: impl Iterator<Item = (Value<'v>, Value<'
     });
 }
 
-fn write_all<T>(brackets: [u8; 2], parts: impl Iterator<Item = T>, out: &mut Vec<u8>, each: impl Fn(T, &mut Vec<u8>)) {
+fn write_all<T>(
+    brackets: [u8; 2],
+    parts: impl Iterator<Item = T>,
+    out: &mut Vec<u8>,
+    each: impl Fn(T, &mut Vec<u8>),
+) {
     out.push(brackets[0]);
     for (index, part) in parts.enumerate() {
         if index > 0 {
@@ -39,11 +47,18 @@ fn write_all<T>(brackets: [u8; 2], parts: impl Iterator<Item = T>, out: &mut Vec
 }
 
 /// Serializes text as the JSON that it is, if the output is JSON too, and otherwise as a string.
-pub(super) fn serialize_verbatim<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn serialize_verbatim<S: Serializer>(
+    text: &str,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     if RustType::of::<S>().is_json_serializer() {
         // In valid JSON a line break can only be white space.
         let has_breaks = text.contains(['\n', '\r']);
-        let line = if has_breaks { Cow::Owned(text.replace(['\n', '\r'], " ")) } else { Cow::Borrowed(text) };
+        let line = if has_breaks {
+            Cow::Owned(text.replace(['\n', '\r'], " "))
+        } else {
+            Cow::Borrowed(text)
+        };
         if let Ok(raw) = serde_json::from_str::<&RawValue>(&line) {
             return raw.serialize(serializer);
         }

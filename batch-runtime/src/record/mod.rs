@@ -1,4 +1,5 @@
-//! Typed values and rows, and the way between them and a user's type, for every table and file format.
+//! Typed values and rows, and the way between them and a user's type, for every table and file
+//! format.
 
 mod decode;
 mod encode;

@@ -58,7 +58,10 @@ pub struct Rows {
 
 impl Rows {
     pub(crate) fn new(mismatch: Mismatch) -> Self {
-        Self { mismatch, ..Self::default() }
+        Self {
+            mismatch,
+            ..Self::default()
+        }
     }
 
     /// The one row of an item, such as a statement's parameters.
@@ -86,7 +89,8 @@ impl Rows {
 
     /// Whether a column holds exact decimals, which a struct's field presents as text.
     pub(crate) fn holds_decimals(&self, column: usize) -> bool {
-        self.schema.types().get(column) == Some(&DataType::Decimal) || self.schema.rust_type(column).is_any_decimal()
+        self.schema.types().get(column) == Some(&DataType::Decimal)
+            || self.schema.rust_type(column).is_any_decimal()
     }
 
     /// The fields that `skip_serializing_if` has left out of any item so far.
@@ -179,7 +183,10 @@ impl Rows {
         self.has_extra_field = false;
         let encoded = encode::item(item, self);
         let complete = self.seen == self.names().len() || self.mismatch != Mismatch::Refuse;
-        if encoded.is_ok() && complete && (!self.has_extra_field || self.mismatch == Mismatch::Select) {
+        if encoded.is_ok()
+            && complete
+            && (!self.has_extra_field || self.mismatch == Mismatch::Select)
+        {
             self.len += 1;
             self.named = true;
             return Ok(true);
@@ -207,7 +214,10 @@ impl Rows {
         }
         self.values.resize(start);
         filled?;
-        fail!("a row has {count} values for {} columns", self.names().len())
+        fail!(
+            "a row has {count} values for {} columns",
+            self.names().len()
+        )
     }
 
     /// Takes one field of the item being added.
@@ -220,7 +230,9 @@ impl Rows {
         };
         self.seen += 1;
         match place {
-            Some(place) => self.values.set(self.len * self.names().len() + place, value),
+            Some(place) => self
+                .values
+                .set(self.len * self.names().len() + place, value),
             None => self.has_extra_field = true,
         }
     }
@@ -262,7 +274,8 @@ impl Rows {
         Some(place)
     }
 
-    /// Appends the first columns of a row as a line of JSON, the form in which a skipped row is kept.
+    /// Appends the first columns of a row as a line of JSON, the form in which a skipped row is
+    /// kept.
     pub(crate) fn write_json(&self, row: usize, columns: usize, out: &mut Vec<u8>) {
         let values = self.row(row).map(|value| match value {
             // Most programs would round it if it were a number.
@@ -270,7 +283,10 @@ impl Rows {
             Value::Float(number) if !number.is_finite() => Value::Null,
             other => other,
         });
-        json::write_object(self.names()[..columns].iter().map(Value::from).zip(values), out);
+        json::write_object(
+            self.names()[..columns].iter().map(Value::from).zip(values),
+            out,
+        );
         out.push(b'\n');
     }
 }

@@ -24,13 +24,19 @@ impl RustType {
 
     /// The name without a reference or an `Option` around it, and without closing brackets.
     fn bare(self) -> &'static str {
-        self.0.trim_start_matches('&').trim_start_matches("core::option::Option<").trim_end_matches('>')
+        self.0
+            .trim_start_matches('&')
+            .trim_start_matches("core::option::Option<")
+            .trim_end_matches('>')
     }
 
     /// The type of a column that a field of this type fills.
     pub fn data_type(self) -> DataType {
         let name = self.bare();
-        match (name.split("::").next().unwrap_or(name), name.rsplit("::").next().unwrap_or(name)) {
+        match (
+            name.split("::").next().unwrap_or(name),
+            name.rsplit("::").next().unwrap_or(name),
+        ) {
             _ if self.is_bytes() => DataType::Bytes,
             _ if name.starts_with("alloc::vec::Vec<") => DataType::List,
             _ if name.contains("serde_json::") => DataType::Json,
@@ -62,13 +68,17 @@ impl RustType {
 
     pub fn is_bytes(self) -> bool {
         let name = self.0.replace("core::option::Option<", "");
-        matches!(name.trim_start_matches('&').trim_end_matches('>'), "alloc::vec::Vec<u8" | "[u8]")
+        matches!(
+            name.trim_start_matches('&').trim_end_matches('>'),
+            "alloc::vec::Vec<u8" | "[u8]"
+        )
     }
 
     /// Whether it is `serde_json::Value`, perhaps in an `Option`.
     #[inline]
     pub fn is_json(self) -> bool {
-        self.0.ends_with("serde_json::value::Value") || self.0.ends_with("Option<serde_json::value::Value>")
+        self.0.ends_with("serde_json::value::Value")
+            || self.0.ends_with("Option<serde_json::value::Value>")
     }
 
     /// Whether it is serde_json's serializer to text, which takes JSON as it is.
@@ -81,7 +91,8 @@ impl RustType {
     #[inline]
     pub fn is_date(self) -> bool {
         let name = self.0;
-        let is_dated = name.ends_with("Date") || name.ends_with("DateTime") || name.ends_with("Timestamp");
+        let is_dated =
+            name.ends_with("Date") || name.ends_with("DateTime") || name.ends_with("Timestamp");
         is_dated && (name.starts_with("jiff") || name.starts_with("chrono::"))
     }
 
@@ -108,10 +119,13 @@ impl RustType {
 
     /// Whether it is an `Option` of a number that may have a fraction.
     pub fn is_optional_fraction(self) -> bool {
-        ["f32>", "f64>", "Decimal>"].iter().any(|end| self.0.ends_with(end))
+        ["f32>", "f64>", "Decimal>"]
+            .iter()
+            .any(|end| self.0.ends_with(end))
     }
 
-    /// Whether blank text can be a value of this `Option`, as it cannot of a number, a boolean or a date.
+    /// Whether blank text can be a value of this `Option`, as it cannot of a number, a boolean or a
+    /// date.
     #[inline]
     pub fn may_be_blank(self) -> bool {
         const NEVER: [&str; 13] = [

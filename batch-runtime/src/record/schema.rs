@@ -4,8 +4,9 @@ use super::RustType;
 
 /// What a column holds, besides nulls.
 ///
-/// In a column of dates, times or decimals a value may also be [`Text`](super::Value::Text), in ISO 8601 or
-/// plain digits. That is how serde hands over a struct's field, and how a date such as `infinity` travels.
+/// In a column of dates, times or decimals a value may also be [`Text`](super::Value::Text), in ISO
+/// 8601 or plain digits. That is how serde hands over a struct's field, and how a date such as
+/// `infinity` travels.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DataType {
@@ -61,7 +62,11 @@ pub struct Schema {
 impl Schema {
     /// Columns of [unknown](DataType::Unknown) types.
     pub fn untyped(names: Vec<String>) -> Self {
-        Self { types: vec![DataType::Unknown; names.len()], names, rust_types: Vec::new() }
+        Self {
+            types: vec![DataType::Unknown; names.len()],
+            names,
+            rust_types: Vec::new(),
+        }
     }
 
     /// The columns' names. They are empty strings for the parts of a tuple.
@@ -93,7 +98,8 @@ impl Schema {
     }
 
     pub(super) fn push_field(&mut self, name: &str, data_type: DataType, rust_type: RustType) {
-        self.rust_types.resize(self.names.len(), RustType::default());
+        self.rust_types
+            .resize(self.names.len(), RustType::default());
         self.rust_types.push(rust_type);
         self.push(name, data_type);
     }
@@ -111,7 +117,14 @@ impl Schema {
 
 impl<N: Into<String>> FromIterator<(N, DataType)> for Schema {
     fn from_iter<I: IntoIterator<Item = (N, DataType)>>(columns: I) -> Self {
-        let (names, types) = columns.into_iter().map(|(name, data_type)| (name.into(), data_type)).unzip();
-        Self { names, types, rust_types: Vec::new() }
+        let (names, types) = columns
+            .into_iter()
+            .map(|(name, data_type)| (name.into(), data_type))
+            .unzip();
+        Self {
+            names,
+            types,
+            rust_types: Vec::new(),
+        }
     }
 }

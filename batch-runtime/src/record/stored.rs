@@ -1,6 +1,7 @@
 //! The text form of checkpoints, state and step results.
 //!
-//! It is RON, because JSON cannot bring back NaN, infinity, `Some(None)` or a map with compound keys.
+//! It is RON, because JSON cannot bring back NaN, infinity, `Some(None)` or a map with compound
+//! keys.
 
 use std::any::type_name;
 
@@ -20,7 +21,9 @@ pub trait Storable: Serialize + DeserializeOwned {}
 impl<T: Serialize + DeserializeOwned> Storable for T {}
 
 pub(crate) fn to_text<T: Serialize>(value: &T) -> Result<String> {
-    ron::to_string(value).with_context(|| format!("a `{}` cannot be stored", type_name::<T>())).map_err(Error::fatal)
+    ron::to_string(value)
+        .with_context(|| format!("a `{}` cannot be stored", type_name::<T>()))
+        .map_err(Error::fatal)
 }
 
 pub(crate) fn from_text<T: DeserializeOwned>(text: &str) -> Result<T> {

@@ -24,18 +24,30 @@ pub struct Undecoded {
 }
 
 impl Undecoded {
-    /// Adds a row. `value_at` gives the value in a column of the source, and is asked only for those that the item wants.
+    /// Adds a row. `value_at` gives the value in a column of the source, and is asked only for
+    /// those that the item wants.
     #[inline]
     pub fn push_row<'v>(&mut self, decoder: &Arc<Decoder>, value_at: impl Fn(usize) -> Value<'v>) {
         self.start_record(decoder);
-        decoder.columns.iter().for_each(|column| self.values.push(value_at(column.index)));
+        decoder
+            .columns
+            .iter()
+            .for_each(|column| self.values.push(value_at(column.index)));
     }
 
     /// As `push_row`, for values that are all parts of one text.
     #[inline]
-    pub(crate) fn push_parts(&mut self, decoder: &Arc<Decoder>, text: &str, part_at: impl Fn(usize) -> Range<usize>) {
+    pub(crate) fn push_parts(
+        &mut self,
+        decoder: &Arc<Decoder>,
+        text: &str,
+        part_at: impl Fn(usize) -> Range<usize>,
+    ) {
         self.start_record(decoder);
-        self.values.push_parts(text, decoder.columns.iter().map(|column| part_at(column.index)));
+        self.values.push_parts(
+            text,
+            decoder.columns.iter().map(|column| part_at(column.index)),
+        );
     }
 
     /// Adds a row of which `fill` pushes the wanted values. Nothing is added if it fails.
@@ -59,10 +71,15 @@ impl Undecoded {
 
     #[inline]
     fn start_record(&mut self, decoder: &Arc<Decoder>) {
-        if !self.decoders.last().is_some_and(|last| Arc::ptr_eq(last, decoder)) {
+        if !self
+            .decoders
+            .last()
+            .is_some_and(|last| Arc::ptr_eq(last, decoder))
+        {
             self.decoders.push(Arc::clone(decoder));
         }
-        self.records.push((self.decoders.len() - 1, self.values.len()));
+        self.records
+            .push((self.decoders.len() - 1, self.values.len()));
     }
 
     /// Finds one record and decodes it at once.
@@ -110,10 +127,12 @@ impl<'a> Found<'a> {
     ///
     /// # Errors
     ///
-    /// A [`ParseError`](crate::ParseError) for a value that does not fit its field; a fatal error for one with two readings.
+    /// A [`ParseError`](crate::ParseError) for a value that does not fit its field; a fatal error
+    /// for one with two readings.
     #[inline]
     pub fn decode_row<T: DeserializeOwned>(self) -> Result<T> {
-        self.decoder.decode_in_order(|place| self.values.get(self.first + place))
+        self.decoder
+            .decode_in_order(|place| self.values.get(self.first + place))
     }
 
     /// Makes an item of a record from [`push_text`](Undecoded::push_text) that is JSON.
@@ -129,7 +148,11 @@ impl<'a> Found<'a> {
     /// The text of a record from [`push_text`](Undecoded::push_text).
     #[inline]
     pub fn text(self) -> &'a str {
-        if let Value::Text(text) = self.values.get(self.first) { text } else { "" }
+        if let Value::Text(text) = self.values.get(self.first) {
+            text
+        } else {
+            ""
+        }
     }
 
     /// The options of the record's decoder.

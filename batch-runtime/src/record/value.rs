@@ -10,10 +10,11 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{DataType, List, Map, json};
 
-/// One value of a row, borrowed from the [`Row`](crate::Row) or [`Rows`](super::Rows) that holds it.
+/// One value of a row, borrowed from the [`Row`](crate::Row) or [`Rows`](super::Rows) that holds
+/// it.
 ///
-/// It displays as it would stand in a CSV field: null as nothing, dates and times in ISO 8601, bytes
-/// as `\x` and hexadecimal digits, and a list or map as JSON.
+/// It displays as it would stand in a CSV field: null as nothing, dates and times in ISO 8601,
+/// bytes as `\x` and hexadecimal digits, and a list or map as JSON.
 ///
 /// ```
 /// use batch_runtime::connector::Value;
@@ -33,7 +34,8 @@ pub enum Value<'a> {
     BigInt(&'a str),
     /// A floating-point number.
     Float(f64),
-    /// The digits of an exact decimal of any size, such as `-12.50`, or PostgreSQL's `NaN` or `Infinity`.
+    /// The digits of an exact decimal of any size, such as `-12.50`, or PostgreSQL's `NaN` or
+    /// `Infinity`.
     Decimal(&'a str),
     /// A day.
     Date(Date),
@@ -77,10 +79,12 @@ impl Value<'_> {
         }
     }
 
-    /// Calls `take` with the value as it displays. It allocates only for long bytes, lists and maps.
+    /// Calls `take` with the value as it displays. It allocates only for long bytes, lists and
+    /// maps.
     #[inline]
     pub fn with_text<T>(self, take: impl FnOnce(&str) -> T) -> T {
-        if let Self::Text(text) | Self::Decimal(text) | Self::BigInt(text) | Self::Json(text) = self {
+        if let Self::Text(text) | Self::Decimal(text) | Self::BigInt(text) | Self::Json(text) = self
+        {
             return take(text);
         }
         let mut buffer = std::io::Cursor::new([0; 48]);
@@ -96,7 +100,9 @@ impl Value<'_> {
     #[inline]
     pub fn hash_after(self, earlier: u64) -> u64 {
         let hash = |tag: u64, bytes: &[u8]| xxh3_64_with_seed(bytes, earlier.wrapping_add(tag));
-        let day = |date: Date| i64::from(date.year()) * 512 + i64::from(date.month()) * 32 + i64::from(date.day());
+        let day = |date: Date| {
+            i64::from(date.year()) * 512 + i64::from(date.month()) * 32 + i64::from(date.day())
+        };
         let nanos = |time: Time| time.duration_since(Time::MIN).as_nanos();
         match self {
             Self::Null => hash(0, &[]),
@@ -106,17 +112,23 @@ impl Value<'_> {
             Self::BigInt(digits) | Self::Decimal(digits) => hash(4, digits.as_bytes()),
             Self::Date(date) => hash(5, &day(date).to_le_bytes()),
             Self::Time(time) => hash(6, &nanos(time).to_le_bytes()),
-            Self::DateTime(both) => hash(7, &(i128::from(day(both.date())) << 64 | nanos(both.time())).to_le_bytes()),
+            Self::DateTime(both) => hash(
+                7,
+                &(i128::from(day(both.date())) << 64 | nanos(both.time())).to_le_bytes(),
+            ),
             Self::Timestamp(instant) => hash(8, &instant.as_nanosecond().to_le_bytes()),
             Self::Text(text) | Self::Json(text) => hash(9, text.as_bytes()),
             Self::Bytes(bytes) => hash(10, bytes),
             Self::List(list) => {
                 let start = hash(11, &(list.iter().len() as u64).to_le_bytes());
-                list.iter().fold(start, |hash, element| element.hash_after(hash))
+                list.iter()
+                    .fold(start, |hash, element| element.hash_after(hash))
             }
             Self::Map(map) => {
                 let start = hash(12, &(map.iter().len() as u64).to_le_bytes());
-                map.iter().fold(start, |hash, (key, value)| value.hash_after(key.hash_after(hash)))
+                map.iter().fold(start, |hash, (key, value)| {
+                    value.hash_after(key.hash_after(hash))
+                })
             }
         }
     }
@@ -124,7 +136,10 @@ impl Value<'_> {
     /// Whether it is a date, a time or both.
     #[inline]
     pub(crate) fn is_temporal(self) -> bool {
-        matches!(self, Self::Date(_) | Self::Time(_) | Self::DateTime(_) | Self::Timestamp(_))
+        matches!(
+            self,
+            Self::Date(_) | Self::Time(_) | Self::DateTime(_) | Self::Timestamp(_)
+        )
     }
 }
 
@@ -135,7 +150,9 @@ impl fmt::Display for Value<'_> {
             Self::Bool(value) => value.fmt(f),
             Self::Int(value) => f.write_str(itoa::Buffer::new().format(value)),
             Self::Float(value) => f.write_str(zmij::Buffer::new().format(value)),
-            Self::BigInt(text) | Self::Decimal(text) | Self::Text(text) | Self::Json(text) => f.write_str(text),
+            Self::BigInt(text) | Self::Decimal(text) | Self::Text(text) | Self::Json(text) => {
+                f.write_str(text)
+            }
             Self::Date(value) => value.fmt(f),
             Self::Time(value) => value.fmt(f),
             Self::DateTime(value) => value.fmt(f),
@@ -153,7 +170,8 @@ impl fmt::Display for Value<'_> {
     }
 }
 
-/// Dates and times are strings. So are exact numbers and JSON, except in JSON, where they stand as they are.
+/// Dates and times are strings. So are exact numbers and JSON, except in JSON, where they stand as
+/// they are.
 impl Serialize for Value<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match *self {
@@ -162,11 +180,17 @@ impl Serialize for Value<'_> {
             Self::Int(value) => serializer.serialize_i64(value),
             Self::Float(value) => serializer.serialize_f64(value),
             Self::Text(text) => serializer.serialize_str(text),
-            Self::BigInt(text) | Self::Decimal(text) | Self::Json(text) => json::serialize_verbatim(text, serializer),
-            Self::Date(_) | Self::Time(_) | Self::DateTime(_) | Self::Timestamp(_) => serializer.collect_str(self),
+            Self::BigInt(text) | Self::Decimal(text) | Self::Json(text) => {
+                json::serialize_verbatim(text, serializer)
+            }
+            Self::Date(_) | Self::Time(_) | Self::DateTime(_) | Self::Timestamp(_) => {
+                serializer.collect_str(self)
+            }
             Self::Bytes(bytes) => serializer.serialize_bytes(bytes),
             Self::List(list) => serializer.collect_seq(list.iter()),
-            Self::Map(map) => serializer.collect_map(map.iter().map(|(key, value)| (key.to_string(), value))),
+            Self::Map(map) => {
+                serializer.collect_map(map.iter().map(|(key, value)| (key.to_string(), value)))
+            }
         }
     }
 }
@@ -187,7 +211,12 @@ from!(Date => Date, Time => Time, DateTime => DateTime, Timestamp => Timestamp);
 /// Through its digits, or 0.1 would become 0.10000000149011612.
 impl From<f32> for Value<'_> {
     fn from(number: f32) -> Self {
-        Self::Float(zmij::Buffer::new().format(number).parse().unwrap_or(number.into()))
+        Self::Float(
+            zmij::Buffer::new()
+                .format(number)
+                .parse()
+                .unwrap_or(number.into()),
+        )
     }
 }
 
@@ -210,14 +239,27 @@ mod tests {
     #[test]
     fn with_text_gives_what_display_does_at_any_length() {
         let latest = Value::DateTime(DateTime::MAX);
-        for value in [Value::Null, Value::Float(0.1), latest, Value::Bytes(&[7; 23]), Value::Bytes(&[7; 24])] {
+        for value in [
+            Value::Null,
+            Value::Float(0.1),
+            latest,
+            Value::Bytes(&[7; 23]),
+            Value::Bytes(&[7; 24]),
+        ] {
             assert_eq!(value.with_text(str::to_owned), value.to_string());
         }
     }
 
     #[test]
     fn exact_numbers_and_documents_stand_in_json_as_they_are() {
-        let values = [Value::Decimal("1.10"), Value::Decimal("NaN"), Value::Json("{\n\"a\": 1e400}")];
-        assert_eq!(serde_json::to_string(&values).unwrap(), r#"[1.10,"NaN",{ "a": 1e400}]"#);
+        let values = [
+            Value::Decimal("1.10"),
+            Value::Decimal("NaN"),
+            Value::Json("{\n\"a\": 1e400}"),
+        ];
+        assert_eq!(
+            serde_json::to_string(&values).unwrap(),
+            r#"[1.10,"NaN",{ "a": 1e400}]"#
+        );
     }
 }

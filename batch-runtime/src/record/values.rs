@@ -36,7 +36,8 @@ struct Span {
     end: u32,
 }
 
-/// A sequence of values that is being built: those of a row, or the elements of a list or map in it.
+/// A sequence of values that is being built: those of a row, or the elements of a list or map in
+/// it.
 ///
 /// ```
 /// use batch_runtime::connector::{Value, Values};
@@ -112,7 +113,9 @@ impl Values {
 
     /// Roughly the memory in use.
     pub(crate) fn size(&self) -> usize {
-        self.text.len() + self.bytes.len() + (self.cells.len() + self.nested.len()) * size_of::<Cell>()
+        self.text.len()
+            + self.bytes.len()
+            + (self.cells.len() + self.nested.len()) * size_of::<Cell>()
     }
 
     #[inline]
@@ -154,7 +157,8 @@ impl Values {
     pub(super) fn push_parts(&mut self, text: &str, parts: impl Iterator<Item = Range<usize>>) {
         let start = self.text.len();
         self.text.push_str(text);
-        self.cells.extend(parts.map(|part| Cell::Text(start + part.start, start + part.end)));
+        self.cells
+            .extend(parts.map(|part| Cell::Text(start + part.start, start + part.end)));
     }
 
     fn nest<T>(&mut self, fill: impl FnOnce(&mut Self) -> T) -> (Span, T) {
@@ -163,12 +167,19 @@ impl Values {
         // Memory runs out long before 2^32 cells, which are 96 GiB.
         let start = self.nested.len() as u32;
         self.nested.extend(self.cells.drain(first..));
-        (Span { start, end: self.nested.len() as u32 }, outcome)
+        (
+            Span {
+                start,
+                end: self.nested.len() as u32,
+            },
+            outcome,
+        )
     }
 
     #[cold]
     fn store_elements(&mut self, list: List<'_>) -> Span {
-        self.nest(|values| list.iter().for_each(|element| values.push(element))).0
+        self.nest(|values| list.iter().for_each(|element| values.push(element)))
+            .0
     }
 
     #[inline(always)]
@@ -273,7 +284,9 @@ impl<'a> Map<'a> {
 
     /// The value for a key that is this text.
     pub fn get(self, key: &str) -> Option<Value<'a>> {
-        self.iter().find(|(own, _)| *own == Value::Text(key)).map(|(_, value)| value)
+        self.iter()
+            .find(|(own, _)| *own == Value::Text(key))
+            .map(|(_, value)| value)
     }
 }
 
@@ -292,7 +305,9 @@ mod tests {
         let mut first = Values::default();
         first.push_map(|map| {
             map.push(Value::Int(1));
-            map.push_list(|list| [Value::Text("a"), Value::Float(f64::INFINITY)].map(|value| list.push(value)));
+            map.push_list(|list| {
+                [Value::Text("a"), Value::Float(f64::INFINITY)].map(|value| list.push(value))
+            });
         });
         let mut second = Values::default();
         second.push(Value::Text("before"));

@@ -1,4 +1,5 @@
-//! Which instance a launch means, through redeploys that add or remove a parameter and paths that go through links.
+//! Which instance a launch means, through redeploys that add or remove a parameter and paths that
+//! go through links.
 
 use std::path::Path;
 
@@ -9,7 +10,8 @@ use crate::db::Db;
 use crate::disk;
 use crate::error::Result;
 
-/// How many of a job's parameters with a default, the last ones, an instance may have been stored without.
+/// How many of a job's parameters with a default, the last ones, an instance may have been stored
+/// without.
 const MAX_ADDED: usize = 8;
 
 /// One identifying parameter of a launch.
@@ -18,7 +20,8 @@ pub(crate) struct Identifying {
     pub values: Vec<String>,
     /// The values with the links in their paths followed.
     pub resolved: Vec<String>,
-    /// A switch that is off is no part of the identity, so that adding one leaves old instances as they are.
+    /// A switch that is off is no part of the identity, so that adding one leaves old instances as
+    /// they are.
     pub is_off: bool,
     pub default: Option<Vec<String>>,
     pub is_left_to_fixed_default: bool,
@@ -40,32 +43,54 @@ pub(super) struct Instance {
 
 impl Instance {
     fn value_of(&self, name: &str) -> Option<&Vec<String>> {
-        [Some(&self.parameters), self.implied.as_ref(), self.launched_with.as_ref()]
-            .into_iter()
-            .find_map(|parameters| parameters?.get(name))
+        [
+            Some(&self.parameters),
+            self.implied.as_ref(),
+            self.launched_with.as_ref(),
+        ]
+        .into_iter()
+        .find_map(|parameters| parameters?.get(name))
     }
 
-    /// Whether a parameter that may have been left out of the search has the value that the instance had.
+    /// Whether a parameter that may have been left out of the search has the value that the
+    /// instance had.
     fn agrees_with(&self, parameter: &Identifying) -> bool {
         match self.value_of(&parameter.name) {
-            Some(_) if parameter.default.is_none() && self.parameters.contains_key(&parameter.name) => true,
+            Some(_)
+                if parameter.default.is_none() && self.parameters.contains_key(&parameter.name) =>
+            {
+                true
+            }
             Some(known) => *known == parameter.values || *known == parameter.resolved,
             None => parameter.is_off || parameter.default.as_ref() == Some(&parameter.values),
         }
     }
 }
 
-/// The instances that `--new-instance` has not replaced. One that has completed still stands for its
-/// file when a link is pointed at another.
+/// The instances that `--new-instance` has not replaced. One that has completed still stands for
+/// its file when a link is pointed at another.
 const INSTANCES: &str = "SELECT id, identity, status, parameters, implied, defaulted,
         (SELECT parameters FROM @execution WHERE instance_id = i.id ORDER BY id DESC LIMIT 1) AS launched_with
     FROM @instance i WHERE NOT EXISTS (SELECT 1 FROM @instance WHERE identity = i.identity AND id > i.id AND afresh
         AND (i.status <> 'COMPLETED' OR coalesce(resolved, '') = coalesce(i.resolved, '')))";
 
 impl Claim<'_> {
-    fn parameters_where(&self, is_wanted: impl Fn(&Identifying) -> bool, resolved: bool) -> Parameters {
-        let entry = |own: &Identifying| (own.name.clone(), if resolved { &own.resolved } else { &own.values }.clone());
-        self.identifying.iter().filter(|own| is_wanted(own)).map(entry).collect()
+    fn parameters_where(
+        &self,
+        is_wanted: impl Fn(&Identifying) -> bool,
+        resolved: bool,
+    ) -> Parameters {
+        let entry = |own: &Identifying| {
+            (
+                own.name.clone(),
+                if resolved { &own.resolved } else { &own.values }.clone(),
+            )
+        };
+        self.identifying
+            .iter()
+            .filter(|own| is_wanted(own))
+            .map(entry)
+            .collect()
     }
 
     pub(super) fn identifying_parameters(&self) -> Parameters {
@@ -74,7 +99,10 @@ impl Claim<'_> {
 
     /// The identity of an instance that was stored without these parameters.
     pub(super) fn identity(&self, without: &[&str], resolved: bool) -> String {
-        let parameters = self.parameters_where(|own| !own.is_off && !without.contains(&own.name.as_str()), resolved);
+        let parameters = self.parameters_where(
+            |own| !own.is_off && !without.contains(&own.name.as_str()),
+            resolved,
+        );
         let text = serde_json::json!([self.job, parameters]).to_string();
         format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes()))
     }
@@ -86,22 +114,40 @@ impl Claim<'_> {
 
     /// The files that the links among its paths lead to.
     pub(super) fn resolved_links(&self) -> Option<Parameters> {
-        Some(self.parameters_where(|own| own.resolved != own.values, true)).filter(|links| !links.is_empty())
+        Some(self.parameters_where(|own| own.resolved != own.values, true))
+            .filter(|links| !links.is_empty())
     }
 
     pub(super) fn defaulted(&self) -> Vec<&str> {
-        self.identifying.iter().filter(|own| own.is_left_to_fixed_default).map(|own| own.name.as_str()).collect()
+        self.identifying
+            .iter()
+            .filter(|own| own.is_left_to_fixed_default)
+            .map(|own| own.name.as_str())
+            .collect()
     }
 
     /// Each identity under which this launch's instance may be stored, quoted for SQL.
     fn candidates(&self) -> String {
-        let with_default = self.identifying.iter().filter(|own| own.default.is_some() && !own.is_off);
-        let optional: Vec<&str> = with_default.rev().take(MAX_ADDED).map(|own| own.name.as_str()).collect();
+        let with_default = self
+            .identifying
+            .iter()
+            .filter(|own| own.default.is_some() && !own.is_off);
+        let optional: Vec<&str> = with_default
+            .rev()
+            .take(MAX_ADDED)
+            .map(|own| own.name.as_str())
+            .collect();
         let mut identities = Vec::new();
         for subset in 0..1_usize << optional.len() {
-            let without: Vec<&str> =
-                optional.iter().enumerate().filter(|(bit, _)| subset >> bit & 1 == 1).map(|(_, name)| *name).collect();
-            identities.extend([false, true].map(|resolved| format!("'{}'", self.identity(&without, resolved))));
+            let without: Vec<&str> = optional
+                .iter()
+                .enumerate()
+                .filter(|(bit, _)| subset >> bit & 1 == 1)
+                .map(|(_, name)| *name)
+                .collect();
+            identities.extend(
+                [false, true].map(|resolved| format!("'{}'", self.identity(&without, resolved))),
+            );
         }
         identities.dedup();
         identities.join(",")
@@ -118,7 +164,12 @@ impl JobRepository {
                 UNION SELECT id FROM @instance WHERE bare_identity IN ({candidates})) ORDER BY id DESC"
         );
         let instances: Vec<Instance> = db.query(&self.sql(&sql), ())?;
-        Ok(instances.into_iter().find(|instance| claim.identifying.iter().all(|own| instance.agrees_with(own))))
+        Ok(instances.into_iter().find(|instance| {
+            claim
+                .identifying
+                .iter()
+                .all(|own| instance.agrees_with(own))
+        }))
     }
 
     /// Whether `--new-instance` has begun this instance's work again.
@@ -127,53 +178,99 @@ impl JobRepository {
     }
 
     pub(super) fn is_replaced_in(&self, db: &Db, instance: i64) -> Result<bool> {
-        db.query_one(&self.sql(&format!("SELECT NOT EXISTS ({INSTANCES} AND id = ?)")), instance)
+        db.query_one(
+            &self.sql(&format!("SELECT NOT EXISTS ({INSTANCES} AND id = ?)")),
+            instance,
+        )
     }
 
     /// Each link among an instance's paths, with the file that it led to at the first launch.
     pub(super) fn links_of(&self, db: &Db, instance: i64) -> Result<Vec<(String, String)>> {
         let sql = self.sql("SELECT parameters, resolved FROM @instance WHERE id = ?");
-        let (mut given, resolved): (Parameters, Option<Parameters>) = db.query_one(&sql, instance)?;
-        let pairs =
-            |(name, files): (String, Vec<String>)| given.remove(&name).unwrap_or_default().into_iter().zip(files);
-        Ok(resolved.unwrap_or_default().into_iter().flat_map(pairs).collect())
+        let (mut given, resolved): (Parameters, Option<Parameters>) =
+            db.query_one(&sql, instance)?;
+        let pairs = |(name, files): (String, Vec<String>)| {
+            given
+                .remove(&name)
+                .unwrap_or_default()
+                .into_iter()
+                .zip(files)
+        };
+        Ok(resolved
+            .unwrap_or_default()
+            .into_iter()
+            .flat_map(pairs)
+            .collect())
     }
 
-    /// The refusal to resume an instance through a link that now leads to other bytes, such as the next night's.
-    pub(super) fn moved_link(&self, db: &Db, claim: &Claim<'_>, instance: i64) -> Result<Option<LaunchError>> {
+    /// The refusal to resume an instance through a link that now leads to other bytes, such as the
+    /// next night's.
+    pub(super) fn moved_link(
+        &self,
+        db: &Db,
+        claim: &Claim<'_>,
+        instance: i64,
+    ) -> Result<Option<LaunchError>> {
         let has_moved = |(link, file): &(String, String)| {
-            claim.identifying.iter().any(|own| own.values.contains(link))
+            claim
+                .identifying
+                .iter()
+                .any(|own| own.values.contains(link))
                 && disk::resolve(Path::new(link)) != Path::new(file)
                 && Path::new(file).is_file()
-                && disk::are_equal(Path::new(link), Path::new(file)).is_ok_and(|are_equal| !are_equal)
+                && disk::are_equal(Path::new(link), Path::new(file))
+                    .is_ok_and(|are_equal| !are_equal)
         };
         let moved = self.links_of(db, instance)?.into_iter().find(has_moved);
-        Ok(moved.map(|(link, file)| LaunchError::LinkMoved { job: claim.job.to_owned(), instance, link, file }))
+        Ok(moved.map(|(link, file)| LaunchError::LinkMoved {
+            job: claim.job.to_owned(),
+            instance,
+            link,
+            file,
+        }))
     }
 
     /// Keeps the values that this launch has for parameters added since. Were one of them today's
     /// date, tomorrow's launch would otherwise mean this instance too.
-    pub(super) fn pin_added_parameters(&self, db: &Db, claim: &Claim<'_>, instance: &Instance) -> Result<()> {
+    pub(super) fn pin_added_parameters(
+        &self,
+        db: &Db,
+        claim: &Claim<'_>,
+        instance: &Instance,
+    ) -> Result<()> {
         let mut implied = instance.implied.clone().unwrap_or_default();
         let known = implied.len();
         implied.extend(claim.implied_beside(&instance.parameters));
         if implied.len() > known {
-            let added =
-                claim.defaulted().into_iter().filter(|name| instance.value_of(name).is_none()).map(str::to_owned);
-            let defaulted =
-                instance.defaulted.as_ref().map(|names| names.iter().cloned().chain(added).collect::<Vec<_>>());
+            let added = claim
+                .defaulted()
+                .into_iter()
+                .filter(|name| instance.value_of(name).is_none())
+                .map(str::to_owned);
+            let defaulted = instance
+                .defaulted
+                .as_ref()
+                .map(|names| names.iter().cloned().chain(added).collect::<Vec<_>>());
             let sql = self.sql("UPDATE @instance SET implied = ?, defaulted = ? WHERE id = ?");
             db.execute(&sql, (implied, defaulted, instance.id))?;
         }
         Ok(())
     }
 
-    /// The refusal of a launch that would be that of an unfinished instance, had a fixed default not changed.
-    pub(super) fn changed_default(&self, db: &Db, claim: &Claim<'_>) -> Result<Option<LaunchError>> {
+    /// The refusal of a launch that would be that of an unfinished instance, had a fixed default
+    /// not changed.
+    pub(super) fn changed_default(
+        &self,
+        db: &Db,
+        claim: &Claim<'_>,
+    ) -> Result<Option<LaunchError>> {
         if claim.defaulted().is_empty() {
             return Ok(None);
         }
-        let sql = format!("{INSTANCES} AND job = ? AND status IN ('STARTED', 'FAILED', 'STOPPED') ORDER BY id DESC");
+        let sql = format!(
+            "{INSTANCES} AND job = ? AND status IN ('STARTED', 'FAILED', 'STOPPED') ORDER BY id \
+             DESC"
+        );
         for instance in db.query::<Instance>(&self.sql(&sql), claim.job)? {
             let differs = |own: &&Identifying| match instance.parameters.get(&own.name) {
                 Some(stored) => *stored != own.values && *stored != own.resolved,
@@ -182,14 +279,22 @@ impl JobRepository {
             let was_defaulted = |own: &&Identifying| {
                 own.is_left_to_fixed_default
                     && instance.value_of(&own.name).is_some()
-                    && instance.defaulted.as_ref().is_none_or(|names| names.contains(&own.name))
+                    && instance
+                        .defaulted
+                        .as_ref()
+                        .is_none_or(|names| names.contains(&own.name))
             };
             let changed: Vec<&Identifying> = claim.identifying.iter().filter(differs).collect();
-            let has_others =
-                instance.parameters.keys().any(|name| claim.identifying.iter().all(|own| own.name != *name));
+            let has_others = instance
+                .parameters
+                .keys()
+                .any(|name| claim.identifying.iter().all(|own| own.name != *name));
             if !changed.is_empty() && changed.iter().all(was_defaulted) && !has_others {
                 let flag = |own: &&Identifying| {
-                    let values = instance.value_of(&own.name).map(|values| values.join(" ")).unwrap_or_default();
+                    let values = instance
+                        .value_of(&own.name)
+                        .map(|values| values.join(" "))
+                        .unwrap_or_default();
                     format!("--{} {values}", own.name.replace('_', "-"))
                 };
                 let flags = changed.iter().map(flag).collect::<Vec<_>>().join(" ");

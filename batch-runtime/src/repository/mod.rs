@@ -20,7 +20,9 @@ use crate::error::{Context, Result, fail};
 pub use history::ExecutionFilter;
 pub(crate) use identity::Identifying;
 pub(crate) use ledger::{Checkpoint, Ledger, Recovered};
-pub use model::{FailureKind, JobExecution, JobInstance, Parameters, Status, StepExecution, Timings};
+pub use model::{
+    FailureKind, JobExecution, JobInstance, Parameters, Status, StepExecution, Timings,
+};
 pub(crate) use outputs::StepOutputs;
 pub use ownership::LaunchError;
 pub(crate) use ownership::{Claim, Owner, Target};
@@ -57,10 +59,15 @@ impl JobRepository {
         Self::with_prefix(Database::open(location)?, Self::DEFAULT_PREFIX)
     }
 
-    /// Uses a database, which may be the application's own, with table names that start with `prefix`.
+    /// Uses a database, which may be the application's own, with table names that start with
+    /// `prefix`.
     pub fn with_prefix(database: Database, prefix: &str) -> Result<Self> {
         check_prefix(prefix)?;
-        let repository = Self { database, prefix: prefix.to_owned(), dry_run: false };
+        let repository = Self {
+            database,
+            prefix: prefix.to_owned(),
+            dry_run: false,
+        };
         let prepared = repository.install(&repository.connect()?, schema::Part::Whole);
         prepared.with_context(|| format!("cannot use the database {}", repository.database))?;
         Ok(repository)
@@ -72,14 +79,20 @@ impl JobRepository {
     }
 
     /// A repository in which every launch is a dry run: all that it does to any database is rolled
-    /// back when this is dropped, no file is written, and no writer that cannot roll back is called.
-    /// Step functions do run. On SQLite it holds the write lock meanwhile.
+    /// back when this is dropped, no file is written, and no writer that cannot roll back is
+    /// called. Step functions do run. On SQLite it holds the write lock meanwhile.
     pub fn for_dry_run(location: impl AsRef<Path>, prefix: &str) -> Result<Self> {
-        let location =
-            if Database::is_absent(location.as_ref()) { Path::new(Database::MEMORY) } else { location.as_ref() };
+        let location = if Database::is_absent(location.as_ref()) {
+            Path::new(Database::MEMORY)
+        } else {
+            location.as_ref()
+        };
         Ok(Self {
             dry_run: true,
-            ..Self::with_prefix(Database::open_with(location, Access::Visit)?.dry_run()?, prefix)?
+            ..Self::with_prefix(
+                Database::open_with(location, Access::Visit)?.dry_run()?,
+                prefix,
+            )?
         })
     }
 
@@ -89,7 +102,10 @@ impl JobRepository {
 
     /// The same repository, reached through another handle.
     pub(crate) fn on(&self, database: Database) -> Self {
-        Self { database, ..self.clone() }
+        Self {
+            database,
+            ..self.clone()
+        }
     }
 
     fn connect(&self) -> Result<Db> {
@@ -103,10 +119,13 @@ impl JobRepository {
 }
 
 fn check_prefix(prefix: &str) -> Result<()> {
-    let plain = prefix.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    let plain = prefix
+        .bytes()
+        .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
     if !plain || !prefix.starts_with(|c: char| !c.is_ascii_digit()) || prefix.len() > 30 {
         fail!(
-            "the table prefix {prefix:?} must be 1 to 30 lower-case letters, digits or underscores, and not start with a digit"
+            "the table prefix {prefix:?} must be 1 to 30 lower-case letters, digits or \
+             underscores, and not start with a digit"
         );
     }
     Ok(())

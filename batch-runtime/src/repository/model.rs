@@ -33,8 +33,15 @@ pub enum Status {
 
 impl Status {
     /// Every status.
-    pub const ALL: [Self; 7] =
-        [Self::Started, Self::Stopping, Self::Completed, Self::Failed, Self::Stopped, Self::Dead, Self::Abandoned];
+    pub const ALL: [Self; 7] = [
+        Self::Started,
+        Self::Stopping,
+        Self::Completed,
+        Self::Failed,
+        Self::Stopped,
+        Self::Dead,
+        Self::Abandoned,
+    ];
 
     /// Whether a live process is at work on it.
     pub fn is_running(self) -> bool {
@@ -169,7 +176,10 @@ impl JobExecution {
         match (self.status, &self.cause) {
             (Status::Completed, _) => Ok(self),
             (_, Some(cause)) => Err(Error::shared(Arc::clone(cause))),
-            (status, None) => Err(Error::msg(self.error.unwrap_or_else(|| format!("the execution is {status}")))),
+            (status, None) => Err(Error::msg(
+                self.error
+                    .unwrap_or_else(|| format!("the execution is {status}")),
+            )),
         }
     }
 
@@ -236,7 +246,8 @@ impl StepExecution {
     /// The records per second of this execution.
     pub fn rate(&self) -> Option<f64> {
         let seconds = self.duration()?.as_secs_f64().max(0.001);
-        (self.chunked && !self.replayed).then(|| self.read.saturating_sub(self.resumed_after) as f64 / seconds)
+        (self.chunked && !self.replayed)
+            .then(|| self.read.saturating_sub(self.resumed_after) as f64 / seconds)
     }
 }
 
@@ -253,6 +264,7 @@ pub struct Timings {
     pub read_micros: u64,
     /// Microseconds in the step function.
     pub process_micros: u64,
-    /// Microseconds in the writer and the commit. Decoding done while a server commits is a part of it.
+    /// Microseconds in the writer and the commit. Decoding done while a server commits is a part of
+    /// it.
     pub write_micros: u64,
 }

@@ -36,7 +36,10 @@ impl StepOutputs {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.granted.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
+        self.granted
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .is_empty()
     }
 
     fn stored(&self, path: &Path) -> String {
@@ -54,20 +57,30 @@ impl StepOutputs {
         ));
         let name = self.stored(path);
         db.take_turn(&self.repository.sql(&format!("@output {name}")))?;
-        let rivals: Vec<(String, Status)> = db.query(&rivals, (self.instance, &name, self.step, self.execution))?;
+        let rivals: Vec<(String, Status)> =
+            db.query(&rivals, (self.instance, &name, self.step, self.execution))?;
         // A single file that was published and has since been moved away is not replaced.
-        let is_series = path.file_name().is_some_and(|name| name.to_string_lossy().contains("-*"));
+        let is_series = path
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().contains("-*"));
         let is_moved_away = !is_series && disk::scheme_of(path).is_none() && !path.exists();
-        if let Some((rival, _)) = rivals.iter().find(|(_, status)| *status != Status::Completed || !is_moved_away) {
+        if let Some((rival, _)) = rivals
+            .iter()
+            .find(|(_, status)| *status != Status::Completed || !is_moved_away)
+        {
             fail!(
                 "step `{rival}` writes {} too, and one would replace the other's output; \
                  give each its own path, and each partition one made from its part",
                 path.display()
             );
         }
-        let sql =
-            "INSERT INTO @output (instance_id, path, shared, step_key) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
-        db.execute(&self.repository.sql(sql), (self.instance, &name, shared, self.step)).map(drop)
+        let sql = "INSERT INTO @output (instance_id, path, shared, step_key) VALUES (?, ?, ?, ?) \
+            ON CONFLICT DO NOTHING";
+        db.execute(
+            &self.repository.sql(sql),
+            (self.instance, &name, shared, self.step),
+        )
+        .map(drop)
     }
 }
 
@@ -75,7 +88,10 @@ impl JobRepository {
     /// Refuses to let an output replace the repository's own file.
     pub(super) fn refuse_own_file(&self, path: &Path) -> Result<()> {
         if Path::new(&self.database.to_string()) == path {
-            fail!("{} is the job's own database; name another file", path.display());
+            fail!(
+                "{} is the job's own database; name another file",
+                path.display()
+            );
         }
         Ok(())
     }
@@ -99,13 +115,20 @@ impl OutputRegistry for StepOutputs {
     }
 
     fn is_published(&self, path: &Path) -> Result<bool> {
-        let sql = self.repository.sql(&format!("SELECT count(*) FROM @output WHERE {OWN_ROW} AND published"));
-        self.repository.connect()?.query_one(&sql, (self.instance, self.stored(path), self.step))
+        let sql = self.repository.sql(&format!(
+            "SELECT count(*) FROM @output WHERE {OWN_ROW} AND published"
+        ));
+        self.repository
+            .connect()?
+            .query_one(&sql, (self.instance, self.stored(path), self.step))
     }
 
     fn record_published(&self, path: &Path) -> Result<()> {
-        let sql = self.repository.sql(&format!("UPDATE @output SET published = TRUE WHERE {OWN_ROW}"));
+        let sql = self.repository.sql(&format!(
+            "UPDATE @output SET published = TRUE WHERE {OWN_ROW}"
+        ));
         let db = self.repository.connect()?;
-        db.transaction(|| db.execute(&sql, (self.instance, self.stored(path), self.step))).map(drop)
+        db.transaction(|| db.execute(&sql, (self.instance, self.stored(path), self.step)))
+            .map(drop)
     }
 }

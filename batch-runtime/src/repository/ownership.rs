@@ -16,7 +16,8 @@ use crate::secrets::Secrets;
 pub enum LaunchError {
     /// A live process has this instance.
     #[error(
-        "job `{job}` is already running with these parameters, as execution {execution}; wait for it, or use `stop {execution}`"
+        "job `{job}` is already running with these parameters, as execution {execution}; wait for \
+         it, or use `stop {execution}`"
     )]
     AlreadyRunning {
         /// The job's name.
@@ -26,7 +27,8 @@ pub enum LaunchError {
     },
     /// The instance has completed.
     #[error(
-        "job `{job}` has already completed with these parameters (instance {instance}); to run it again, add --new-instance"
+        "job `{job}` has already completed with these parameters (instance {instance}); to run it \
+         again, add --new-instance"
     )]
     AlreadyComplete {
         /// The job's name.
@@ -35,7 +37,10 @@ pub enum LaunchError {
         instance: i64,
     },
     /// The instance did not complete, and may not be resumed.
-    #[error("instance {instance} of job `{job}` may not be restarted: {reason}; to begin afresh, add --new-instance")]
+    #[error(
+        "instance {instance} of job `{job}` may not be restarted: {reason}; to begin afresh, add \
+         --new-instance"
+    )]
     NotRestartable {
         /// The job's name.
         job: String,
@@ -46,7 +51,8 @@ pub enum LaunchError {
     },
     /// A parameter's default has changed since an unfinished instance was launched with it.
     #[error(
-        "instance {instance} of job `{job}` is unfinished, and began with {flags}, which is no longer the default; \
+        "instance {instance} of job `{job}` is unfinished, and began with {flags}, which is no \
+         longer the default; \
          add {flags} to resume it, or add --new-instance to begin afresh beside what it wrote"
     )]
     DefaultChanged {
@@ -57,7 +63,8 @@ pub enum LaunchError {
         /// The values that it began with, as they would be typed.
         flags: String,
     },
-    /// A link among the paths of an unfinished instance leads to another file than at its first launch.
+    /// A link among the paths of an unfinished instance leads to another file than at its first
+    /// launch.
     #[error(
         "instance {instance} of job `{job}` is unfinished, and began when {link} led to {file}; \
          give that file in place of the link to resume it, or add --new-instance to read the other"
@@ -123,12 +130,18 @@ impl Owner {
         }
     }
 
-    /// An error's text as it may be stored: without secrets, and with its start and its root cause if it is long.
+    /// An error's text as it may be stored: without secrets, and with its start and its root cause
+    /// if it is long.
     pub fn describe(&self, error: &Error) -> String {
         const KEPT: usize = 2000;
         let text = self.secrets.mask(&error.to_string()).replace('\0', "\\0");
-        match (text.char_indices().nth(KEPT), text.char_indices().nth_back(KEPT)) {
-            (Some((head, _)), Some((tail, _))) if head < tail => format!("{} [...] {}", &text[..head], &text[tail..]),
+        match (
+            text.char_indices().nth(KEPT),
+            text.char_indices().nth_back(KEPT),
+        ) {
+            (Some((head, _)), Some((tail, _))) if head < tail => {
+                format!("{} [...] {}", &text[..head], &text[tail..])
+            }
             _ => text,
         }
     }
@@ -139,11 +152,14 @@ impl JobRepository {
     pub(crate) fn claim(&self, claim: &Claim<'_>) -> Result<Result<Owner, LaunchError>> {
         let db = self.connect()?;
         // A refusal should not wait for the write lock, which the running job may hold.
-        if let Some(refusal) = self.refuse_if_running(&db, claim, &self.identity_for(&db, claim)?.0, true)? {
+        if let Some(refusal) =
+            self.refuse_if_running(&db, claim, &self.identity_for(&db, claim)?.0, true)?
+        {
             return Ok(Err(refusal));
         }
         db.transaction(|| {
-            // Launches that are spelled differently may mean one instance, so all of a job's take turns.
+            // Launches that are spelled differently may mean one instance, so all of a job's take
+            // turns.
             db.take_turn(&self.sql(&format!("@job {}", claim.job)))?;
             let (identity, matched) = self.identity_for(&db, claim)?;
             if let Some(matched) = &matched {
@@ -172,12 +188,19 @@ impl JobRepository {
         self.worker_owner_in(&self.connect()?, execution, secrets)
     }
 
-    pub(crate) fn version_and_settings(&self, execution: i64) -> Result<(Option<String>, Vec<String>)> {
-        self.connect()?.query_one(&self.sql("SELECT version, settings FROM @execution WHERE id = ?"), execution)
+    pub(crate) fn version_and_settings(
+        &self,
+        execution: i64,
+    ) -> Result<(Option<String>, Vec<String>)> {
+        self.connect()?.query_one(
+            &self.sql("SELECT version, settings FROM @execution WHERE id = ?"),
+            execution,
+        )
     }
 
     fn worker_owner_in(&self, db: &Db, execution: i64, secrets: &Secrets) -> Result<Owner> {
-        let sql = "SELECT i.job, i.id, i.identity, i.afresh FROM @execution e JOIN @instance i ON i.id = e.instance_id WHERE e.id = ?";
+        let sql = "SELECT i.job, i.id, i.identity, i.afresh FROM @execution e JOIN @instance i ON \
+            i.id = e.instance_id WHERE e.id = ?";
         let (job, instance, identity, afresh) = db.query_one(&self.sql(sql), execution)?;
         let secrets = secrets.clone();
         Ok(Owner {
@@ -195,7 +218,10 @@ impl JobRepository {
     /// The identity of the launch's instance, and the latest instance that its parameters mean.
     fn identity_for(&self, db: &Db, claim: &Claim<'_>) -> Result<(String, Option<Instance>)> {
         Ok(match claim.target {
-            Target::Instance(id) => (db.query_one(&self.sql("SELECT identity FROM @instance WHERE id = ?"), id)?, None),
+            Target::Instance(id) => (
+                db.query_one(&self.sql("SELECT identity FROM @instance WHERE id = ?"), id)?,
+                None,
+            ),
             // A dry run must not touch the rows of a real instance, even to roll them back.
             _ if self.dry_run => (format!("dry run {}", claim.identity(&[], false)), None),
             _ => match self.instance_of(db, claim)? {
@@ -223,7 +249,10 @@ impl JobRepository {
                 }
             }
             if alive {
-                return Ok(Some(LaunchError::AlreadyRunning { job: claim.job.to_owned(), execution }));
+                return Ok(Some(LaunchError::AlreadyRunning {
+                    job: claim.job.to_owned(),
+                    execution,
+                }));
             }
         }
         Ok(None)
@@ -242,29 +271,49 @@ impl JobRepository {
         }
         let (instance, status) = match (claim.target, matched) {
             (Target::New, _) => return Ok(Ok(None)),
-            (Target::Latest, None) => return Ok(self.changed_default(db, claim)?.map_or(Ok(None), Err)),
-            (Target::Latest, Some(matched)) => (matched.id, matched.status),
-            (Target::Instance(id), _) => {
-                db.query_one(&self.sql("SELECT id, status FROM @instance WHERE id = ?"), id)?
+            (Target::Latest, None) => {
+                return Ok(self.changed_default(db, claim)?.map_or(Ok(None), Err));
             }
+            (Target::Latest, Some(matched)) => (matched.id, matched.status),
+            (Target::Instance(id), _) => db.query_one(
+                &self.sql("SELECT id, status FROM @instance WHERE id = ?"),
+                id,
+            )?,
         };
         let job = claim.job.to_owned();
         let reason = match status {
             Status::Completed => return Ok(Err(LaunchError::AlreadyComplete { job, instance })),
             Status::Abandoned => "it was abandoned",
             _ if self.is_replaced_in(db, instance)? => {
-                "a later instance with the same parameters has replaced it, and `list` shows that one"
+                "a later instance with the same parameters has replaced it, and `list` shows that \
+                 one"
             }
             _ if !claim.restartable => "the job is marked `restartable = false`",
-            _ => return Ok(self.moved_link(db, claim, instance)?.map_or(Ok(Some(instance)), Err)),
+            _ => {
+                return Ok(self
+                    .moved_link(db, claim, instance)?
+                    .map_or(Ok(Some(instance)), Err));
+            }
         };
-        Ok(Err(LaunchError::NotRestartable { job, instance, reason }))
+        Ok(Err(LaunchError::NotRestartable {
+            job,
+            instance,
+            reason,
+        }))
     }
 
     /// An instance that replaces another takes over its identity, however this launch spells it.
-    fn add_instance(&self, db: &Db, claim: &Claim<'_>, identity: &str, replaced: Option<&Instance>) -> Result<i64> {
+    fn add_instance(
+        &self,
+        db: &Db,
+        claim: &Claim<'_>,
+        identity: &str,
+        replaced: Option<&Instance>,
+    ) -> Result<i64> {
         let mut parameters = claim.identifying_parameters();
-        parameters.retain(|name, _| replaced.is_none_or(|replaced| replaced.parameters.contains_key(name)));
+        parameters.retain(|name, _| {
+            replaced.is_none_or(|replaced| replaced.parameters.contains_key(name))
+        });
         let implied = claim.implied_beside(&parameters);
         let defaulted = claim.defaulted();
         let alias = |other: String| Some(other).filter(|other| other != identity && !self.dry_run);
@@ -275,21 +324,36 @@ impl JobRepository {
         let afresh = claim.target == Target::New;
         let [resolved, bare] = aliases;
         let links = claim.resolved_links();
-        let values =
-            (claim.job, identity, resolved, bare, parameters, links, implied, defaulted, random_key(), afresh, now());
+        let values = (
+            claim.job,
+            identity,
+            resolved,
+            bare,
+            parameters,
+            links,
+            implied,
+            defaulted,
+            random_key(),
+            afresh,
+            now(),
+        );
         db.query_one(&self.sql(sql), values)
     }
 
     fn unended(&self, db: &Db, identity: &str) -> Result<Vec<i64>> {
-        let sql = "SELECT e.id FROM @execution e WHERE e.status = 'STARTED' AND (SELECT identity FROM @instance WHERE id = e.instance_id) = ?";
+        let sql = "SELECT e.id FROM @execution e WHERE e.status = 'STARTED' AND (SELECT identity \
+            FROM @instance WHERE id = e.instance_id) = ?";
         db.query(&self.sql(sql), identity)
     }
 
     /// Records the end of executions whose process has died, and fences it off in case it has not.
     fn fail_dead_executions(&self, db: &Db, identity: &str) -> Result<()> {
-        let death =
-            Outcome::failed("the process ended without recording a result: it was killed, or its machine went down");
-        self.unended(db, identity)?.into_iter().try_for_each(|execution| self.close(db, execution, &death).map(drop))
+        let death = Outcome::failed(
+            "the process ended without recording a result: it was killed, or its machine went down",
+        );
+        self.unended(db, identity)?
+            .into_iter()
+            .try_for_each(|execution| self.close(db, execution, &death).map(drop))
     }
 
     /// Records how the owner's execution ended.
@@ -299,9 +363,18 @@ impl JobRepository {
     }
 
     fn close(&self, db: &Db, execution: i64, outcome: &Outcome) -> Result<bool> {
-        let sql = "UPDATE @execution SET status = ?, failure = ?, error = ?, ended_at = ? WHERE id = ? AND status = 'STARTED' RETURNING instance_id";
-        let Some(instance) =
-            db.query_optional(&self.sql(sql), (outcome.status, outcome.failure, &outcome.error, now(), execution))?
+        let sql = "UPDATE @execution SET status = ?, failure = ?, error = ?, ended_at = ? WHERE id \
+            = ? AND status = 'STARTED' RETURNING instance_id";
+        let Some(instance) = db.query_optional(
+            &self.sql(sql),
+            (
+                outcome.status,
+                outcome.failure,
+                &outcome.error,
+                now(),
+                execution,
+            ),
+        )?
         else {
             return Ok(false);
         };
@@ -314,7 +387,11 @@ impl JobRepository {
     }
 
     fn set_instance_status(&self, db: &Db, instance: i64, status: Status) -> Result<()> {
-        db.execute(&self.sql("UPDATE @instance SET status = ? WHERE id = ?"), (status, instance)).map(drop)
+        db.execute(
+            &self.sql("UPDATE @instance SET status = ? WHERE id = ?"),
+            (status, instance),
+        )
+        .map(drop)
     }
 
     pub(crate) fn check_ownership(&self, owner: &Owner) -> Result<()> {
@@ -325,7 +402,8 @@ impl JobRepository {
         }
     }
 
-    /// Fails unless the execution is still the instance's current one, and keeps it so until the commit.
+    /// Fails unless the execution is still the instance's current one, and keeps it so until the
+    /// commit.
     pub(super) fn confirm(&self, db: &Db, owner: &Owner) -> Result<()> {
         match db.execute(
             &self.sql("UPDATE @execution SET job = job WHERE id = ? AND status = 'STARTED'"),
@@ -339,27 +417,46 @@ impl JobRepository {
     /// Gives up the instance of an execution that is not running.
     pub(crate) fn abandon(&self, execution: i64) -> Result<()> {
         let db = self.connect()?;
-        let Owner { instance, job, .. } = self.worker_owner_in(&db, execution, &Secrets::default())?;
+        let Owner { instance, job, .. } =
+            self.worker_owner_in(&db, execution, &Secrets::default())?;
         db.transaction(|| {
             db.take_turn(&self.sql(&format!("@job {job}")))?;
-            let sql = "SELECT id, status FROM @execution WHERE instance_id = ? ORDER BY id DESC LIMIT 1";
+            let sql =
+                "SELECT id, status FROM @execution WHERE instance_id = ? ORDER BY id DESC LIMIT 1";
             let (latest, status) = db.query_one(&self.sql(sql), instance)?;
             match status {
-                Status::Completed => fail!("its instance has completed, so there is nothing to abandon"),
-                Status::Started if self.is_alive(latest)? => {
-                    fail!("its instance is running, as execution {latest}; use `stop {latest}` first")
+                Status::Completed => {
+                    fail!("its instance has completed, so there is nothing to abandon")
                 }
-                _ => self.close(&db, latest, &Outcome::failed("the process ended without recording a result"))?,
+                Status::Started if self.is_alive(latest)? => {
+                    fail!(
+                        "its instance is running, as execution {latest}; use `stop {latest}` first"
+                    )
+                }
+                _ => self.close(
+                    &db,
+                    latest,
+                    &Outcome::failed("the process ended without recording a result"),
+                )?,
             };
-            db.execute(&self.sql("UPDATE @execution SET status = 'ABANDONED' WHERE id = ?"), latest)?;
+            db.execute(
+                &self.sql("UPDATE @execution SET status = 'ABANDONED' WHERE id = ?"),
+                latest,
+            )?;
             self.set_instance_status(&db, instance, Status::Abandoned)
         })
     }
 
     pub(crate) fn request_stop(&self, execution: i64) -> Result<()> {
-        if !self.database.backend().raise_flag(&self.lock_name(execution))? {
-            self.connect()?
-                .execute(&self.sql("UPDATE @execution SET stop_requested = TRUE WHERE id = ?"), execution)?;
+        if !self
+            .database
+            .backend()
+            .raise_flag(&self.lock_name(execution))?
+        {
+            self.connect()?.execute(
+                &self.sql("UPDATE @execution SET stop_requested = TRUE WHERE id = ?"),
+                execution,
+            )?;
         }
         Ok(())
     }
@@ -367,9 +464,10 @@ impl JobRepository {
     pub(crate) fn is_stop_requested(&self, execution: i64) -> Result<bool> {
         match self.database.backend().flag(&self.lock_name(execution)) {
             Some(raised) => Ok(raised),
-            None => {
-                self.connect()?.query_one(&self.sql("SELECT stop_requested FROM @execution WHERE id = ?"), execution)
-            }
+            None => self.connect()?.query_one(
+                &self.sql("SELECT stop_requested FROM @execution WHERE id = ?"),
+                execution,
+            ),
         }
     }
 

@@ -21,13 +21,20 @@ impl Secrets {
         self.add_spellings(secret);
         self.add_spellings(secret.trim());
         self.add_spellings(&secret.split_whitespace().collect::<Vec<_>>().join(" "));
-        secret.lines().map(str::trim).filter(|line| line.len() >= MIN_PART).for_each(|line| self.add_spellings(line));
+        secret
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.len() >= MIN_PART)
+            .for_each(|line| self.add_spellings(line));
         self.add_passwords_of(secret);
     }
 
     /// For a value that may be a URL, whose password is secret also where it turns up alone.
     pub fn add_passwords_of(&mut self, value: &str) {
-        for password in url::passwords_of_value(value).into_iter().filter(|password| password.len() >= MIN_PART) {
+        for password in url::passwords_of_value(value)
+            .into_iter()
+            .filter(|password| password.len() >= MIN_PART)
+        {
             self.add_spellings(&value[password]);
         }
     }
@@ -44,9 +51,14 @@ impl Secrets {
             secret.replace('"', "\"\""),
             secret.to_owned(),
         ];
-        self.0.extend(spellings.into_iter().filter(|spelling| !spelling.trim().is_empty()));
+        self.0.extend(
+            spellings
+                .into_iter()
+                .filter(|spelling| !spelling.trim().is_empty()),
+        );
         // The longest first, so that none is left in pieces.
-        self.0.sort_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
+        self.0
+            .sort_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
         self.0.dedup();
     }
 
@@ -55,7 +67,10 @@ impl Secrets {
         // Masking twice must change nothing, whatever the secrets are.
         let mut parts = vec![text];
         for secret in std::iter::once(MASK).chain(self.0.iter().map(String::as_str)) {
-            parts = parts.into_iter().flat_map(|part| part.split(secret)).collect();
+            parts = parts
+                .into_iter()
+                .flat_map(|part| part.split(secret))
+                .collect();
         }
         without_passwords(&parts.join(MASK))
     }

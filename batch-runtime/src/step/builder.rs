@@ -55,20 +55,41 @@ impl<P: Processor> ChunkStep<'_, P> {
     /// A step with this function, and chunks of automatic size.
     pub fn new(name: impl Into<String>, processor: P) -> Self {
         let workers = (processor.traits().max_workers > 1).then_some(1);
-        let options = Options { workers, ..Options::new(name.into(), Some(ChunkSize::Auto)) };
-        Self { options, processor, reader: NoReader, writer: Guarded::new(NoWriter), checks: Vec::new() }
+        let options = Options {
+            workers,
+            ..Options::new(name.into(), Some(ChunkSize::Auto))
+        };
+        Self {
+            options,
+            processor,
+            reader: NoReader,
+            writer: Guarded::new(NoWriter),
+            checks: Vec::new(),
+        }
     }
 }
 
 impl<'a, P: Processor, R, W> ChunkStep<'a, P, R, W> {
     /// Where the items come from: any [`Reader`] of what the function takes.
-    pub fn read<New: ReaderOf<P::In, Rival>, Rival>(self, reader: New) -> ChunkStep<'a, P, New::Same, W> {
+    pub fn read<New: ReaderOf<P::In, Rival>, Rival>(
+        self,
+        reader: New,
+    ) -> ChunkStep<'a, P, New::Same, W> {
         let reader = reader.same();
-        ChunkStep { options: self.options, processor: self.processor, reader, writer: self.writer, checks: self.checks }
+        ChunkStep {
+            options: self.options,
+            processor: self.processor,
+            reader,
+            writer: self.writer,
+            checks: self.checks,
+        }
     }
 
     /// Where the outputs go: any [`Writer`] of what the function gives.
-    pub fn write<New: WriterOf<P::Out, Rival>, Rival>(self, writer: New) -> ChunkStep<'a, P, R, New::Same> {
+    pub fn write<New: WriterOf<P::Out, Rival>, Rival>(
+        self,
+        writer: New,
+    ) -> ChunkStep<'a, P, R, New::Same> {
         ChunkStep {
             options: self.options,
             processor: self.processor,
@@ -84,7 +105,8 @@ impl<'a, P: Processor, R, W> ChunkStep<'a, P, R, W> {
         self
     }
 
-    /// Sets aside the records that fail with these errors. It needs a [`skip_limit`](Self::skip_limit).
+    /// Sets aside the records that fail with these errors. It needs a
+    /// [`skip_limit`](Self::skip_limit).
     pub fn skip(mut self, policy: impl SkipPolicy + 'static) -> Self {
         self.options.skip = Some(Arc::new(policy));
         self
@@ -113,7 +135,9 @@ impl<'a, P: Processor, R, W> ChunkStep<'a, P, R, W> {
     /// published; rows in a table are already committed by then.
     pub fn check(mut self, check: impl Fn(&StepReport<P::State>) -> Result<()> + 'a) -> Self {
         self.checks.push(Box::new(move |counts, state| {
-            state.downcast_ref::<P::State>().map_or(Ok(()), |state| check(&StepReport::new(counts, state.clone())))
+            state.downcast_ref::<P::State>().map_or(Ok(()), |state| {
+                check(&StepReport::new(counts, state.clone()))
+            })
         }));
         self
     }
@@ -122,7 +146,8 @@ impl<'a, P: Processor, R, W> ChunkStep<'a, P, R, W> {
     work_options!();
 }
 
-/// Plain functions that follow the step's own. They run for each of its outputs, under its skip and retry rules.
+/// Plain functions that follow the step's own. They run for each of its outputs, under its skip and
+/// retry rules.
 impl<'a, P: Processor, R> ChunkStep<'a, P, R> {
     /// Passes each output through a function.
     pub fn map<T: Send + 'static>(
@@ -137,7 +162,9 @@ impl<'a, P: Processor, R> ChunkStep<'a, P, R> {
         self,
         function: impl Fn(P::Out) -> Result<T, E>,
     ) -> ChunkStep<'a, impl Processor<In = P::In, Out = T, State = P::State>, R> {
-        self.chain(true, move |output| function(output).map(Some).map_err(Into::into))
+        self.chain(true, move |output| {
+            function(output).map(Some).map_err(Into::into)
+        })
     }
 
     /// Keeps the outputs that pass a test.
@@ -150,7 +177,9 @@ impl<'a, P: Processor, R> ChunkStep<'a, P, R> {
 
     /// Writes each element of an output, such as a `Vec`, as an item of its own. The record still
     /// counts once, and if one of its items is refused, it is skipped with all of them.
-    pub fn flatten<T: Send + 'static>(self) -> ChunkStep<'a, impl Processor<In = P::In, Out = T, State = P::State>, R>
+    pub fn flatten<T: Send + 'static>(
+        self,
+    ) -> ChunkStep<'a, impl Processor<In = P::In, Out = T, State = P::State>, R>
     where
         P::Out: IntoIterator<Item = T>,
     {
@@ -158,7 +187,11 @@ impl<'a, P: Processor, R> ChunkStep<'a, P, R> {
     }
 
     fn chain<F>(self, can_fail: bool, next: F) -> ChunkStep<'a, Chain<P, F>, R> {
-        self.wrap(|first| Chain { first, next, can_fail })
+        self.wrap(|first| Chain {
+            first,
+            next,
+            can_fail,
+        })
     }
 }
 
@@ -192,15 +225,27 @@ impl<P: Processor, R: Reader<Item = P::In>, W: Writer<P::Out>> Runnable for Chun
     }
 
     fn execute(&mut self, run: &mut StepRun<'_>) -> Result<()> {
-        let (transform, sink) = (&mut Transformer::new(&self.processor), &mut WriterSink::new(&mut self.writer));
-        chunk::execute(&mut self.reader, Stages { transform, sink }, &self.checks, &self.options, run)
+        let transform = &mut Transformer::new(&self.processor);
+        let sink = &mut WriterSink::new(&mut self.writer);
+        chunk::execute(
+            &mut self.reader,
+            Stages { transform, sink },
+            &self.checks,
+            &self.options,
+            run,
+        )
     }
 
     fn describe(&self) -> Option<(String, String)> {
         Some((self.reader.describe(), self.writer.describe()))
     }
 
-    fn reopen_finished(&mut self, environment: &Environment, context: &StepContext, publish: bool) -> Result<()> {
+    fn reopen_finished(
+        &mut self,
+        environment: &Environment,
+        context: &StepContext,
+        publish: bool,
+    ) -> Result<()> {
         let transform = &mut Transformer::new(&self.processor);
         let sink = &mut WriterSink::new(&mut self.writer);
         Stages { transform, sink }.reopen_finished(&self.options, environment, context, publish)

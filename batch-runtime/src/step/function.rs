@@ -30,7 +30,8 @@ pub trait Processor {
         emit: &mut impl FnMut(Self::Out) -> Result<()>,
     ) -> Result<()>;
 
-    /// A chance to work on a whole chunk at once, before `process` is asked for each result in turn.
+    /// A chance to work on a whole chunk at once, before `process` is asked for each result in
+    /// turn.
     #[doc(hidden)]
     fn prepare(&self, _items: &mut [Option<Self::In>], _ahead: &Ahead<'_>) -> Result<()> {
         Ok(())
@@ -72,27 +73,44 @@ pub struct Ahead<'a> {
 pub fn by_value<In: Send + 'static, Out: Send + 'static>(
     function: impl Fn(In, &StepContext) -> Result<Option<Out>>,
 ) -> impl Processor<In = In, Out = Out, State = ()> {
-    Function::new(true, false, move |item: &mut Option<In>, call: &mut Call<'_, ()>| {
-        item.take().map_or(Ok(None), |item| function(item, call.context))
-    })
+    Function::new(
+        true,
+        false,
+        move |item: &mut Option<In>, call: &mut Call<'_, ()>| {
+            item.take()
+                .map_or(Ok(None), |item| function(item, call.context))
+        },
+    )
 }
 
 /// A function that borrows each item. `None` filters the item out.
 pub fn by_ref<In: Send + 'static, Out: Send + 'static>(
     function: impl Fn(&In, &StepContext) -> Result<Option<Out>>,
 ) -> impl Processor<In = In, Out = Out, State = ()> {
-    Function::new(false, false, move |item: &mut Option<In>, call: &mut Call<'_, ()>| {
-        item.as_ref().map_or(Ok(None), |item| function(item, call.context))
-    })
+    Function::new(
+        false,
+        false,
+        move |item: &mut Option<In>, call: &mut Call<'_, ()>| {
+            item.as_ref()
+                .map_or(Ok(None), |item| function(item, call.context))
+        },
+    )
 }
 
-/// As [`by_value`], with the chunk's transaction and a state. It can be neither retried nor skipped.
+/// As [`by_value`], with the chunk's transaction and a state. It can be neither retried nor
+/// skipped.
 pub fn stateful_by_value<In: Send + 'static, Out: Send + 'static, S: State>(
     function: impl Fn(In, &StepContext, &Db, &mut S) -> Result<Option<Out>>,
 ) -> impl Processor<In = In, Out = Out, State = S> {
-    Function::new(true, true, move |item: &mut Option<In>, call: &mut Call<'_, S>| {
-        item.take().zip(call.db).map_or(Ok(None), |(item, db)| function(item, call.context, db, call.state))
-    })
+    Function::new(
+        true,
+        true,
+        move |item: &mut Option<In>, call: &mut Call<'_, S>| {
+            item.take().zip(call.db).map_or(Ok(None), |(item, db)| {
+                function(item, call.context, db, call.state)
+            })
+        },
+    )
 }
 
 /// As [`by_ref`], with the chunk's transaction and a state. What it does for an item that fails is
@@ -100,14 +118,22 @@ pub fn stateful_by_value<In: Send + 'static, Out: Send + 'static, S: State>(
 pub fn stateful_by_ref<In: Send + 'static, Out: Send + 'static, S: State>(
     function: impl Fn(&In, &StepContext, &Db, &mut S) -> Result<Option<Out>>,
 ) -> impl Processor<In = In, Out = Out, State = S> {
-    Function::new(false, true, move |item: &mut Option<In>, call: &mut Call<'_, S>| {
-        item.as_ref().zip(call.db).map_or(Ok(None), |(item, db)| function(item, call.context, db, call.state))
-    })
+    Function::new(
+        false,
+        true,
+        move |item: &mut Option<In>, call: &mut Call<'_, S>| {
+            item.as_ref().zip(call.db).map_or(Ok(None), |(item, db)| {
+                function(item, call.context, db, call.state)
+            })
+        },
+    )
 }
 
 /// No function: the writer gets the items as they were read.
 pub fn pass_through<T: Send + 'static>() -> impl Processor<In = T, Out = T, State = ()> {
-    let mut function = Function::new(true, false, |item: &mut Option<T>, _: &mut Call<'_, ()>| Ok(item.take()));
+    let mut function = Function::new(true, false, |item: &mut Option<T>, _: &mut Call<'_, ()>| {
+        Ok(item.take())
+    });
     function.traits.can_fail = false;
     function
 }
@@ -120,7 +146,16 @@ struct Function<F, In, S> {
 
 impl<F, In, S> Function<F, In, S> {
     fn new(consumes: bool, stateful: bool, function: F) -> Self {
-        Self { function, traits: Traits { consumes, stateful, can_fail: true, max_workers: 1 }, types: PhantomData }
+        Self {
+            function,
+            traits: Traits {
+                consumes,
+                stateful,
+                can_fail: true,
+                max_workers: 1,
+            },
+            types: PhantomData,
+        }
     }
 }
 
@@ -143,7 +178,8 @@ where
         call: &mut Call<'_, S>,
         emit: &mut impl FnMut(Out) -> Result<()>,
     ) -> Result<()> {
-        // A stop does not cut this wait short, or the calls made so far in the chunk would be repeated.
+        // A stop does not cut this wait short, or the calls made so far in the chunk would be
+        // repeated.
         if let Some(wait) = call.context.next_turn() {
             std::thread::sleep(wait);
         }
@@ -169,7 +205,10 @@ where
 
     fn traits(&self) -> Traits {
         let first = self.first.traits();
-        Traits { can_fail: first.can_fail || self.can_fail, ..first }
+        Traits {
+            can_fail: first.can_fail || self.can_fail,
+            ..first
+        }
     }
 
     #[inline]
@@ -179,7 +218,9 @@ where
         call: &mut Call<'_, P::State>,
         emit: &mut impl FnMut(Self::Out) -> Result<()>,
     ) -> Result<()> {
-        self.first.process(item, call, &mut |output| (self.next)(output)?.into_iter().try_for_each(&mut *emit))
+        self.first.process(item, call, &mut |output| {
+            (self.next)(output)?.into_iter().try_for_each(&mut *emit)
+        })
     }
 
     fn prepare(&self, items: &mut [Option<P::In>], ahead: &Ahead<'_>) -> Result<()> {

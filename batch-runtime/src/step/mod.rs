@@ -38,7 +38,8 @@ pub(crate) use run::{Ended, Environment};
 pub use settings::Settings;
 pub use tasklet::{Repeat, Tasklet};
 
-/// What [`Job::run`](crate::Job::run) takes: a [`Tasklet`], or a [`ChunkStep`] with its reader and writer.
+/// What [`Job::run`](crate::Job::run) takes: a [`Tasklet`], or a [`ChunkStep`] with its reader and
+/// writer.
 #[diagnostic::on_unimplemented(
     message = "this is not yet a step that can run",
     label = "expected `name::step(..)`, followed for a chunk step by `.read(..)` and `.write(..)`",
@@ -82,7 +83,21 @@ pub struct StepReport<S = ()> {
 }
 
 impl<S> StepReport<S> {
-    fn new(Counts { read, written, filtered, skipped }: Counts, state: S) -> Self {
-        Self { read, written, filtered, skipped, state }
+    fn new(
+        Counts {
+            read,
+            written,
+            filtered,
+            skipped,
+        }: Counts,
+        state: S,
+    ) -> Self {
+        Self {
+            read,
+            written,
+            filtered,
+            skipped,
+            state,
+        }
     }
 }

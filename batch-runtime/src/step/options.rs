@@ -79,7 +79,8 @@ macro_rules! identity_options {
             self
         }
 
-        /// Tells apart the uses of a step that runs more than once in a job. It is stored as `name[key]`.
+        /// Tells apart the uses of a step that runs more than once in a job. It is stored as
+        /// `name[key]`.
         pub fn key(mut self, key: impl std::fmt::Display) -> Self {
             self.options.key = Some(key.to_string());
             self
@@ -108,7 +109,8 @@ macro_rules! identity_options {
 /// The builder methods that chunk steps and tasklets share.
 macro_rules! work_options {
     () => {
-        /// Runs the step's transaction, and so its `&Db`, on another database than the repository's.
+        /// Runs the step's transaction, and so its `&Db`, on another database than the
+        /// repository's.
         pub fn database(mut self, location: impl AsRef<std::path::Path>) -> Self {
             self.options.database = Some(location.as_ref().to_owned());
             self

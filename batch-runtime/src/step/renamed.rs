@@ -30,8 +30,17 @@ impl EarlierWork {
 
 impl StepRun<'_> {
     /// For a step that has committed nothing yet. A repeating tasklet has no input and output.
-    pub(super) fn refuse_if_renamed(&self, options: &Options, ends: Option<(String, String)>) -> Result<()> {
-        let Environment { repository, owner, earlier_work, .. } = self.environment;
+    pub(super) fn refuse_if_renamed(
+        &self,
+        options: &Options,
+        ends: Option<(String, String)>,
+    ) -> Result<()> {
+        let Environment {
+            repository,
+            owner,
+            earlier_work,
+            ..
+        } = self.environment;
         if options.rerun {
             return Ok(());
         }
@@ -45,7 +54,8 @@ impl StepRun<'_> {
         let is_in_order = earlier_work.splits.load(Relaxed) == 0;
         let is_like = |earlier: &&EarlierStep| match (&ends, &earlier.input, &earlier.output) {
             (Some((input, output)), Some(old_input), Some(old_output)) => {
-                let is_same = |old: &str, new: &str| owner.secrets.mask(old) == owner.secrets.mask(new);
+                let is_same =
+                    |old: &str, new: &str| owner.secrets.mask(old) == owner.secrets.mask(new);
                 let same_input = is_same(old_input, input) && (is_in_order || !input.is_empty());
                 let interrupts = is_in_order && !earlier.is_complete && !output.is_empty();
                 is_same(old_output, output) && (same_input || interrupts)
@@ -53,13 +63,26 @@ impl StepRun<'_> {
             (None, None, None) => is_in_order && !earlier.is_complete,
             _ => false,
         };
-        for EarlierStep { key, name, is_complete, .. } in steps.iter().filter(is_like) {
+        for EarlierStep {
+            key,
+            name,
+            is_complete,
+            ..
+        } in steps.iter().filter(is_like)
+        {
             if !repository.has_reached(owner, *key)? {
-                let left = if *is_complete { "completed" } else { "half done" };
+                let left = if *is_complete {
+                    "completed"
+                } else {
+                    "half done"
+                };
                 fail!(
-                    "an earlier run left step `{name}` {left}, and this looks like the same step under a new name, \
-                     which would write its records again; keep the old name until this instance has completed \
-                     (or, if this is another step, run it after `{name}`), or give the instance up with `abandon {}`",
+                    "an earlier run left step `{name}` {left}, and this looks like the same step \
+                     under a new name, \
+                     which would write its records again; keep the old name until this instance \
+                     has completed \
+                     (or, if this is another step, run it after `{name}`), or give the instance up \
+                     with `abandon {}`",
                     owner.execution
                 );
             }

@@ -12,8 +12,8 @@ use crate::error::{Context, Error, Failure, Result, fail};
 use crate::fault::{Attempts, RetryTemplate, StopSignal};
 use crate::item::{Databases, OutputRegistry, StepContext, StepIdentity};
 use crate::repository::{
-    Checkpoint, FailureKind, JobRepository, Ledger, Outcome, Owner, Recovered, Status, StepFacts, StepOutputs,
-    StepRecord, StepStart,
+    Checkpoint, FailureKind, JobRepository, Ledger, Outcome, Owner, Recovered, Status, StepFacts,
+    StepOutputs, StepRecord, StepStart,
 };
 
 const SKIPS_PER_TALLY: u64 = 20_000;
@@ -42,8 +42,16 @@ pub trait Runnable {
     fn execute(&mut self, run: &mut StepRun<'_>) -> Result<()>;
 
     /// For a worker: runs one partition of the started step that has this key.
-    fn execute_partition(&mut self, _environment: &Environment, _key: i64, _index: usize) -> Result<()> {
-        fail!("it has no partitions in this program, which must differ from the one that launched the job")
+    fn execute_partition(
+        &mut self,
+        _environment: &Environment,
+        _key: i64,
+        _index: usize,
+    ) -> Result<()> {
+        fail!(
+            "it has no partitions in this program, which must differ from the one that launched \
+             the job"
+        )
     }
 
     /// For a chunk step: its input and its output.
@@ -52,12 +60,18 @@ pub trait Runnable {
     }
 
     /// For a partition that has ended: checks its output, and publishes that if asked to.
-    fn reopen_finished(&mut self, _environment: &Environment, _context: &StepContext, _publish: bool) -> Result<()> {
+    fn reopen_finished(
+        &mut self,
+        _environment: &Environment,
+        _context: &StepContext,
+        _publish: bool,
+    ) -> Result<()> {
         Ok(())
     }
 }
 
-/// A step's own failure that the job went on from. A restart gets it again without running the step.
+/// A step's own failure that the job went on from. A restart gets it again without running the
+/// step.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("step `{step}` failed: {message}")]
 #[non_exhaustive]
@@ -76,7 +90,8 @@ pub(crate) enum Ended {
 }
 
 impl Environment {
-    /// Runs a step, or returns what it returned before. With `tolerate`, its own failure is a result too.
+    /// Runs a step, or returns what it returned before. With `tolerate`, its own failure is a
+    /// result too.
     pub(crate) fn run(&self, step: &mut dyn Runnable, tolerate: bool) -> Result<Ended> {
         let name = step.options().full_name();
         match &self.placement {
@@ -87,11 +102,19 @@ impl Environment {
 
     /// In a worker, a step that has ended gives its result, the assigned one runs its partition,
     /// and any other ends this branch of the body.
-    fn replay_for(&self, assignment: &Assignment, name: &str, step: &mut dyn Runnable) -> Result<Ended> {
+    fn replay_for(
+        &self,
+        assignment: &Assignment,
+        name: &str,
+        step: &mut dyn Runnable,
+    ) -> Result<Ended> {
         match self.record_of(name, None)? {
             Some(record) if name == assignment.step && record.key == assignment.key => {
                 let outcome = step.execute_partition(self, record.key, assignment.index);
-                *assignment.outcome.lock().unwrap_or_else(PoisonError::into_inner) = Some(outcome);
+                *assignment
+                    .outcome
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner) = Some(outcome);
                 Err(Failure::Stopped.into())
             }
             Some(record) if record.status == Status::Completed || record.tolerated => {
@@ -103,12 +126,20 @@ impl Environment {
 
     /// The partitions of a step that is run again from its beginning are new ones.
     pub(super) fn record_of(&self, name: &str, parent: Option<i64>) -> Result<Option<StepRecord>> {
-        Ok(self.repository.step_record(self.owner.instance, name)?.filter(|record| record.parent == parent))
+        Ok(self
+            .repository
+            .step_record(self.owner.instance, name)?
+            .filter(|record| record.parent == parent))
     }
 
     /// Writes the skipped records of these steps to one file.
     pub(super) fn write_rejects(&self, steps: &[String], path: &Path) -> Result<()> {
-        if self.dry_run { Ok(()) } else { self.repository.write_rejects(self.owner.execution, steps, path) }
+        if self.dry_run {
+            Ok(())
+        } else {
+            self.repository
+                .write_rejects(self.owner.execution, steps, path)
+        }
     }
 
     pub(super) fn identity_of(
@@ -144,27 +175,38 @@ impl Environment {
         let options = step.options();
         self.settings.apply(options)?;
         let record = self.record_of(name, parent)?;
-        let has_ended = |record: &StepRecord| record.status == Status::Completed || (record.tolerated && tolerate);
+        let has_ended = |record: &StepRecord| {
+            record.status == Status::Completed || (record.tolerated && tolerate)
+        };
         match &record {
             Some(record) if has_ended(record) && !options.rerun => {
                 self.repository.replay_step(&self.owner, record.key)?;
                 return self.ended(name, record.key, record.failure.zip(record.error.clone()));
             }
-            Some(record) if options.start_limit.is_some_and(|limit| record.starts >= limit) => {
+            Some(record)
+                if options
+                    .start_limit
+                    .is_some_and(|limit| record.starts >= limit) =>
+            {
                 return Err(Failure::StartLimitExceeded(record.starts).into());
             }
             _ => {}
         }
-        let resumed = record.filter(|record| !has_ended(record)).map(|record| record.key);
+        let resumed = record
+            .filter(|record| !has_ended(record))
+            .map(|record| record.key);
         let mut run = StepRun::start(self, name, resumed, parent, options)?;
         let _span = tracing::info_span!("step", step = name).entered();
         let result = Failure::catch(|| {
-            run.listeners.tell(|listener| listener.before_step(&run.context));
+            run.listeners
+                .tell(|listener| listener.before_step(&run.context));
             run.claim_reject_file(step.options())?;
             step.execute(&mut run)
         });
         let result = result.map_err(|error| match error.failure() {
-            Some(Failure::Panicked(_)) if run.context.identity.sensitive => Failure::Panicked(error.outline()).into(),
+            Some(Failure::Panicked(_)) if run.context.identity.sensitive => {
+                Failure::Panicked(error.outline()).into()
+            }
             _ => error,
         });
         let outcome = run.end(result.as_ref().err(), tolerate);
@@ -179,7 +221,11 @@ impl Environment {
 
     fn ended(&self, name: &str, key: i64, failure: Option<(FailureKind, String)>) -> Result<Ended> {
         match failure {
-            Some((kind, message)) => Ok(Ended::Tolerated(StepFailure { step: name.to_owned(), kind, message })),
+            Some((kind, message)) => Ok(Ended::Tolerated(StepFailure {
+                step: name.to_owned(),
+                kind,
+                message,
+            })),
             None => self.repository.checkpoint(key).map(Ended::Completed),
         }
     }
@@ -207,30 +253,51 @@ impl<'e> StepRun<'e> {
         parent: Option<i64>,
         options: &Options,
     ) -> Result<Self> {
-        let Environment { repository, owner, stop, .. } = environment;
+        let Environment {
+            repository,
+            owner,
+            stop,
+            ..
+        } = environment;
         let commit_state = match options.rate_limit {
-            Some(rate) if rate >= 1e-5 => Some((Duration::from_secs_f64(1.0 / rate), Mutex::new(Instant::now()))),
+            Some(rate) if rate >= 1e-5 => Some((
+                Duration::from_secs_f64(1.0 / rate),
+                Mutex::new(Instant::now()),
+            )),
             Some(rate) => fail!("the rate limit is {rate}; it must be at least one call a day"),
             None => None,
         };
         let start = repository.start_step(owner, name, resumed, parent)?;
-        let facts = if start.generation > 1 { repository.step_facts(start.key)? } else { StepFacts::default() };
+        let facts = if start.generation > 1 {
+            repository.step_facts(start.key)?
+        } else {
+            StepFacts::default()
+        };
         let outputs = Arc::new(StepOutputs::new(repository, owner, start.key));
         let identity = StepIdentity {
             generation: start.generation,
             commit_state,
             ..environment.identity_of(name, start.key, Arc::clone(&outputs), options)
         };
-        let context = StepContext { identity: Arc::new(identity), ..StepContext::default() };
+        let context = StepContext {
+            identity: Arc::new(identity),
+            ..StepContext::default()
+        };
         let listeners = environment.listeners.and(&options.listeners);
         let labels = [("job", owner.job.clone()), ("step", options.name.clone())];
-        let (told, about, retries) =
-            (listeners.clone(), context.clone(), metrics::counter!("batch_retries_total", &labels));
-        let retry = options.retry.clone().stop_on(stop.clone()).on_retry(move |error, attempt, delay| {
-            tracing::debug!(attempt, ?delay, "retrying");
-            retries.increment(1);
-            told.tell(|listener| listener.on_retry(&about, error, attempt, delay));
-        });
+        let told = listeners.clone();
+        let about = context.clone();
+        let retries = metrics::counter!("batch_retries_total", &labels);
+        let retry =
+            options
+                .retry
+                .clone()
+                .stop_on(stop.clone())
+                .on_retry(move |error, attempt, delay| {
+                    tracing::debug!(attempt, ?delay, "retrying");
+                    retries.increment(1);
+                    told.tell(|listener| listener.on_retry(&about, error, attempt, delay));
+                });
         Ok(Self {
             meters: Meters::new(&context, &options.name),
             environment,
@@ -246,9 +313,17 @@ impl<'e> StepRun<'e> {
 
     /// The partitions of a step share theirs, so it is claimed for the whole step.
     fn claim_reject_file(&self, options: &Options) -> Result<()> {
-        let Some(path) = &options.reject_file else { return Ok(()) };
-        let Environment { repository, owner, .. } = self.environment;
-        let outputs = StepOutputs::new(repository, owner, self.start.parent.unwrap_or(self.start.key));
+        let Some(path) = &options.reject_file else {
+            return Ok(());
+        };
+        let Environment {
+            repository, owner, ..
+        } = self.environment;
+        let outputs = StepOutputs::new(
+            repository,
+            owner,
+            self.start.parent.unwrap_or(self.start.key),
+        );
         disk::check_replaceable(path)
             .map_err(Error::from)
             .and_then(|()| outputs.claim(&disk::resolve(path)))
@@ -261,20 +336,34 @@ impl<'e> StepRun<'e> {
         location: Option<&Path>,
         work: impl FnOnce(&mut Self, &mut Ledger<'_>) -> Result<()>,
     ) -> Result<()> {
-        let Environment { repository, owner, databases, stop, .. } = self.environment;
+        let Environment {
+            repository,
+            owner,
+            databases,
+            stop,
+            ..
+        } = self.environment;
         let database = databases.get(location, Access::Own)?;
         let start = self.start.clone();
         let mut ledger = Ledger::open(repository, owner, &start, &database)?;
         self.other_database = ledger.is_separate().then(|| database.clone());
-        let target = self.other_database.as_ref().map(|database| database.backend().identity().to_owned());
-        // A database that has the step's own checkpoint is the right one, whatever it is called now.
+        let target = self
+            .other_database
+            .as_ref()
+            .map(|database| database.backend().identity().to_owned());
+        // A database that has the step's own checkpoint is the right one, whatever it is called
+        // now.
         let has_our_checkpoint = ledger.is_separate() && ledger.last().commits > 0;
         if self.facts.target.is_some() && target != self.facts.target && !has_our_checkpoint {
             fail!(
-                "it is half done in another database than {database}; name the one it began in, or begin again with --new-instance"
+                "it is half done in another database than {database}; name the one it began in, or \
+                 begin again with --new-instance"
             );
         }
-        self.note(StepFacts { target, ..self.facts.clone() })?;
+        self.note(StepFacts {
+            target,
+            ..self.facts.clone()
+        })?;
         if let Some(target) = &self.facts.target {
             repository.clear_pruned(ledger.db(), target)?;
         }
@@ -283,20 +372,26 @@ impl<'e> StepRun<'e> {
         let closed = ledger.close();
         if closed.is_ok() && ledger.last().commits == 0 && !ledger.last().done {
             // Nothing binds the step to this database yet, so a mistaken one can be corrected.
-            self.note(StepFacts { target: None, ..self.facts.clone() })?;
+            self.note(StepFacts {
+                target: None,
+                ..self.facts.clone()
+            })?;
         }
         result.and(closed)
     }
 
     pub(super) fn note(&mut self, facts: StepFacts) -> Result<()> {
         if facts != self.facts {
-            self.environment.repository.describe_step(self.start.key, &facts)?;
+            self.environment
+                .repository
+                .describe_step(self.start.key, &facts)?;
             self.facts = facts;
         }
         Ok(())
     }
 
-    /// Waits out a failed transaction, if its error may be retried, and finds out what became of it.
+    /// Waits out a failed transaction, if its error may be retried, and finds out what became of
+    /// it.
     pub(super) fn recover(
         &self,
         ledger: &mut Ledger<'_>,
@@ -317,21 +412,27 @@ impl<'e> StepRun<'e> {
     pub(super) fn announce(&self, progress: &Progress) {
         tracing::trace!(read = progress.total.read, "committed");
         self.meters.record(progress);
-        let (now, before) = (progress.total.skipped, progress.total.skipped - progress.chunk.skipped);
+        let now = progress.total.skipped;
+        let before = progress.total.skipped - progress.chunk.skipped;
         if now / SKIPS_PER_TALLY > before / SKIPS_PER_TALLY {
             // Only the speed of showing them depends on it.
             let _ = self.environment.repository.tally_skips(self.start.key);
         }
-        self.listeners.tell(|listener| listener.after_chunk(&self.context, progress));
+        self.listeners
+            .tell(|listener| listener.after_chunk(&self.context, progress));
     }
 
     fn end(&self, error: Option<&Error>, tolerate: bool) -> Result<Outcome> {
-        let Environment { repository, owner, .. } = self.environment;
+        let Environment {
+            repository, owner, ..
+        } = self.environment;
         let mut outcome = Outcome::of(error, owner);
         outcome.tolerated = tolerate && error.is_some_and(|error| !error.is_of_the_run());
         repository.end_step(&self.start, &outcome)?;
         if let (Some(database), None) = (&self.other_database, error)
-            && let Err(error) = database.connect().and_then(|db| repository.clear_target(&db, &self.start))
+            && let Err(error) = database
+                .connect()
+                .and_then(|db| repository.clear_target(&db, &self.start))
         {
             tracing::warn!(%error, "a finished checkpoint stays behind in the step's database");
         }
@@ -340,7 +441,8 @@ impl<'e> StepRun<'e> {
             if step.skipped > 1000 && !step.partitioned {
                 repository.tally_skips(self.start.key)?;
             }
-            self.listeners.tell(|listener| listener.after_step(&self.context, &step));
+            self.listeners
+                .tell(|listener| listener.after_step(&self.context, &step));
         }
         Ok(outcome)
     }

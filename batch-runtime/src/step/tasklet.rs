@@ -42,12 +42,14 @@ pub struct Tasklet<'a, T = ()> {
     round: Box<Round<'a>>,
     repeatable: bool,
     has_rounds: bool,
-    /// Kept here so that a value which cannot be stored is one compile error, and not another at `job.run`.
+    /// Kept here so that a value which cannot be stored is one compile error, and not another at
+    /// `job.run`.
     output: fn(&str) -> Result<T>,
 }
 
 impl<'a> Tasklet<'a> {
-    /// Calls the function once. Its value commits with its work on the database, and `job.run` returns it.
+    /// Calls the function once. Its value commits with its work on the database, and `job.run`
+    /// returns it.
     pub fn new<T: Storable>(
         name: impl Into<String>,
         function: impl FnOnce(&Db, &StepContext) -> Result<T> + 'a,
@@ -57,7 +59,10 @@ impl<'a> Tasklet<'a> {
             Some(function) => function(db, context),
             None => fail!("this tasklet cannot be called again"),
         });
-        Tasklet { repeatable: false, ..once }
+        Tasklet {
+            repeatable: false,
+            ..once
+        }
     }
 
     /// As [`new`](Self::new), for a function that [`retry`](Self::retry) may call again.
@@ -65,7 +70,9 @@ impl<'a> Tasklet<'a> {
         name: impl Into<String>,
         mut function: impl FnMut(&Db, &StepContext) -> Result<T> + 'a,
     ) -> Tasklet<'a, T> {
-        Tasklet::of_rounds(name.into(), move |db, context, _| Ok((checked(&function(db, context)?)?, Repeat::Finished)))
+        Tasklet::of_rounds(name.into(), move |db, context, _| {
+            Ok((checked(&function(db, context)?)?, Repeat::Finished))
+        })
     }
 
     /// Calls the function until it says it is finished, with a transaction and a checkpoint each
@@ -75,11 +82,17 @@ impl<'a> Tasklet<'a> {
         mut function: impl FnMut(&Db, &StepContext, &mut S) -> Result<Repeat> + 'a,
     ) -> Tasklet<'a, S> {
         let rounds = Tasklet::of_rounds(name.into(), move |db, context, before| {
-            let mut state = before.map(stored::from_text).transpose()?.unwrap_or_default();
+            let mut state = before
+                .map(stored::from_text)
+                .transpose()?
+                .unwrap_or_default();
             let repeat = function(db, context, &mut state)?;
             Ok((checked(&state)?, repeat))
         });
-        Tasklet { has_rounds: true, ..rounds }
+        Tasklet {
+            has_rounds: true,
+            ..rounds
+        }
     }
 }
 
@@ -100,8 +113,9 @@ impl<'a, T> Tasklet<'a, T> {
         }
     }
 
-    /// Says that the function uses neither the database nor the context. If it also returns nothing,
-    /// it can only act outside, so a dry run leaves it out. `#[step]` adds this where it applies.
+    /// Says that the function uses neither the database nor the context. If it also returns
+    /// nothing, it can only act outside, so a dry run leaves it out. `#[step]` adds this where it
+    /// applies.
     pub fn outside_only(mut self) -> Self {
         self.options.only_acts_outside = std::any::type_name::<T>() == "()";
         self
@@ -141,15 +155,25 @@ impl<T> Runnable for Tasklet<'_, T> {
         }
         if self.has_rounds
             && run.facts.target.is_none()
-            && run.environment.repository.checkpoint(run.start.key)?.commits == 0
+            && run
+                .environment
+                .repository
+                .checkpoint(run.start.key)?
+                .commits
+                == 0
         {
             run.refuse_if_renamed(&self.options, None)?;
         }
         if self.options.only_acts_outside && run.environment.dry_run {
-            run.environment.not_run.lock().unwrap_or_else(PoisonError::into_inner).push(self.options.full_name());
+            run.environment
+                .not_run
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(self.options.full_name());
             self.round = Box::new(|_, _, _| Ok((stored::to_text(&())?, Repeat::Finished)));
         }
-        run.environment.allowing_changes(|| execute(&mut *self.round, &self.options, run))
+        run.environment
+            .allowing_changes(|| execute(&mut *self.round, &self.options, run))
     }
 }
 
@@ -157,7 +181,9 @@ fn execute(round: &mut Round<'_>, options: &Options, run: &mut StepRun<'_>) -> R
     run.with_ledger(options.database.as_deref(), |run, ledger| {
         while !ledger.last().done {
             run.environment.stop.check()?;
-            let (mut attempts, mut context, started) = (run.retry.attempts(), run.context.clone(), Instant::now());
+            let mut attempts = run.retry.attempts();
+            let mut context = run.context.clone();
+            let started = Instant::now();
             context.record = ledger.last().commits + 1;
             while let Err(error) = run_round(round, &context, ledger) {
                 if run.recover(ledger, &mut attempts, error)? == Recovered::Committed {
@@ -177,13 +203,21 @@ fn execute(round: &mut Round<'_>, options: &Options, run: &mut StepRun<'_>) -> R
 }
 
 fn run_round(round: &mut Round<'_>, context: &StepContext, ledger: &mut Ledger<'_>) -> Result<()> {
-    context.stop_signal().sleep(context.next_turn().unwrap_or_default())?;
-    let (mut next, started) = (ledger.last().clone(), Instant::now());
+    context
+        .stop_signal()
+        .sleep(context.next_turn().unwrap_or_default())?;
+    let mut next = ledger.last().clone();
+    let started = Instant::now();
     ledger.db().begin(true);
     let (state, repeat) = round(ledger.db(), context, next.state.as_deref())?;
     next.timings.process_micros += started.elapsed().as_micros() as u64;
     ledger.commit(
-        &Checkpoint { commits: next.commits + 1, done: repeat == Repeat::Finished, state: Some(state), ..next },
+        &Checkpoint {
+            commits: next.commits + 1,
+            done: repeat == Repeat::Finished,
+            state: Some(state),
+            ..next
+        },
         &[],
         None,
     )

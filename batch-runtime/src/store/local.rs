@@ -16,30 +16,46 @@ pub struct LocalStore;
 
 fn entry(path: PathBuf) -> Option<Entry> {
     let file = path.metadata().ok();
-    (!file.as_ref().is_some_and(Metadata::is_dir)).then(|| Entry { path, size: file.map_or(0, |file| file.len()) })
+    (!file.as_ref().is_some_and(Metadata::is_dir)).then(|| Entry {
+        path,
+        size: file.map_or(0, |file| file.len()),
+    })
 }
 
 impl Store for LocalStore {
     fn list(&self, directory: &Path) -> io::Result<Vec<Entry>> {
         match fs::read_dir(directory) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-            names => names?.filter_map(|name| name.map(|name| entry(name.path())).transpose()).collect(),
+            names => names?
+                .filter_map(|name| name.map(|name| entry(name.path())).transpose())
+                .collect(),
         }
     }
 
     fn glob(&self, pattern: &Path) -> io::Result<Vec<Entry>> {
         disk::refuse_url(pattern)?;
-        let paths = glob::glob(&disk::absolute(pattern).to_string_lossy()).map_err(io::Error::other)?;
-        paths.filter_map(|path| path.map(entry).map_err(io::Error::other).transpose()).collect()
+        let paths =
+            glob::glob(&disk::absolute(pattern).to_string_lossy()).map_err(io::Error::other)?;
+        paths
+            .filter_map(|path| path.map(entry).map_err(io::Error::other).transpose())
+            .collect()
     }
 
     fn open(&self, path: &Path) -> io::Result<Arc<dyn Object>> {
         disk::refuse_url(path)?;
         let file = File::open(path)?;
-        Ok(Arc::new(LocalObject { opened: file.metadata()?, file: Mutex::new((file, 0)) }))
+        Ok(Arc::new(LocalObject {
+            opened: file.metadata()?,
+            file: Mutex::new((file, 0)),
+        }))
     }
 
-    fn stage(&self, path: &Path, target: &Path, earlier: Option<(&Path, u64)>) -> io::Result<Box<dyn Staged>> {
+    fn stage(
+        &self,
+        path: &Path,
+        target: &Path,
+        earlier: Option<(&Path, u64)>,
+    ) -> io::Result<Box<dyn Staged>> {
         Ok(Box::new(match earlier {
             Some((earlier, length)) => LocalStaged::take_over(earlier, path, length)?,
             None => LocalStaged::create(path, target)?,
@@ -79,7 +95,8 @@ impl Object for LocalObject {
         self.opened.is_file().then_some(self.opened.len())
     }
 
-    /// Fails as soon as the file has changed, so that no record is made of half a last line, or of two versions.
+    /// Fails as soon as the file has changed, so that no record is made of half a last line, or of
+    /// two versions.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let (file, position) = &mut *self.file.lock().unwrap_or_else(PoisonError::into_inner);
         if *position != offset {
@@ -87,17 +104,20 @@ impl Object for LocalObject {
         }
         let count = file.read(buffer)?;
         *position += count as u64;
-        let has_changed =
-            |now: Metadata| now.len() != self.opened.len() || now.modified().ok() != self.opened.modified().ok();
+        let has_changed = |now: Metadata| {
+            now.len() != self.opened.len() || now.modified().ok() != self.opened.modified().ok()
+        };
         if self.opened.is_file() && has_changed(file.metadata()?) {
-            let message = "the file changed while it was being read; when it is complete, run the same command again";
+            let message = "the file changed while it was being read; when it is complete, run the \
+                same command again";
             return Err(io::Error::other(message));
         }
         Ok(count)
     }
 }
 
-/// It is locked while it is open, which tells a successor that this process could still write to it.
+/// It is locked while it is open, which tells a successor that this process could still write to
+/// it.
 struct LocalStaged {
     file: File,
     path: PathBuf,
@@ -107,7 +127,11 @@ struct LocalStaged {
 impl LocalStaged {
     fn create(path: &Path, model: &Path) -> io::Result<Self> {
         path.parent().map(fs::create_dir_all).transpose()?;
-        let created = Self { file: disk::create_like(path, model)?, path: path.to_owned(), is_name_synced: false };
+        let created = Self {
+            file: disk::create_like(path, model)?,
+            path: path.to_owned(),
+            is_name_synced: false,
+        };
         // Where there are no locks, a successor always copies.
         let _ = created.file.try_lock();
         created.check_present().map(|()| created)
@@ -115,7 +139,11 @@ impl LocalStaged {
 
     /// Renames the file or, if its owner still has it open, copies it.
     fn take_over(earlier: &Path, path: &Path, length: u64) -> io::Result<Self> {
-        let mut taken = Self { file: disk::open_own(earlier)?, path: path.to_owned(), is_name_synced: earlier == path };
+        let mut taken = Self {
+            file: disk::open_own(earlier)?,
+            path: path.to_owned(),
+            is_name_synced: earlier == path,
+        };
         let size = taken.file.metadata()?.len();
         if size < length {
             return Err(ErrorKind::UnexpectedEof.into());
@@ -172,7 +200,8 @@ impl Staged for LocalStaged {
 
 impl Drop for LocalStaged {
     fn drop(&mut self) {
-        // Closing is not enough: a child process that another thread is starting shares the lock for a moment.
+        // Closing is not enough: a child process that another thread is starting shares the lock
+        // for a moment.
         let _ = self.file.unlock();
     }
 }

@@ -8,13 +8,15 @@ use std::sync::Arc;
 
 pub use local::LocalStore;
 
-/// A place that holds files, such as a disk or a bucket. Give one to a file reader's or writer's `store`.
+/// A place that holds files, such as a disk or a bucket. Give one to a file reader's or writer's
+/// `store`.
 ///
 /// A writer stages each file under a hidden name, syncs it at its checkpoints, and publishes it at
 /// the end. It reads staged files back through `open`. [`check_store`](crate::testing::check_store)
 /// tests all that is asked here.
 pub trait Store: Send + Sync {
-    /// The files directly in a directory, staged ones too, in any order. A missing directory has none.
+    /// The files directly in a directory, staged ones too, in any order. A missing directory has
+    /// none.
     fn list(&self, directory: &Path) -> io::Result<Vec<Entry>>;
 
     /// Opens the version of a file that is there now.
@@ -27,8 +29,14 @@ pub trait Store: Send + Sync {
     /// Begins a file at `path` that is to replace `target`. It starts with the first bytes of an
     /// `earlier` staged file, which may be at `path` itself, and which is gone afterwards.
     ///
-    /// Whoever staged that one may still be alive. Nothing that they write from now on may reach the new file.
-    fn stage(&self, path: &Path, target: &Path, earlier: Option<(&Path, u64)>) -> io::Result<Box<dyn Staged>>;
+    /// Whoever staged that one may still be alive. Nothing that they write from now on may reach
+    /// the new file.
+    fn stage(
+        &self,
+        path: &Path,
+        target: &Path,
+        earlier: Option<(&Path, u64)>,
+    ) -> io::Result<Box<dyn Staged>>;
 
     /// Makes a staged file the target, at once and whole. Its staged name is gone afterwards.
     fn publish(&self, staged: &Path, target: &Path) -> io::Result<()>;
@@ -41,12 +49,15 @@ pub trait Store: Send + Sync {
         Ok(())
     }
 
-    /// The files that match a pattern such as `in/*.csv`, in any order. By default only its last part may have wildcards.
+    /// The files that match a pattern such as `in/*.csv`, in any order. By default only its last
+    /// part may have wildcards.
     fn glob(&self, pattern: &Path) -> io::Result<Vec<Entry>> {
         let names = glob::Pattern::new(&pattern.file_name().unwrap_or_default().to_string_lossy());
         let names = names.map_err(io::Error::other)?;
         let mut entries = self.list(pattern.parent().unwrap_or(pattern))?;
-        entries.retain(|entry| names.matches(&entry.path.file_name().unwrap_or_default().to_string_lossy()));
+        entries.retain(|entry| {
+            names.matches(&entry.path.file_name().unwrap_or_default().to_string_lossy())
+        });
         Ok(entries)
     }
 
@@ -116,7 +127,9 @@ impl ObjectReader {
 
 impl Read for ObjectReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.object.read_at(buffer, self.offset).inspect(|count| self.offset += *count as u64)
+        self.object
+            .read_at(buffer, self.offset)
+            .inspect(|count| self.offset += *count as u64)
     }
 }
 
@@ -125,7 +138,9 @@ impl Seek for ObjectReader {
         let offset = match to {
             SeekFrom::Start(offset) => Some(offset),
             SeekFrom::Current(distance) => self.offset.checked_add_signed(distance),
-            SeekFrom::End(distance) => self.size().and_then(|size| size.checked_add_signed(distance)),
+            SeekFrom::End(distance) => self
+                .size()
+                .and_then(|size| size.checked_add_signed(distance)),
         };
         self.offset = offset.ok_or(io::ErrorKind::InvalidInput)?;
         Ok(self.offset)

@@ -27,8 +27,13 @@ pub struct Partitions {
 impl Partitions {
     /// An error asks Temporal to try another worker. It holds no record's text.
     #[activity(name = "BatchPartition")]
-    pub async fn run_partition(self: Arc<Self>, context: ActivityContext, ticket: Ticket) -> Result<(), ActivityError> {
-        let (stop, (ended, mut end)) = (self.stop.child(), tokio::sync::oneshot::channel());
+    pub async fn run_partition(
+        self: Arc<Self>,
+        context: ActivityContext,
+        ticket: Ticket,
+    ) -> Result<(), ActivityError> {
+        let stop = self.stop.child();
+        let (ended, mut end) = tokio::sync::oneshot::channel();
         let launcher = self.launcher.clone().stop_on(stop.clone());
         // A thread of its own, outside Tokio, is where steps expect to run.
         std::thread::Builder::new()
@@ -38,7 +43,8 @@ impl Partitions {
             match tokio::time::timeout(Duration::from_millis(200), &mut end).await {
                 Ok(settled) => {
                     return settled?.map_err(|error| {
-                        anyhow::anyhow!("{}", crate::secrets::without_passwords(&error.to_string())).into()
+                        anyhow::anyhow!("{}", crate::secrets::without_passwords(&error.to_string()))
+                            .into()
                     });
                 }
                 Err(_) if context.is_cancelled() => stop.raise(),
@@ -48,8 +54,17 @@ impl Partitions {
     }
 }
 
-/// Runs the partition. It is settled if it completed or failed by itself, or if its execution is over.
-fn settle(launcher: &JobLauncher, Ticket { execution, step, key, index }: Ticket) -> Result<()> {
+/// Runs the partition. It is settled if it completed or failed by itself, or if its execution is
+/// over.
+fn settle(
+    launcher: &JobLauncher,
+    Ticket {
+        execution,
+        step,
+        key,
+        index,
+    }: Ticket,
+) -> Result<()> {
     match launcher.run_assigned(execution, step, key, index) {
         Ok(Ok(())) => Ok(()),
         Ok(Err(error)) if !error.is_of_the_run() => Ok(()),

@@ -10,7 +10,8 @@ use std::time::Duration;
 use futures_util::future::{Either, select, try_join_all};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::{
-    Client, ClientOptions, Connection, WorkflowCancelOptions, WorkflowGetResultOptions, WorkflowStartOptions,
+    Client, ClientOptions, Connection, WorkflowCancelOptions, WorkflowGetResultOptions,
+    WorkflowStartOptions,
 };
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
@@ -26,8 +27,8 @@ use workflow::{Batch, BatchPartitions, MAX_PARTITION_TIME};
 /// Well below what Temporal allows a workflow in pending activities and in history.
 const PARTITIONS_PER_WORKFLOW: usize = 1000;
 
-/// The longest that a worker holds a heartbeat back. The SDK's default is 80% of the time-out, which
-/// leaves only the rest for a stall.
+/// The longest that a worker holds a heartbeat back. The SDK's default is 80% of the time-out,
+/// which leaves only the rest for a stall.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A Temporal service. Its namespace, TLS and API key come from the usual `TEMPORAL_*` variables.
@@ -42,13 +43,20 @@ pub struct Temporal {
 impl Temporal {
     /// The service at `host:port`, and the task queue that this program's workers share.
     pub fn new(address: impl Into<String>, task_queue: impl Into<String>) -> Self {
-        Self { address: address.into(), task_queue: task_queue.into(), heartbeat_timeout: Duration::from_secs(30) }
+        Self {
+            address: address.into(),
+            task_queue: task_queue.into(),
+            heartbeat_timeout: Duration::from_secs(30),
+        }
     }
 
-    /// How long a worker may be silent and keep its partition. Within two seconds more, that goes to
-    /// another. Default 30 s.
+    /// How long a worker may be silent and keep its partition. Within two seconds more, that goes
+    /// to another. Default 30 s.
     pub fn heartbeat_timeout(self, heartbeat_timeout: Duration) -> Self {
-        Self { heartbeat_timeout, ..self }
+        Self {
+            heartbeat_timeout,
+            ..self
+        }
     }
 
     /// Makes a launcher hand its jobs' partitions to the workers.
@@ -73,9 +81,13 @@ impl Temporal {
             let options = WorkerOptions::new(&self.task_queue)
                 .tuner(tuner)
                 .max_heartbeat_throttle_interval(HEARTBEAT_INTERVAL)
-                .register_activities(Partitions { launcher, stop: stop.clone() })
+                .register_activities(Partitions {
+                    launcher,
+                    stop: stop.clone(),
+                })
                 .register_workflow::<BatchPartitions>()?;
-            let mut worker = Worker::new(&runtime, self.connect().await?, options.build()).map_err(Error::msg)?;
+            let mut worker = Worker::new(&runtime, self.connect().await?, options.build())
+                .map_err(Error::msg)?;
             let shut_down = worker.shutdown_handle();
             let watch = async {
                 let _ = sleep_unless_stopped(Duration::MAX, stop).await;
@@ -91,7 +103,8 @@ impl Temporal {
 
     async fn connect(&self) -> Result<Client> {
         let (mut connection, client) =
-            ClientOptions::load_from_config(LoadClientConfigProfileOptions::default()).map_err(Error::msg)?;
+            ClientOptions::load_from_config(LoadClientConfigProfileOptions::default())
+                .map_err(Error::msg)?;
         let scheme = if self.address.contains("://") {
             ""
         } else if connection.tls_options.is_some() {
@@ -108,14 +121,15 @@ impl Temporal {
         Ok(Client::new(connection, client)?)
     }
 
-    /// The service counts from the last heartbeat, which may be one interval old when a silence begins.
-    /// A second interval lets the next one arrive.
+    /// The service counts from the last heartbeat, which may be one interval old when a silence
+    /// begins. A second interval lets the next one arrive.
     fn time_between_heartbeats(&self) -> Duration {
         self.heartbeat_timeout.min(MAX_PARTITION_TIME) + 2 * HEARTBEAT_INTERVAL
     }
 
     async fn run_order(&self, order: &Order<'_>, stop: &StopSignal) -> Result<()> {
-        let (client, mut workflows) = (self.connect().await?, Vec::new());
+        let client = self.connect().await?;
+        let mut workflows = Vec::new();
         for indexes in order.indexes.chunks(PARTITIONS_PER_WORKFLOW) {
             let Order { execution, key, .. } = *order;
             let batch = Batch {
@@ -125,17 +139,33 @@ impl Temporal {
                 indexes: indexes.to_vec(),
                 heartbeat_timeout: self.time_between_heartbeats(),
             };
-            let options =
-                WorkflowStartOptions::new(&self.task_queue, format!("batch-{key:016x}-{execution}-{}", indexes[0]))
-                    .build();
-            workflows.push(client.start_workflow(BatchPartitions::run, batch, options).await?);
+            let options = WorkflowStartOptions::new(
+                &self.task_queue,
+                format!("batch-{key:016x}-{execution}-{}", indexes[0]),
+            )
+            .build();
+            workflows.push(
+                client
+                    .start_workflow(BatchPartitions::run, batch, options)
+                    .await?,
+            );
         }
-        let results =
-            try_join_all(workflows.iter().map(|workflow| workflow.get_result(WorkflowGetResultOptions::default())));
-        match select(Box::pin(results), Box::pin(sleep_unless_stopped(Duration::MAX, stop))).await {
-            Either::Left((refusals, _)) => {
-                refusals?.into_iter().flatten().next().map_or(Ok(()), |why: String| stop.check().and(Err(why.into())))
-            }
+        let results = try_join_all(
+            workflows
+                .iter()
+                .map(|workflow| workflow.get_result(WorkflowGetResultOptions::default())),
+        );
+        match select(
+            Box::pin(results),
+            Box::pin(sleep_unless_stopped(Duration::MAX, stop)),
+        )
+        .await
+        {
+            Either::Left((refusals, _)) => refusals?
+                .into_iter()
+                .flatten()
+                .next()
+                .map_or(Ok(()), |why: String| stop.check().and(Err(why.into()))),
             Either::Right((stopped, _)) => {
                 for workflow in &workflows {
                     // Workers also see the stop in the repository, so this only tidies up.
@@ -155,7 +185,10 @@ impl Dispatcher for Temporal {
 
 fn require_shared(launcher: &JobLauncher) -> Result<()> {
     if launcher.repository().database().dialect() != Dialect::Postgres {
-        fail!("workers on other machines need a PostgreSQL repository; give one with --database postgres://..");
+        fail!(
+            "workers on other machines need a PostgreSQL repository; give one with --database \
+             postgres://.."
+        );
     }
     Ok(())
 }

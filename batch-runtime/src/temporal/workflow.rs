@@ -33,22 +33,41 @@ pub struct BatchPartitions;
 impl BatchPartitions {
     /// Runs one activity for each partition, and returns why the first was given up, if one was.
     #[run]
-    pub async fn run(context: &mut WorkflowContext<Self>, batch: Batch) -> WorkflowResult<Option<String>> {
-        let Batch { execution, step, key, indexes, heartbeat_timeout } = batch;
+    pub async fn run(
+        context: &mut WorkflowContext<Self>,
+        batch: Batch,
+    ) -> WorkflowResult<Option<String>> {
+        let Batch {
+            execution,
+            step,
+            key,
+            indexes,
+            heartbeat_timeout,
+        } = batch;
         let start = |&index: &usize| {
-            let retries =
-                RetryPolicy::builder().maximum_attempts(ATTEMPTS as _).maximum_interval(heartbeat_timeout).build();
-            let options =
-                ActivityOptions::with_start_to_close_timeout(MAX_PARTITION_TIME).heartbeat_timeout(heartbeat_timeout);
+            let retries = RetryPolicy::builder()
+                .maximum_attempts(ATTEMPTS as _)
+                .maximum_interval(heartbeat_timeout)
+                .build();
+            let options = ActivityOptions::with_start_to_close_timeout(MAX_PARTITION_TIME)
+                .heartbeat_timeout(heartbeat_timeout);
             context.execute_activity(
                 Partitions::run_partition,
-                Ticket { execution, step: step.clone(), key, index },
+                Ticket {
+                    execution,
+                    step: step.clone(),
+                    key,
+                    index,
+                },
                 options.retry_policy(retries).build(),
             )
         };
         let outcomes = join_all(indexes.iter().map(start)).await;
         let given_up = |(outcome, index): (Result<(), _>, _)| {
-            Some(format!("no worker could run partition {index}: {}", Error::from(outcome.err()?)))
+            Some(format!(
+                "no worker could run partition {index}: {}",
+                Error::from(outcome.err()?)
+            ))
         };
         Ok(outcomes.into_iter().zip(indexes).find_map(given_up))
     }

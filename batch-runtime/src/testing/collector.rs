@@ -14,7 +14,11 @@ pub struct Collector<T> {
 impl<T> Collector<T> {
     /// An empty one.
     pub fn new() -> Self {
-        Self { kept: Arc::default(), staged: Vec::new(), marked: 0 }
+        Self {
+            kept: Arc::default(),
+            staged: Vec::new(),
+            marked: 0,
+        }
     }
 
     /// The items of the chunks so far.
@@ -38,7 +42,10 @@ impl<T> Default for Collector<T> {
 
 impl<T> Clone for Collector<T> {
     fn clone(&self) -> Self {
-        Self { kept: Arc::clone(&self.kept), ..Self::new() }
+        Self {
+            kept: Arc::clone(&self.kept),
+            ..Self::new()
+        }
     }
 }
 

@@ -54,7 +54,10 @@ impl Backend for Faulty {
     }
 
     fn connect(&self) -> Result<Box<dyn Driver>> {
-        Ok(Box::new(FaultyDriver(self.0.backend().connect()?, Arc::clone(&self.1))))
+        Ok(Box::new(FaultyDriver(
+            self.0.backend().connect()?,
+            Arc::clone(&self.1),
+        )))
     }
 
     fn hold(&self, key: &str) -> Result<Box<dyn Lease>> {

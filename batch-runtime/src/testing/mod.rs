@@ -64,12 +64,20 @@ impl TestJob {
 
     /// With this database.
     pub fn on(database: Database) -> Result<Self> {
-        let directory =
-            std::env::temp_dir().join(format!("batch-test-{}-{:x}", std::process::id(), fastrand::Rng::new().u64(..)));
-        std::fs::create_dir(&directory).with_context(|| format!("cannot create {}", directory.display()))?;
-        let (directory, repository) =
-            (Arc::new(Directory(directory)), JobRepository::with_prefix(database, JobRepository::DEFAULT_PREFIX)?);
-        Ok(Self { launcher: Self::launcher_on(repository.clone()), repository, directory })
+        let directory = std::env::temp_dir().join(format!(
+            "batch-test-{}-{:x}",
+            std::process::id(),
+            fastrand::Rng::new().u64(..)
+        ));
+        std::fs::create_dir(&directory)
+            .with_context(|| format!("cannot create {}", directory.display()))?;
+        let directory = Arc::new(Directory(directory));
+        let repository = JobRepository::with_prefix(database, JobRepository::DEFAULT_PREFIX)?;
+        Ok(Self {
+            launcher: Self::launcher_on(repository.clone()),
+            repository,
+            directory,
+        })
     }
 
     fn launcher_on(repository: JobRepository) -> JobLauncher {
@@ -83,16 +91,23 @@ impl TestJob {
 
     /// Runs a job body, and returns its value or the error that ended the job.
     pub fn run<T>(&self, body: impl FnOnce(&Job) -> Result<T>) -> Result<T> {
-        let (job, _) = self.launcher.claim(&JobRequest::of(JobDefinition::new("test", |_| Ok(()))))?;
+        let (job, _) = self
+            .launcher
+            .claim(&JobRequest::of(JobDefinition::new("test", |_| Ok(()))))?;
         let mut value = None;
-        let execution = self.launcher.execute(&job, |job| body(job).map(|returned| value = Some(returned)))?;
+        let execution = self
+            .launcher
+            .execute(&job, |job| body(job).map(|returned| value = Some(returned)))?;
         execution.into_result()?;
         value.context("the job ended without a value")
     }
 
     /// Runs a `#[job]`. A job that does not complete is an error here.
     pub fn launch(&self, request: JobRequest) -> Result<JobExecution> {
-        self.launcher.run(request).map_err(Error::from)?.into_result()
+        self.launcher
+            .run(request)
+            .map_err(Error::from)?
+            .into_result()
     }
 
     /// A connection to the database, to set tables up and look at them.
@@ -117,6 +132,12 @@ impl TestJob {
 
     /// All skips of the latest execution's instance.
     pub fn skips(&self) -> Result<Vec<Skip>> {
-        self.explorer().skips(self.execution()?.id, &SkipFilter { limit: u32::MAX, ..Default::default() })
+        self.explorer().skips(
+            self.execution()?.id,
+            &SkipFilter {
+                limit: u32::MAX,
+                ..Default::default()
+            },
+        )
     }
 }

@@ -11,16 +11,27 @@ pub fn flow(flow: &Flow, elements: &[Element<'_>]) -> Result<()> {
     let successors = successors(flow);
     let mut predecessors = vec![Vec::new(); successors.len()];
     for (from, successors) in successors.iter().enumerate() {
-        successors.iter().for_each(|to| predecessors[*to].push(from));
+        successors
+            .iter()
+            .for_each(|to| predecessors[*to].push(from));
     }
     let reached = closure(&successors, vec![0]);
-    let can_end = closure(&predecessors, (0..flow.0.len()).filter(|index| is_way_out(&flow.0[*index])).collect());
+    let can_end = closure(
+        &predecessors,
+        (0..flow.0.len())
+            .filter(|index| is_way_out(&flow.0[*index]))
+            .collect(),
+    );
 
     for (index, (state, element)) in flow.0.iter().zip(elements).enumerate() {
-        let refuse = |why: &str| Err(element.error(format_args!("{} `{}` {why}", element.name(), state.id)));
+        let refuse =
+            |why: &str| Err(element.error(format_args!("{} `{}` {why}", element.name(), state.id)));
         let (has_own_status, commits_in_parts) = match &state.action {
             Action::Decision(_) => (true, false),
-            Action::Step(Step { work: Work::Tasklet { sets_status, .. }, .. }) => (*sets_status, false),
+            Action::Step(Step {
+                work: Work::Tasklet { sets_status, .. },
+                ..
+            }) => (*sets_status, false),
             Action::Step(_) | Action::Split { .. } => (false, true),
         };
         if !reached[index] {
@@ -32,7 +43,10 @@ pub fn flow(flow: &Flow, elements: &[Element<'_>]) -> Result<()> {
         if !can_end[index] {
             return refuse("leads into a loop that never ends; add a transition that leaves it");
         }
-        let after_failure = state.target(FAILED).and_then(Target::state).filter(|_| commits_in_parts);
+        let after_failure = state
+            .target(FAILED)
+            .and_then(Target::state)
+            .filter(|_| commits_in_parts);
         if after_failure.is_some_and(|next| closure(&successors, vec![next])[index]) {
             return refuse(
                 "can be reached again after it fails, and would write its committed chunks twice; \

@@ -7,8 +7,8 @@ use super::erased::{self, AnyReader, AnyWriter};
 use super::flow::{ExitStatus, Outcome};
 use super::step::{Chunking, Launch, Ran};
 use crate::{
-    ConstraintViolation, Context, Db, Errors, Job, ParamSpec, ParseError, Processor, Reader, Result, StepContext,
-    Storable, Tasklet, Transient, Writer, by_ref, pass_through,
+    ConstraintViolation, Context, Db, Errors, Job, ParamSpec, ParseError, Processor, Reader,
+    Result, StepContext, Storable, Tasklet, Transient, Writer, by_ref, pass_through,
 };
 
 /// The classes that stand for every error.
@@ -16,7 +16,8 @@ pub(super) const ANY_ERROR: [&str; 2] = ["java.lang.Exception", "java.lang.Throw
 
 /// The parts that XML job definitions are made of, by name.
 ///
-/// Each is registered as a function that makes it from the running [`Job`], and so from the job's parameters.
+/// Each is registered as a function that makes it from the running [`Job`], and so from the job's
+/// parameters.
 ///
 /// ```
 /// use batch_runtime::{Param, prelude::*, xml::Components};
@@ -85,7 +86,10 @@ pub(super) struct ItemType {
 
 impl ItemType {
     fn of<T: 'static>() -> Self {
-        Self { id: TypeId::of::<T>(), name: type_name::<T>() }
+        Self {
+            id: TypeId::of::<T>(),
+            name: type_name::<T>(),
+        }
     }
 }
 
@@ -98,7 +102,9 @@ pub(super) struct Endpoint {
 
 impl Endpoint {
     pub fn make<T: 'static>(&self, job: &Job) -> Result<T> {
-        self.make.downcast_ref::<Make<T>>().context("the item types differ")?(job)
+        self.make
+            .downcast_ref::<Make<T>>()
+            .context("the item types differ")?(job)
     }
 }
 
@@ -116,11 +122,18 @@ impl Components {
         make: impl Fn(&Job) -> Result<R> + Send + Sync + 'static,
     ) -> Self {
         let make: Make<AnyReader<R::Item>> = Box::new(move |job| make(job).map(erased::reader));
-        let endpoint = Endpoint { item: ItemType::of::<R::Item>(), make: Arc::new(make) };
-        self.add(name, Kind::Reader(endpoint, run_chunks(|_| Ok(pass_through::<R::Item>()))))
+        let endpoint = Endpoint {
+            item: ItemType::of::<R::Item>(),
+            make: Arc::new(make),
+        };
+        self.add(
+            name,
+            Kind::Reader(endpoint, run_chunks(|_| Ok(pass_through::<R::Item>()))),
+        )
     }
 
-    /// For `<chunk processor="..">`. `None` filters the item out. The item is borrowed, so that any file may retry it.
+    /// For `<chunk processor="..">`. `None` filters the item out. The item is borrowed, so that any
+    /// file may retry it.
     pub fn processor<In: Send + 'static, Out: Send + 'static, F>(
         self,
         name: &str,
@@ -130,38 +143,63 @@ impl Components {
         F: Fn(&In, &StepContext) -> Result<Option<Out>> + 'static,
     {
         let run = run_chunks(move |job| make(job).map(by_ref));
-        self.add(name, Kind::Processor { input: ItemType::of::<In>(), output: ItemType::of::<Out>(), run })
+        self.add(
+            name,
+            Kind::Processor {
+                input: ItemType::of::<In>(),
+                output: ItemType::of::<Out>(),
+                run,
+            },
+        )
     }
 
-    /// For `<chunk writer="..">`. Name the item type of a writer that takes many: `.writer::<Book, _>(..)`.
+    /// For `<chunk writer="..">`. Name the item type of a writer that takes many:
+    /// `.writer::<Book, _>(..)`.
     pub fn writer<T: 'static, W: Writer<T> + 'static>(
         self,
         name: &str,
         make: impl Fn(&Job) -> Result<W> + Send + Sync + 'static,
     ) -> Self {
         let make: Make<AnyWriter<T>> = Box::new(move |job| make(job).map(erased::writer));
-        self.add(name, Kind::Writer(Endpoint { item: ItemType::of::<T>(), make: Arc::new(make) }))
+        self.add(
+            name,
+            Kind::Writer(Endpoint {
+                item: ItemType::of::<T>(),
+                make: Arc::new(make),
+            }),
+        )
     }
 
-    /// For `<tasklet ref="..">`: a [`Tasklet`], such as a `#[step]`'s `name::step(..)`. If its value
-    /// is an [`ExitStatus`], the step's transitions match that in place of `COMPLETED`.
+    /// For `<tasklet ref="..">`: a [`Tasklet`], such as a `#[step]`'s `name::step(..)`. If its
+    /// value is an [`ExitStatus`], the step's transitions match that in place of `COMPLETED`.
     pub fn tasklet<T: Storable + 'static>(
         self,
         name: &str,
         make: impl Fn(&Job) -> Result<Tasklet<'static, T>> + Send + Sync + 'static,
     ) -> Self {
         let run = Arc::new(move |launch: &Launch<'_>| launch.tasklet(make(launch.job)?));
-        self.add(name, Kind::Tasklet { sets_status: TypeId::of::<T>() == TypeId::of::<ExitStatus>(), run })
+        self.add(
+            name,
+            Kind::Tasklet {
+                sets_status: TypeId::of::<T>() == TypeId::of::<ExitStatus>(),
+                run,
+            },
+        )
     }
 
-    /// For `<decision decider="..">`. It is told how the step before it ended. Its answer is stored,
-    /// so a restart takes the same branch, unless that branch fails the job at once.
+    /// For `<decision decider="..">`. It is told how the step before it ended. Its answer is
+    /// stored, so a restart takes the same branch, unless that branch fails the job at once.
     pub fn decider<S: Into<ExitStatus>>(
         self,
         name: &str,
         decide: impl Fn(&Job, &Db, &Outcome) -> Result<S> + Send + Sync + 'static,
     ) -> Self {
-        self.add(name, Kind::Decider(Arc::new(move |job, db, before| decide(job, db, before).map(Into::into))))
+        self.add(
+            name,
+            Kind::Decider(Arc::new(move |job, db, before| {
+                decide(job, db, before).map(Into::into)
+            })),
+        )
     }
 
     /// For `<include class="..">` and `<exclude class="..">`. The name may be that of a Java class.
@@ -172,12 +210,19 @@ impl Components {
     /// Declares a parameter of the component that was registered last: each job that uses the
     /// component has it as a flag. Before any component, it declares one for every job.
     pub fn param(mut self, param: impl Into<ParamSpec>) -> Self {
-        self.all.last_mut().map_or(&mut self.params, |last| &mut last.params).push(param.into());
+        self.all
+            .last_mut()
+            .map_or(&mut self.params, |last| &mut last.params)
+            .push(param.into());
         self
     }
 
     fn add(mut self, name: &str, kind: Kind) -> Self {
-        self.all.push(Component { name: name.to_owned(), kind, params: Vec::new() });
+        self.all.push(Component {
+            name: name.to_owned(),
+            kind,
+            params: Vec::new(),
+        });
         self
     }
 
@@ -188,21 +233,31 @@ impl Components {
             .error("ParseError", Errors::of::<ParseError>())
             .error("ConstraintViolation", Errors::of::<ConstraintViolation>())
             .error("Transient", Errors::of::<Transient>());
-        ANY_ERROR.iter().fold(all, |all, name| all.error(name, Errors::any()))
+        ANY_ERROR
+            .iter()
+            .fold(all, |all, name| all.error(name, Errors::any()))
     }
 
     pub(super) fn check_names(&self) -> Result<()> {
         let mut names = std::collections::HashSet::new();
-        match self.all.iter().find(|component| !names.insert(&component.name)) {
-            Some(second) => {
-                Err(format!("the program registers two components as `{}`; rename one", second.name).into())
-            }
+        match self
+            .all
+            .iter()
+            .find(|component| !names.insert(&component.name))
+        {
+            Some(second) => Err(format!(
+                "the program registers two components as `{}`; rename one",
+                second.name
+            )
+            .into()),
             None => Ok(()),
         }
     }
 }
 
-fn run_chunks<P: Processor>(make: impl Fn(&Job) -> Result<P> + Send + Sync + 'static) -> Arc<RunChunks> {
+fn run_chunks<P: Processor>(
+    make: impl Fn(&Job) -> Result<P> + Send + Sync + 'static,
+) -> Arc<RunChunks> {
     Arc::new(move |launch, chunking| launch.chunks(make(launch.job)?, chunking))
 }
 
@@ -221,6 +276,12 @@ impl Kind {
 
 impl fmt::Debug for Components {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.all.iter().map(|component| (&component.name, component.kind.noun()))).finish()
+        f.debug_map()
+            .entries(
+                self.all
+                    .iter()
+                    .map(|component| (&component.name, component.kind.noun())),
+            )
+            .finish()
     }
 }

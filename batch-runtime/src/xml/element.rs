@@ -18,31 +18,46 @@ pub fn document(bytes: &[u8]) -> Result<Document<'_>> {
     if bytes.len() > MAX_BYTES {
         return Err("it is longer than 1 MiB, the limit for job definitions".into());
     }
-    let text = str::from_utf8(bytes)
-        .map_err(|error| error_at(bytes, error.valid_up_to(), "this is not UTF-8; save the file as UTF-8"))?;
+    let text = str::from_utf8(bytes).map_err(|error| {
+        error_at(
+            bytes,
+            error.valid_up_to(),
+            "this is not UTF-8; save the file as UTF-8",
+        )
+    })?;
     check_structure(text)?;
     Document::parse(text).map_err(|error| match error {
         // These come without a position.
-        roxmltree::Error::UnclosedRootNode | roxmltree::Error::UnexpectedEndOfStream => {
-            error_at(bytes, text.trim_end().len(), "the file ends before its elements are closed")
-        }
-        _ => Error::msg(format_args!("line {}: this is not well-formed XML: {error}", error.pos().row)),
+        roxmltree::Error::UnclosedRootNode | roxmltree::Error::UnexpectedEndOfStream => error_at(
+            bytes,
+            text.trim_end().len(),
+            "the file ends before its elements are closed",
+        ),
+        _ => Error::msg(format_args!(
+            "line {}: this is not well-formed XML: {error}",
+            error.pos().row
+        )),
     })
 }
 
 /// A first pass that does not recurse, since building the tree does.
 fn check_structure(text: &str) -> Result<()> {
-    let (mut reader, mut depth) = (quick_xml::Reader::from_str(text), 0usize);
+    let mut reader = quick_xml::Reader::from_str(text);
+    let mut depth = 0usize;
     loop {
         let start = reader.buffer_position() as usize;
         let refuse = |why: &dyn Display| Err(error_at(text.as_bytes(), start, why));
         match reader.read_event() {
             Ok(Event::Start(_) | Event::Empty(_)) if depth == MAX_DEPTH => {
-                return refuse(&format_args!("elements are nested more than {MAX_DEPTH} deep"));
+                return refuse(&format_args!(
+                    "elements are nested more than {MAX_DEPTH} deep"
+                ));
             }
             Ok(Event::Start(_)) => depth += 1,
             Ok(Event::End(_)) => depth = depth.saturating_sub(1),
-            Ok(Event::DocType(_)) => return refuse(&"a DOCTYPE is not allowed, and no entity is read; remove it"),
+            Ok(Event::DocType(_)) => {
+                return refuse(&"a DOCTYPE is not allowed, and no entity is read; remove it");
+            }
             Ok(Event::Eof) => return Ok(()),
             Ok(_) => {}
             Err(error) => return refuse(&format_args!("this is not well-formed XML: {error}")),
@@ -51,7 +66,11 @@ fn check_structure(text: &str) -> Result<()> {
 }
 
 fn error_at(text: &[u8], offset: usize, message: impl Display) -> Error {
-    let line = 1 + text.iter().take(offset).filter(|byte| **byte == b'\n').count();
+    let line = 1 + text
+        .iter()
+        .take(offset)
+        .filter(|byte| **byte == b'\n')
+        .count();
     Error::msg(format_args!("line {line}: {message}"))
 }
 
@@ -59,7 +78,11 @@ fn error_at(text: &[u8], offset: usize, message: impl Display) -> Error {
 pub fn advice<'k>(found: &str, known: impl IntoIterator<Item = &'k str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     let distance = |name: &&&str| strsim::damerau_levenshtein(found, name);
-    match known.iter().filter(|name| name.len().abs_diff(found.len()) <= 2).min_by_key(distance) {
+    match known
+        .iter()
+        .filter(|name| name.len().abs_diff(found.len()) <= 2)
+        .min_by_key(distance)
+    {
         Some(nearest) if distance(&nearest) <= 2 => format!("did you mean `{nearest}`?"),
         _ if known.is_empty() => "there are none".to_owned(),
         _ => format!("the choices are {}", known.join(", ")),
@@ -79,42 +102,62 @@ impl<'a> Element<'a> {
     }
 
     pub fn error(self, message: impl Display) -> Error {
-        error_at(self.0.document().input_text().as_bytes(), self.0.range().start, message)
+        error_at(
+            self.0.document().input_text().as_bytes(),
+            self.0.range().start,
+            message,
+        )
     }
 
     /// Refuses any other attribute or child than these, any text, and a foreign namespace.
     pub fn allow(self, attributes: &[&str], children: &[&str]) -> Result<Self> {
-        let (name, expected) = (self.name(), if self.name() == "beans" { BEANS } else { BATCH });
-        if let Some(other) = self.0.tag_name().namespace().filter(|namespace| *namespace != expected) {
-            return Err(self.error(format_args!("<{name}> is in the namespace {other}; it belongs in {expected}")));
+        let name = self.name();
+        let expected = if self.name() == "beans" { BEANS } else { BATCH };
+        if let Some(other) = self
+            .0
+            .tag_name()
+            .namespace()
+            .filter(|namespace| *namespace != expected)
+        {
+            return Err(self.error(format_args!(
+                "<{name}> is in the namespace {other}; it belongs in {expected}"
+            )));
         }
         for attribute in self.0.attributes() {
             let is_known = match attribute.namespace() {
                 None => attributes.contains(&attribute.name()),
-                Some(namespace) => namespace == SCHEMA_INSTANCE && attribute.name() == "schemaLocation",
+                Some(namespace) => {
+                    namespace == SCHEMA_INSTANCE && attribute.name() == "schemaLocation"
+                }
             };
             if !is_known {
                 let found = &self.0.document().input_text()[attribute.range_qname()];
                 let advice = advice(found, attributes.iter().copied());
-                return Err(self
-                    .value(attribute)
-                    .error(format_args!("<{name}> takes no attribute `{found}`; {advice}")));
+                return Err(self.value(attribute).error(format_args!(
+                    "<{name}> takes no attribute `{found}`; {advice}"
+                )));
             }
         }
         for child in self.0.children() {
             let found = child.tag_name().name();
             if child.is_text() && child.text().is_some_and(|text| !text.trim().is_empty()) {
-                return Err(self.error(format_args!("<{name}> holds text; put it in a comment or a <description>")));
+                return Err(self.error(format_args!(
+                    "<{name}> holds text; put it in a comment or a <description>"
+                )));
             }
             if found == "description" && child.children().any(|inner| inner.is_element()) {
                 return Err(Self(child).error("<description> holds only text"));
             }
             if child.is_element() && found != "description" && !children.contains(&found) {
                 let advice = match found {
-                    "bean" => "register the component in the program, and refer to it by name".to_owned(),
+                    "bean" => {
+                        "register the component in the program, and refer to it by name".to_owned()
+                    }
                     _ => advice(found, children.iter().copied()),
                 };
-                return Err(Self(child).error(format_args!("<{name}> takes no element <{found}>; {advice}")));
+                return Err(Self(child).error(format_args!(
+                    "<{name}> takes no element <{found}>; {advice}"
+                )));
             }
         }
         Ok(self)
@@ -122,35 +165,61 @@ impl<'a> Element<'a> {
 
     /// The children with one of these names, in order.
     pub fn children(self, names: &[&str]) -> Vec<Self> {
-        self.0.children().filter(|child| names.contains(&child.tag_name().name())).map(Self).collect()
+        self.0
+            .children()
+            .filter(|child| names.contains(&child.tag_name().name()))
+            .map(Self)
+            .collect()
     }
 
     /// A child that may appear once.
     pub fn child(self, name: &str) -> Result<Option<Self>> {
         match self.children(&[name])[..] {
-            [_, second, ..] => Err(second.error(format_args!("<{}> takes one <{name}>", self.name()))),
+            [_, second, ..] => {
+                Err(second.error(format_args!("<{}> takes one <{name}>", self.name())))
+            }
             ref found => Ok(found.first().copied()),
         }
     }
 
     pub fn description(self) -> Result<String> {
-        let texts = self.child("description")?.into_iter().flat_map(|description| description.0.children());
-        let words = texts.filter(Node::is_text).filter_map(|text| text.text()).flat_map(str::split_whitespace);
+        let texts = self
+            .child("description")?
+            .into_iter()
+            .flat_map(|description| description.0.children());
+        let words = texts
+            .filter(Node::is_text)
+            .filter_map(|text| text.text())
+            .flat_map(str::split_whitespace);
         Ok(words.collect::<Vec<_>>().join(" "))
     }
 
     pub fn get(self, name: &str) -> Option<Value<'a>> {
-        self.0.attributes().find(|attribute| attribute.name() == name).map(|attribute| self.value(attribute))
+        self.0
+            .attributes()
+            .find(|attribute| attribute.name() == name)
+            .map(|attribute| self.value(attribute))
     }
 
     pub fn require(self, name: &str) -> Result<Value<'a>> {
         let value = self.get(name).filter(|value| !value.text.is_empty());
-        value.ok_or_else(|| self.error(format_args!("<{}> needs the attribute `{name}`", self.name())))
+        value.ok_or_else(|| {
+            self.error(format_args!(
+                "<{}> needs the attribute `{name}`",
+                self.name()
+            ))
+        })
     }
 
     fn value(self, attribute: roxmltree::Attribute<'a, 'a>) -> Value<'a> {
-        let (source, offset) = (self.0.document().input_text(), attribute.range().start);
-        Value { name: attribute.name(), text: attribute.value().trim(), source, offset }
+        let source = self.0.document().input_text();
+        let offset = attribute.range().start;
+        Value {
+            name: attribute.name(),
+            text: attribute.value().trim(),
+            source,
+            offset,
+        }
     }
 }
 
@@ -173,7 +242,13 @@ impl Value<'_> {
             .parse()
             .ok()
             .filter(|number| range.contains(number))
-            .ok_or_else(|| self.invalid(format_args!("a whole number from {} to {}", range.start(), range.end())))
+            .ok_or_else(|| {
+                self.invalid(format_args!(
+                    "a whole number from {} to {}",
+                    range.start(),
+                    range.end()
+                ))
+            })
     }
 
     pub fn flag(self) -> Result<bool> {
@@ -186,7 +261,13 @@ impl Value<'_> {
 
     fn invalid(self, expected: impl Display) -> Error {
         let Self { name, text, .. } = self;
-        let hint = if text.contains('{') { "; expressions are not evaluated, but --set changes a setting" } else { "" };
-        self.error(format_args!("`{name}` is {text:?}, and must be {expected}{hint}"))
+        let hint = if text.contains('{') {
+            "; expressions are not evaluated, but --set changes a setting"
+        } else {
+            ""
+        };
+        self.error(format_args!(
+            "`{name}` is {text:?}, and must be {expected}{hint}"
+        ))
     }
 }

@@ -1,4 +1,5 @@
-//! Readers and writers whose types are chosen by a file. Their items keep their types, and are not boxed.
+//! Readers and writers whose types are chosen by a file. Their items keep their types, and are not
+//! boxed.
 
 use std::path::Path;
 
@@ -7,13 +8,15 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 
 use crate::record::stored;
 use crate::{
-    Access, Chunk, Db, Effects, Origin, ReadChunk, ReadSetup, Reader, Result, Storable, Summary, WriteSetup, Writer,
+    Access, Chunk, Db, Effects, Origin, ReadChunk, ReadSetup, Reader, Result, Storable, Summary,
+    WriteSetup, Writer,
 };
 
 pub type AnyReader<T> = Erased<dyn Reader<Item = T, Checkpoint = AnyCheckpoint>>;
 pub type AnyWriter<T> = Erased<dyn Writer<T, Checkpoint = AnyCheckpoint>>;
 
-/// Hides the type of a checkpoint, which is all that keeps readers of one item type from being one trait object.
+/// Hides the type of a checkpoint, which is all that keeps readers of one item type from being one
+/// trait object.
 pub struct Erased<T: ?Sized>(Box<T>);
 
 pub fn reader<R: Reader + 'static>(reader: R) -> AnyReader<R::Item> {
@@ -24,7 +27,8 @@ pub fn writer<T>(writer: impl Writer<T> + 'static) -> AnyWriter<T> {
     Erased(Box::new(Erased(Box::new(writer))))
 }
 
-/// Stored exactly as the checkpoint itself would be, since a reader may ask for an earlier one by its type.
+/// Stored exactly as the checkpoint itself would be, since a reader may ask for an earlier one by
+/// its type.
 pub struct AnyCheckpoint(Result<Box<RawValue>, ron::Error>);
 
 impl AnyCheckpoint {
@@ -39,7 +43,10 @@ impl AnyCheckpoint {
 
 impl Serialize for AnyCheckpoint {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.as_ref().map_err(ser::Error::custom)?.serialize(serializer)
+        self.0
+            .as_ref()
+            .map_err(ser::Error::custom)?
+            .serialize(serializer)
     }
 }
 
@@ -54,7 +61,8 @@ impl<R: Reader + ?Sized> Reader for Erased<R> {
     type Checkpoint = AnyCheckpoint;
 
     fn open(&mut self, checkpoint: Option<AnyCheckpoint>, setup: &mut ReadSetup<'_>) -> Result<()> {
-        self.0.open(checkpoint.map(AnyCheckpoint::typed).transpose()?, setup)
+        self.0
+            .open(checkpoint.map(AnyCheckpoint::typed).transpose()?, setup)
     }
 
     fn read(&mut self) -> Result<Option<R::Item>> {
@@ -110,7 +118,8 @@ impl<T, W: Writer<T> + ?Sized> Writer<T> for Erased<W> {
     }
 
     fn open(&mut self, checkpoint: Option<AnyCheckpoint>, setup: &WriteSetup<'_>) -> Result<()> {
-        self.0.open(checkpoint.map(AnyCheckpoint::typed).transpose()?, setup)
+        self.0
+            .open(checkpoint.map(AnyCheckpoint::typed).transpose()?, setup)
     }
 
     fn mark(&mut self) {

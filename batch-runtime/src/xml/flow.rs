@@ -13,7 +13,8 @@ use crate::{Counts, Error, Job, Result, Tasklet};
 pub(super) const COMPLETED: &str = "COMPLETED";
 pub(super) const FAILED: &str = "FAILED";
 
-/// The text that `on` patterns match: `COMPLETED`, `FAILED`, or what a tasklet or a decider returns.
+/// The text that `on` patterns match: `COMPLETED`, `FAILED`, or what a tasklet or a decider
+/// returns.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ExitStatus(pub String);
 
@@ -77,13 +78,18 @@ impl Target {
 
 impl State {
     pub fn target(&self, status: &str) -> Option<&Target> {
-        self.transitions.iter().find(|(on, _)| pattern::matches(on, status)).map(|(_, target)| target)
+        self.transitions
+            .iter()
+            .find(|(on, _)| pattern::matches(on, status))
+            .map(|(_, target)| target)
     }
 
     /// A step's error, with the exit code that the file gives to its failure.
     fn coded(&self, error: Error) -> Error {
         match self.target(FAILED) {
-            Some(Target::Fail { exit_code: Some(code) }) => error.context(format_args!("exit code {code}")),
+            Some(Target::Fail {
+                exit_code: Some(code),
+            }) => error.context(format_args!("exit code {code}")),
             _ => error,
         }
     }
@@ -93,7 +99,9 @@ impl State {
         let consequence = match self.target(status) {
             None => "which none of its transitions matches; add one with on=\"*\"".to_owned(),
             Some(Target::Fail { exit_code: None }) => "which fails the job".to_owned(),
-            Some(Target::Fail { exit_code: Some(code) }) => format!("which fails the job with the exit code {code}"),
+            Some(Target::Fail {
+                exit_code: Some(code),
+            }) => format!("which fails the job with the exit code {code}"),
             Some(_) => return None,
         };
         Some(format!("`{}` ended with {status}, {consequence}", self.id))
@@ -111,50 +119,82 @@ pub(super) struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn run(job: &'a Job, flow: &'a Flow) -> Result<()> {
-        Self { job, visits: Mutex::default() }.flow(flow, false)?.map_err(Error::from)
+        Self {
+            job,
+            visits: Mutex::default(),
+        }
+        .flow(flow, false)?
+        .map_err(Error::from)
     }
 
     /// With `caught`, a split around the flow goes on from its failure.
     fn flow(&self, flow: &'a Flow, caught: bool) -> Result<Ending> {
-        let (mut state, mut last) = (&flow.0[0], Outcome::default());
+        let mut state = &flow.0[0];
+        let mut last = Outcome::default();
         loop {
-            let (id, key) = (&state.id, self.visit(&state.id));
+            let id = &state.id;
+            let key = self.visit(&state.id);
             let tolerant = caught || state.failure(&FAILED.into()).is_none();
             let mut note = |ended: Result<(ExitStatus, Counts), String>| {
                 let error = ended.as_ref().err().cloned();
                 let (status, counts) = ended.unwrap_or_else(|_| (FAILED.into(), Counts::default()));
-                last = Outcome { id: id.clone(), status: status.clone(), counts, error };
+                last = Outcome {
+                    id: id.clone(),
+                    status: status.clone(),
+                    counts,
+                    error,
+                };
                 status
             };
             let status = match &state.action {
                 Action::Step(step) => {
-                    let ran = Launch { job: self.job, step, id, key, tolerant }
-                        .start()
-                        .map_err(|error| state.coded(error))?;
+                    let ran = Launch {
+                        job: self.job,
+                        step,
+                        id,
+                        key,
+                        tolerant,
+                    }
+                    .start()
+                    .map_err(|error| state.coded(error))?;
                     note(ran.map_err(|failure| failure.to_string()))
                 }
                 Action::Split { flows, parallel } => {
-                    let ending = self.split(flows, *parallel, tolerant).map_err(|error| state.coded(error))?;
+                    let ending = self
+                        .split(flows, *parallel, tolerant)
+                        .map_err(|error| state.coded(error))?;
                     note(ending.map(|()| (ExitStatus::completed(), Counts::default())))
                 }
                 Action::Decision(decide) => self.decide(state, &**decide, key, &last, caught)?,
             };
-            state = match state.target(&status.0) {
-                Some(Target::Next(next)) => &flow.0[*next],
-                Some(Target::Stop { restart }) => {
-                    self.job.pause(&key.map_or_else(|| format!("{id}:stop"), |key| format!("{id}:stop[{key}]")))?;
-                    &flow.0[*restart]
-                }
-                Some(Target::End) => return Ok(Ok(())),
-                Some(Target::Fail { .. }) | None => return Ok(Err(explained(state.failure(&status), &last))),
-            };
+            state =
+                match state.target(&status.0) {
+                    Some(Target::Next(next)) => &flow.0[*next],
+                    Some(Target::Stop { restart }) => {
+                        self.job.pause(&key.map_or_else(
+                            || format!("{id}:stop"),
+                            |key| format!("{id}:stop[{key}]"),
+                        ))?;
+                        &flow.0[*restart]
+                    }
+                    Some(Target::End) => return Ok(Ok(())),
+                    Some(Target::Fail { .. }) | None => {
+                        return Ok(Err(explained(state.failure(&status), &last)));
+                    }
+                };
         }
     }
 
     /// Counts a visit, and gives a key to each after the first.
     fn visit(&self, id: &'a str) -> Option<u32> {
         let mut visits = self.visits.lock().unwrap_or_else(PoisonError::into_inner);
-        Some(*visits.entry(id).and_modify(|count| *count += 1).or_insert(1)).filter(|count| *count > 1)
+        Some(
+            *visits
+                .entry(id)
+                .and_modify(|count| *count += 1)
+                .or_insert(1),
+        )
+        .filter(|count| *count > 1)
     }
 
     fn decide(
@@ -195,5 +235,9 @@ impl<'a> Walk<'a> {
 }
 
 fn explained(failure: Option<String>, last: &Outcome) -> String {
-    failure.into_iter().chain(last.error.clone()).collect::<Vec<_>>().join(": ")
+    failure
+        .into_iter()
+        .chain(last.error.clone())
+        .collect::<Vec<_>>()
+        .join(": ")
 }

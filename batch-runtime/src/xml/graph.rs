@@ -4,7 +4,16 @@ use super::flow::{Action, Flow};
 
 /// For each state, the states that its transitions lead to.
 pub fn successors(flow: &Flow) -> Vec<Vec<usize>> {
-    flow.0.iter().map(|state| state.transitions.iter().filter_map(|(_, target)| target.state()).collect()).collect()
+    flow.0
+        .iter()
+        .map(|state| {
+            state
+                .transitions
+                .iter()
+                .filter_map(|(_, target)| target.state())
+                .collect()
+        })
+        .collect()
 }
 
 /// Which states can be reached from these, themselves included.
@@ -18,7 +27,8 @@ pub fn closure(edges: &[Vec<usize>], mut pending: Vec<usize>) -> Vec<bool> {
     reached
 }
 
-/// In a loop, `allow-start-if-complete` asks only for a new start in each round, which every step gets.
+/// In a loop, `allow-start-if-complete` asks only for a new start in each round, which every step
+/// gets.
 ///
 /// A restart passes through the finished rounds on its way to the unfinished one. To run their
 /// steps again would repeat their work, and a new exit status could end the loop too early.
@@ -37,8 +47,10 @@ fn reruns_in(action: &mut Action) -> Vec<&mut bool> {
     match action {
         Action::Step(step) => Vec::from_iter(step.rerun.then_some(&mut step.rerun)),
         Action::Decision(_) => Vec::new(),
-        Action::Split { flows, .. } => {
-            flows.iter_mut().flat_map(|flow| &mut flow.0).flat_map(|state| reruns_in(&mut state.action)).collect()
-        }
+        Action::Split { flows, .. } => flows
+            .iter_mut()
+            .flat_map(|flow| &mut flow.0)
+            .flat_map(|state| reruns_in(&mut state.action))
+            .collect(),
     }
 }

@@ -26,7 +26,9 @@ impl Components {
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Vec<JobDefinition>> {
         let load = || {
             let mut bytes = Vec::new();
-            File::open(&path)?.take(element::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+            File::open(&path)?
+                .take(element::MAX_BYTES as u64 + 1)
+                .read_to_end(&mut bytes)?;
             self.parse(bytes)
         };
         load().with_context(|| format!("cannot load the jobs of {}", path.as_ref().display()))

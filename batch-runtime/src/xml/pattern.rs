@@ -11,15 +11,26 @@ pub fn matches(pattern: &str, status: &str) -> bool {
             let shortest = fits.iter().position(|fits| *fits).unwrap_or(fits.len());
             fits[shortest..].fill(true);
         } else {
-            let longer = status.iter().zip(&fits).map(|(found, fits)| *fits && (wanted == '?' || wanted == *found));
+            let longer = status
+                .iter()
+                .zip(&fits)
+                .map(|(found, fits)| *fits && (wanted == '?' || wanted == *found));
             fits = [false].into_iter().chain(longer).collect();
         }
     }
     fits[status.len()]
 }
 
-/// Sorts the most specific pattern first, in Spring Batch's order: `foo`, `fo?`, `???`, `*foo*`, `foo*`, `*`.
+/// Sorts the most specific pattern first, in Spring Batch's order: `foo`, `fo?`, `???`, `*foo*`,
+/// `foo*`, `*`.
 pub fn generality(pattern: &str) -> impl Ord + use<> {
-    let (stars, marks) = (pattern.matches('*').count(), pattern.matches('?').count());
-    (stars > 0, Reverse(stars), marks, Reverse(pattern.chars().count()), pattern.to_owned())
+    let stars = pattern.matches('*').count();
+    let marks = pattern.matches('?').count();
+    (
+        stars > 0,
+        Reverse(stars),
+        marks,
+        Reverse(pattern.chars().count()),
+        pattern.to_owned(),
+    )
 }

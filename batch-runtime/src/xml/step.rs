@@ -5,7 +5,10 @@ use std::{any::Any, sync::Arc};
 use super::components::{Endpoint, RunChunks, RunTasklet};
 use super::erased::{AnyReader, AnyWriter};
 use super::flow::ExitStatus;
-use crate::{Backoff, ChunkStep, Counts, Errors, Job, Processor, Result, StepFailure, StepReport, Storable, Tasklet};
+use crate::{
+    Backoff, ChunkStep, Counts, Errors, Job, Processor, Result, StepFailure, StepReport, Storable,
+    Tasklet,
+};
 
 pub struct Step {
     pub work: Work,
@@ -15,7 +18,10 @@ pub struct Step {
 }
 
 pub enum Work {
-    Tasklet { sets_status: bool, run: Arc<RunTasklet> },
+    Tasklet {
+        sets_status: bool,
+        run: Arc<RunTasklet>,
+    },
     Chunks(Arc<RunChunks>, Chunking),
 }
 
@@ -52,7 +58,11 @@ macro_rules! identified {
         if let Some(starts) = $launch.step.start_limit {
             step = step.start_limit(starts);
         }
-        if $launch.step.rerun { step.rerun() } else { step }
+        if $launch.step.rerun {
+            step.rerun()
+        } else {
+            step
+        }
     }};
 }
 
@@ -67,7 +77,10 @@ impl Launch<'_> {
     pub fn tasklet<T: Storable + 'static>(&self, tasklet: Tasklet<'_, T>) -> Result<Ran> {
         Ok(self.run(identified!(self, tasklet))?.map(|value| {
             let status = (&value as &dyn Any).downcast_ref().cloned();
-            (status.unwrap_or_else(ExitStatus::completed), Counts::default())
+            (
+                status.unwrap_or_else(ExitStatus::completed),
+                Counts::default(),
+            )
         }))
     }
 
@@ -81,14 +94,37 @@ impl Launch<'_> {
         }
         if let Some((errors, attempts)) = &chunking.retry {
             // The namespace has no backoff, and Spring Batch then does not wait.
-            step = step.retry(errors.clone()).retry_limit(*attempts).backoff(Backoff::none());
+            step = step
+                .retry(errors.clone())
+                .retry_limit(*attempts)
+                .backoff(Backoff::none());
         }
-        Ok(self.run(identified!(self, step))?.map(|StepReport { read, written, filtered, skipped, .. }| {
-            (ExitStatus::completed(), Counts { read, written, filtered, skipped })
-        }))
+        Ok(self.run(identified!(self, step))?.map(
+            |StepReport {
+                 read,
+                 written,
+                 filtered,
+                 skipped,
+                 ..
+             }| {
+                (
+                    ExitStatus::completed(),
+                    Counts {
+                        read,
+                        written,
+                        filtered,
+                        skipped,
+                    },
+                )
+            },
+        ))
     }
 
     fn run<S: crate::Step>(&self, step: S) -> Result<Result<S::Output, StepFailure>> {
-        if self.tolerant { self.job.attempt(step) } else { self.job.run(step).map(Ok) }
+        if self.tolerant {
+            self.job.attempt(step)
+        } else {
+            self.job.run(step).map(Ok)
+        }
     }
 }

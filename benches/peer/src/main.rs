@@ -1,4 +1,5 @@
-//! `peer INPUT CHUNK` loads a CSV file into the table `books`, in WAL mode with a flush at each commit.
+//! `peer INPUT CHUNK` loads a CSV file into the table `books`, in WAL mode with a flush at each
+//! commit.
 
 use spring_batch_rs::core::job::{Job, JobBuilder};
 use spring_batch_rs::core::step::StepBuilder;
@@ -19,9 +20,13 @@ struct Book {
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments: Vec<String> = std::env::args().collect();
-    let options = SqliteConnectOptions::new().filename("run/batch.db").journal_mode(SqliteJournalMode::Wal);
+    let options = SqliteConnectOptions::new()
+        .filename("run/batch.db")
+        .journal_mode(SqliteJournalMode::Wal);
     let pool = SqlitePool::connect_with(options.synchronous(SqliteSynchronous::Full)).await?;
-    let reader = CsvItemReaderBuilder::<Book>::new().has_headers(true).from_path(&arguments[1]);
+    let reader = CsvItemReaderBuilder::<Book>::new()
+        .has_headers(true)
+        .from_path(&arguments[1]);
     let writer = RdbcItemWriterBuilder::<Book>::new()
         .sqlite(&pool)
         .table("books")
@@ -32,8 +37,11 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         .column("year", |book| book.year.into())
         .column("ratings", |book| book.ratings.into())
         .build_sqlite();
-    let step =
-        StepBuilder::new("import").chunk::<Book, Book>(arguments[2].parse()?).reader(&reader).writer(&writer).build();
+    let step = StepBuilder::new("import")
+        .chunk::<Book, Book>(arguments[2].parse()?)
+        .reader(&reader)
+        .writer(&writer)
+        .build();
     JobBuilder::new().start(&step).build().run()?;
     pool.close().await;
     Ok(())

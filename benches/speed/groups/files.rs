@@ -38,21 +38,46 @@ pub fn csv_to_csv(bench: &Bench) -> Result<()> {
                 total,
             ),
         ];
-        bench.race("CSV to CSV", &contenders, || bench.clear(), |_| total_of(bench, "run/out.csv"))?;
+        bench.race(
+            "CSV to CSV",
+            &contenders,
+            || bench.clear(),
+            |_| total_of(bench, "run/out.csv"),
+        )?;
     }
     Ok(())
 }
 
 pub fn leniency(bench: &Bench) -> Result<()> {
     let total = bench.input("in.csv", Shape::Clean, bench.rows)?;
-    let both = |strict: &str, lenient: &str| [own("a strict reader", strict, total), own("CsvReader", lenient, total)];
+    let both = |strict: &str, lenient: &str| {
+        [
+            own("a strict reader", strict, total),
+            own("CsvReader", lenient, total),
+        ]
+    };
     for chunk in ["100", "auto"] {
         let load = format!("run load --input in.csv --set import.chunk={chunk}");
         let title = format!("Leniency, CSV to SQLite, chunk {chunk}");
-        sqlite::race(bench, &title, &sqlite::books_table(), &both(&format!("{load} --way strict"), &load))?;
+        sqlite::race(
+            bench,
+            &title,
+            &sqlite::books_table(),
+            &both(&format!("{load} --way strict"), &load),
+        )?;
     }
-    let contenders = both("run read --input in.csv --strict", "run read --input in.csv");
-    bench.race("Leniency, CSV to nowhere", &contenders, || bench.clear(), printed).map(drop)
+    let contenders = both(
+        "run read --input in.csv --strict",
+        "run read --input in.csv",
+    );
+    bench
+        .race(
+            "Leniency, CSV to nowhere",
+            &contenders,
+            || bench.clear(),
+            printed,
+        )
+        .map(drop)
 }
 
 pub fn formats(bench: &Bench) -> Result<()> {
@@ -63,16 +88,35 @@ pub fn formats(bench: &Bench) -> Result<()> {
             own("a plain loop", &format!("loop read {path}"), total),
         ];
         bench
-            .race(&format!("{path} to nowhere"), &contenders, || bench.clear(), printed)
+            .race(
+                &format!("{path} to nowhere"),
+                &contenders,
+                || bench.clear(),
+                printed,
+            )
             .and_then(|_| Ok(std::fs::remove_file(path)?))
     };
     for format in FORMATS {
-        let (output, kept) = (format!("run/out.{format}"), format!("books.{format}"));
+        let output = format!("run/out.{format}");
+        let kept = format!("books.{format}");
         let contenders = [
-            own("ours", &format!("run write --input in.csv --output {output}"), total),
-            own("a plain loop", &format!("loop write in.csv {output}"), total),
+            own(
+                "ours",
+                &format!("run write --input in.csv --output {output}"),
+                total,
+            ),
+            own(
+                "a plain loop",
+                &format!("loop write in.csv {output}"),
+                total,
+            ),
         ];
-        bench.race(&format!("CSV to {format}"), &contenders, || bench.clear(), |_| total_of(bench, &output))?;
+        bench.race(
+            &format!("CSV to {format}"),
+            &contenders,
+            || bench.clear(),
+            |_| total_of(bench, &output),
+        )?;
         std::fs::rename(output, &kept)?;
         reading(&kept, total)?;
     }
@@ -94,7 +138,11 @@ pub fn memory(bench: &Bench) -> Result<()> {
     for rows in [bench.rows, bench.rows * 15] {
         let total = bench.input("in.csv", Shape::Clean, rows)?;
         let load = |chunk| {
-            own(&format!("chunk {chunk}"), &format!("run load --input in.csv --set import.chunk={chunk}"), total)
+            own(
+                &format!("chunk {chunk}"),
+                &format!("run load --input in.csv --set import.chunk={chunk}"),
+                total,
+            )
         };
         sqlite::race(
             &once,
@@ -105,7 +153,11 @@ pub fn memory(bench: &Bench) -> Result<()> {
         for format in FORMATS.iter().filter(|format| **format != "csv.gz") {
             let path = format!("books.{format}");
             let contenders = [
-                own("write", &format!("run write --input in.csv --output {path}"), total),
+                own(
+                    "write",
+                    &format!("run write --input in.csv --output {path}"),
+                    total,
+                ),
                 own("read", &format!("run read --input {path}"), total),
             ];
             // The reader's total vouches for the writer too.

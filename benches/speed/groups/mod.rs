@@ -37,12 +37,18 @@ const GROUPS: &[(&str, Group)] = &[
 ];
 
 pub fn run(bench: &Bench) -> Result<()> {
-    GROUPS.iter().filter(|(name, _)| bench.wants(name)).try_for_each(|(_, group)| group(bench))
+    GROUPS
+        .iter()
+        .filter(|(name, _)| bench.wants(name))
+        .try_for_each(|(_, group)| group(bench))
 }
 
 /// The total on the first line of a contender's output.
 fn printed(output: &str) -> Result<Total> {
-    let (rows, ratings) =
-        output.lines().next().and_then(|line| line.split_once(' ')).context("no total was printed")?;
+    let (rows, ratings) = output
+        .lines()
+        .next()
+        .and_then(|line| line.split_once(' '))
+        .context("no total was printed")?;
     Ok((rows.parse()?, ratings.parse()?))
 }

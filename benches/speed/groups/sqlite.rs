@@ -12,17 +12,33 @@ pub fn books_table() -> String {
 }
 
 /// Every contender finds the same empty table, in a database with SQLite's default page size.
-pub fn race(bench: &Bench, title: &str, schema: &str, contenders: &[Contender]) -> Result<Vec<f64>> {
-    let prepare = || bench.clear().and_then(|()| Ok(Connection::open("run/batch.db")?.execute_batch(schema)?));
+pub fn race(
+    bench: &Bench,
+    title: &str,
+    schema: &str,
+    contenders: &[Contender],
+) -> Result<Vec<f64>> {
+    let prepare = || {
+        bench
+            .clear()
+            .and_then(|()| Ok(Connection::open("run/batch.db")?.execute_batch(schema)?))
+    };
     let total = |_: &str| {
-        Ok(Connection::open("run/batch.db")?
-            .query_row("SELECT count(*), sum(ratings) FROM books", [], |row| Total::try_from(row))?)
+        Ok(Connection::open("run/batch.db")?.query_row(
+            "SELECT count(*), sum(ratings) FROM books",
+            [],
+            |row| Total::try_from(row),
+        )?)
     };
     bench.race(title, contenders, prepare, total)
 }
 
 fn ours(name: &str, input: &str, way: &str, chunk: &str, total: Total) -> Contender {
-    own(name, &format!("run load --input {input} --way {way} --set import.chunk={chunk}"), total)
+    own(
+        name,
+        &format!("run load --input {input} --way {way} --set import.chunk={chunk}"),
+        total,
+    )
 }
 
 pub fn main_job(bench: &Bench) -> Result<()> {
@@ -43,14 +59,30 @@ pub fn main_job(bench: &Bench) -> Result<()> {
             };
             let contenders = [
                 ours("ours", "in.csv", "plain", chunk, total),
-                own("the plain loop", &format!("loop plain in.csv {chunk}"), total),
+                own(
+                    "the plain loop",
+                    &format!("loop plain in.csv {chunk}"),
+                    total,
+                ),
                 peer,
             ];
-            race(bench, &format!("CSV to SQLite, {rows} rows, chunk {chunk}"), &books_table(), &contenders)?;
+            race(
+                bench,
+                &format!("CSV to SQLite, {rows} rows, chunk {chunk}"),
+                &books_table(),
+                &contenders,
+            )?;
         }
-        let contenders =
-            [own("the bulk load", "loop bulk in.csv", total), ours("ours", "in.csv", "plain", "auto", total)];
-        race(bench, &format!("CSV to SQLite, {rows} rows, chunk auto"), &books_table(), &contenders)?;
+        let contenders = [
+            own("the bulk load", "loop bulk in.csv", total),
+            ours("ours", "in.csv", "plain", "auto", total),
+        ];
+        race(
+            bench,
+            &format!("CSV to SQLite, {rows} rows, chunk auto"),
+            &books_table(),
+            &contenders,
+        )?;
     }
     Ok(())
 }
@@ -62,8 +94,15 @@ pub fn faults(bench: &Bench) -> Result<()> {
         ("twice.csv", Shape::Duplicates),
         ("bad.csv", Shape::Unreadable),
     ]
-    .map(|(name, shape)| bench.input(name, shape, bench.rows).map(|total| (name, total)));
-    let (clean, refused, twice, unreadable) = (clean?, refused?, twice?, unreadable?);
+    .map(|(name, shape)| {
+        bench
+            .input(name, shape, bench.rows)
+            .map(|total| (name, total))
+    });
+    let clean = clean?;
+    let refused = refused?;
+    let twice = twice?;
+    let unreadable = unreadable?;
     for chunk in ["100", "10000", "auto"] {
         let contenders = [
             ("clean", clean, "plain"),
@@ -75,14 +114,28 @@ pub fn faults(bench: &Bench) -> Result<()> {
             ("#[state], clean", clean, "state"),
             ("#[state], 1% skipped by the function", refused, "state"),
         ];
-        let contenders = contenders.map(|(name, (input, total), way)| ours(name, input, way, chunk, total));
-        race(bench, &format!("Faults on SQLite, chunk {chunk}"), &books_table(), &contenders)?;
+        let contenders =
+            contenders.map(|(name, (input, total), way)| ours(name, input, way, chunk, total));
+        race(
+            bench,
+            &format!("Faults on SQLite, chunk {chunk}"),
+            &books_table(),
+            &contenders,
+        )?;
     }
     let with_key = format!("CREATE TABLE years (year INTEGER PRIMARY KEY); WITH RECURSIVE y (n) AS (SELECT 1800 UNION SELECT n + 1 FROM y WHERE n < 2027)
         INSERT INTO years SELECT n FROM y; {}", books_table().replace("year INTEGER", "year INTEGER REFERENCES years"));
-    let contenders =
-        [ours("clean", clean.0, "plain", "100", clean.1), ours("1% refused", refused.0, "plain", "100", refused.1)];
-    race(bench, "Faults on a table with a foreign key, chunk 100", &with_key, &contenders).map(drop)
+    let contenders = [
+        ours("clean", clean.0, "plain", "100", clean.1),
+        ours("1% refused", refused.0, "plain", "100", refused.1),
+    ];
+    race(
+        bench,
+        "Faults on a table with a foreign key, chunk 100",
+        &with_key,
+        &contenders,
+    )
+    .map(drop)
 }
 
 #[cfg(feature = "xml")]
@@ -113,15 +166,31 @@ pub fn interfaces(bench: &Bench) -> Result<()> {
         ("&Db, a query for each item", "db"),
         ("two slices", "slices"),
     ];
-    let mut contenders: Vec<Contender> = ways.map(|(name, way)| ours(name, "in.csv", way, "1000", total)).into();
-    contenders.extend(cfg!(feature = "xml").then(|| own("XML", "run wired --jobs jobs.xml", total)));
+    let mut contenders: Vec<Contender> = ways
+        .map(|(name, way)| ours(name, "in.csv", way, "1000", total))
+        .into();
+    contenders
+        .extend(cfg!(feature = "xml").then(|| own("XML", "run wired --jobs jobs.xml", total)));
     contenders.push(own("the plain loop", "loop plain in.csv 1000", total));
-    race(bench, "Ways to write the job, chunk 1000", &books_table(), &contenders).map(drop)
+    race(
+        bench,
+        "Ways to write the job, chunk 1000",
+        &books_table(),
+        &contenders,
+    )
+    .map(drop)
 }
 
 pub fn shapes(bench: &Bench) -> Result<()> {
-    let wide = books_table()
-        .replace("0))", &format!("0){})", (0..54).map(|column| format!(", c{column} INT")).collect::<String>()));
+    let wide = books_table().replace(
+        "0))",
+        &format!(
+            "0){})",
+            (0..54)
+                .map(|column| format!(", c{column} INT"))
+                .collect::<String>()
+        ),
+    );
     let indexed = format!("{}; CREATE INDEX by_isbn ON books (isbn)", books_table());
     for (title, shape, schema) in [
         ("60 columns", Shape::Wide, wide),
@@ -136,11 +205,24 @@ pub fn shapes(bench: &Bench) -> Result<()> {
         let total = bench.input("in.csv", shape, rows)?;
         let contenders = [
             ours("ours, chunk 100", "in.csv", way, "100", total),
-            own("the plain loop, chunk 100", &format!("loop {plain} in.csv 100"), total),
+            own(
+                "the plain loop, chunk 100",
+                &format!("loop {plain} in.csv 100"),
+                total,
+            ),
             ours("ours, chunk auto", "in.csv", way, "auto", total),
-            own("the plain loop, chunk 10000", &format!("loop {plain} in.csv 10000"), total),
+            own(
+                "the plain loop, chunk 10000",
+                &format!("loop {plain} in.csv 10000"),
+                total,
+            ),
         ];
-        race(bench, &format!("{title}, {rows} rows"), &schema, &contenders)?;
+        race(
+            bench,
+            &format!("{title}, {rows} rows"),
+            &schema,
+            &contenders,
+        )?;
     }
     Ok(())
 }
@@ -154,16 +236,28 @@ pub fn parallel(bench: &Bench) -> Result<()> {
             total,
         )
     };
-    race(bench, "A CPU-heavy function", &books_table(), &[threads(2), threads(1)])?;
+    race(
+        bench,
+        "A CPU-heavy function",
+        &books_table(),
+        &[threads(2), threads(1)],
+    )?;
     if cfg!(feature = "async") {
         let total = bench.input("in.csv", Shape::Clean, 20_480)?;
         let seconds = race(
             bench,
             "A 10 ms async call, chunk 1024",
             &books_table(),
-            &[own("concurrency = 64", "run load --input in.csv --way async", total)],
+            &[own(
+                "concurrency = 64",
+                "run load --input in.csv --way async",
+                total,
+            )],
         )?;
-        println!("  {:.0}% of the ideal rate", 20_480.0 / 64.0 * 0.01 / seconds[0] * 100.0);
+        println!(
+            "  {:.0}% of the ideal rate",
+            20_480.0 / 64.0 * 0.01 / seconds[0] * 100.0
+        );
     }
     Ok(())
 }

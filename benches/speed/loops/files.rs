@@ -11,11 +11,15 @@ use crate::data::Book;
 
 /// CSV to CSV, flushing the file and a checkpoint for each chunk.
 pub fn checkpointed(input: &str, chunk: usize) -> Result<()> {
-    let (db, mut items) = (super::sqlite::durable()?, books(input)?.peekable());
-    let (mut out, mut checkpoint) =
-        (csv::Writer::from_path("run/out.csv")?, db.prepare("UPDATE checkpoint SET rows = rows + 1")?);
+    let db = super::sqlite::durable()?;
+    let mut items = books(input)?.peekable();
+    let mut out = csv::Writer::from_path("run/out.csv")?;
+    let mut checkpoint = db.prepare("UPDATE checkpoint SET rows = rows + 1")?;
     while items.peek().is_some() {
-        items.by_ref().take(chunk).try_for_each(|book| out.serialize(book?))?;
+        items
+            .by_ref()
+            .take(chunk)
+            .try_for_each(|book| out.serialize(book?))?;
         out.flush()?;
         out.get_ref().sync_data()?;
         checkpoint.execute([])?;
@@ -28,10 +32,13 @@ pub fn read(path: &str) -> Result<()> {
     let mut add = |book: Book| total = (total.0 + 1, total.1 + std::hint::black_box(book).ratings);
     let file = || File::open(path).map(|file| BufReader::with_capacity(1 << 16, file));
     let mut csv = |bytes: Box<dyn Read>| {
-        csv::Reader::from_reader(bytes).into_deserialize().try_for_each(|book| book.map(&mut add))
+        csv::Reader::from_reader(bytes)
+            .into_deserialize()
+            .try_for_each(|book| book.map(&mut add))
     };
     let lines = |each: &mut dyn FnMut(&str) -> Result<()>| -> Result<()> {
-        let (mut file, mut line) = (file()?, String::new());
+        let mut file = file()?;
+        let mut line = String::new();
         while file.read_line(&mut line)? > 0 {
             each(line.trim_end_matches('\n'))?;
             line.clear();
@@ -47,7 +54,15 @@ pub fn read(path: &str) -> Result<()> {
         "dat" => lines(&mut |line| fixed_width(line).map(&mut add))?,
         "txt" => {
             for line in file()?.lines() {
-                total = (total.0 + 1, total.1 + line?.rsplit(' ').next().unwrap_or_default().parse::<i64>()?);
+                total = (
+                    total.0 + 1,
+                    total.1
+                        + line?
+                            .rsplit(' ')
+                            .next()
+                            .unwrap_or_default()
+                            .parse::<i64>()?,
+                );
             }
         }
         #[cfg(feature = "xml")]
@@ -56,13 +71,19 @@ pub fn read(path: &str) -> Result<()> {
             struct Books {
                 book: Vec<Book>,
             }
-            quick_xml::de::from_reader::<_, Books>(file()?)?.book.into_iter().for_each(add);
+            quick_xml::de::from_reader::<_, Books>(file()?)?
+                .book
+                .into_iter()
+                .for_each(add);
         }
         #[cfg(feature = "xlsx")]
         "xlsx" => {
             use calamine::Reader;
-            let sheet = calamine::open_workbook::<calamine::Xlsx<_>, _>(path)?.worksheet_range("Sheet1")?;
-            sheet.deserialize()?.try_for_each(|book| book.map(&mut add))?;
+            let sheet =
+                calamine::open_workbook::<calamine::Xlsx<_>, _>(path)?.worksheet_range("Sheet1")?;
+            sheet
+                .deserialize()?
+                .try_for_each(|book| book.map(&mut add))?;
         }
         #[cfg(feature = "parquet")]
         "parquet" => {
@@ -111,14 +132,19 @@ impl<'de, F: FnMut(Book)> Visitor<'de> for Each<F> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut books: A) -> Result<(), A::Error> {
-        std::iter::from_fn(|| books.next_element().transpose()).try_for_each(|book| book.map(&mut self.0))
+        std::iter::from_fn(|| books.next_element().transpose())
+            .try_for_each(|book| book.map(&mut self.0))
     }
 }
 
 fn fixed_width(mut rest: &str) -> Result<Book> {
     let mut next = |width: usize| {
         let field;
-        (field, rest) = rest.split_at(rest.char_indices().nth(width).map_or(rest.len(), |(at, _)| at));
+        (field, rest) = rest.split_at(
+            rest.char_indices()
+                .nth(width)
+                .map_or(rest.len(), |(at, _)| at),
+        );
         field.trim_end()
     };
     Ok(Book {
@@ -133,29 +159,47 @@ fn fixed_width(mut rest: &str) -> Result<Book> {
 
 pub fn write(input: &str, path: &str) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, File::create(path)?);
-    let each = |write: &mut dyn FnMut(Book) -> Result<()>| books(input)?.try_for_each(|book| write(book?));
+    let each =
+        |write: &mut dyn FnMut(Book) -> Result<()>| books(input)?.try_for_each(|book| write(book?));
     let csv = |out: &mut dyn Write| {
         let mut out = csv::Writer::from_writer(out);
         each(&mut |book| Ok(out.serialize(book)?)).and_then(|()| Ok(out.flush()?))
     };
     match path.rsplit('.').next().context("no extension")? {
         "csv" => csv(&mut out)?,
-        "gz" => csv(&mut flate2::write::GzEncoder::new(&mut out, Default::default()))?,
+        "gz" => csv(&mut flate2::write::GzEncoder::new(
+            &mut out,
+            Default::default(),
+        ))?,
         "zst" => csv(&mut zstd::Encoder::new(&mut out, 0)?.auto_finish())?,
-        "jsonl" => each(&mut |book| Ok(serde_json::to_writer(&mut out, &book).map(|()| out.write_all(b"\n"))??))?,
+        "jsonl" => each(&mut |book| {
+            Ok(serde_json::to_writer(&mut out, &book).map(|()| out.write_all(b"\n"))??)
+        })?,
         "json" => serde::Serializer::collect_seq(
             &mut serde_json::Serializer::new(&mut out),
             books(input)?.map_while(Result::ok),
         )?,
-        "dat" => each(&mut |Book { id, isbn, title, authors, year, ratings }| {
-            Ok(writeln!(out, "{id:010}{isbn:13}{title:34}{authors:16}{year:04}{ratings:08}")?)
+        "dat" => each(&mut |Book {
+                                id,
+                                isbn,
+                                title,
+                                authors,
+                                year,
+                                ratings,
+                            }| {
+            Ok(writeln!(
+                out,
+                "{id:010}{isbn:13}{title:34}{authors:16}{year:04}{ratings:08}"
+            )?)
         })?,
         #[cfg(feature = "xml")]
         "xml" => {
             let mut text = "<books>".to_owned();
             each(&mut |book| {
                 quick_xml::se::to_writer_with_root(&mut text, "book", &book)?;
-                writeln!(out, "{text}").map(|()| text.clear()).map_err(Into::into)
+                writeln!(out, "{text}")
+                    .map(|()| text.clear())
+                    .map_err(Into::into)
             })?;
             out.write_all(b"</books>")?;
         }
@@ -163,9 +207,13 @@ pub fn write(input: &str, path: &str) -> Result<()> {
         "parquet" => parquet_file(input, &mut out)?,
         #[cfg(feature = "xlsx")]
         "xlsx" => {
-            let (mut workbook, mut row) = (rust_xlsxwriter::Workbook::new(), 0);
-            let sheet =
-                workbook.add_worksheet().write_row(0, 0, ["id", "isbn", "title", "authors", "year", "ratings"])?;
+            let mut workbook = rust_xlsxwriter::Workbook::new();
+            let mut row = 0;
+            let sheet = workbook.add_worksheet().write_row(
+                0,
+                0,
+                ["id", "isbn", "title", "authors", "year", "ratings"],
+            )?;
             each(&mut |book| {
                 row += 1;
                 sheet
@@ -197,8 +245,10 @@ fn parquet_file(input: &str, out: impl Write + Send) -> Result<()> {
     )?;
     let mut items = books(input)?.peekable();
     while items.peek().is_some() {
-        let (books, mut group): (Vec<Book>, _) =
-            (items.by_ref().take(65_536).collect::<Result<_, _>>()?, file.next_row_group()?);
+        let (books, mut group): (Vec<Book>, _) = (
+            items.by_ref().take(65_536).collect::<Result<_, _>>()?,
+            file.next_row_group()?,
+        );
         macro_rules! columns {
             ($($kind:ident: $value:expr),*) => {$(
                 let mut column = group.next_column()?.context("too few columns")?;

@@ -7,8 +7,12 @@ use crate::data::Book;
 
 /// One UNNEST insert and one checkpoint update in each chunk's transaction.
 pub fn unnest(url: &str, input: &str, chunk: usize) -> Result<()> {
-    let (mut client, mut items, mut rows) = (Client::connect(url, NoTls)?, books(input)?.peekable(), 0i64);
-    client.batch_execute("CREATE TABLE checkpoint (rows BIGINT); INSERT INTO checkpoint VALUES (0)")?;
+    let mut client = Client::connect(url, NoTls)?;
+    let mut items = books(input)?.peekable();
+    let mut rows = 0i64;
+    client.batch_execute(
+        "CREATE TABLE checkpoint (rows BIGINT); INSERT INTO checkpoint VALUES (0)",
+    )?;
     let insert = client.prepare("INSERT INTO books SELECT * FROM unnest($1::int8[], $2::text[], $3::text[], $4::text[], $5::int4[], $6::int8[])")?;
     let checkpoint = client.prepare("UPDATE checkpoint SET rows = $1")?;
     while items.peek().is_some() {
@@ -27,7 +31,8 @@ pub fn unnest(url: &str, input: &str, chunk: usize) -> Result<()> {
 /// One streamed query.
 pub fn query(url: &str) -> Result<()> {
     let mut client = Client::connect(url, NoTls)?;
-    let (mut rows, mut total) = (client.query_raw("SELECT * FROM books ORDER BY id", [""; 0])?, (0, 0));
+    let mut rows = client.query_raw("SELECT * FROM books ORDER BY id", [""; 0])?;
+    let mut total = (0, 0);
     while let Some(row) = rows.next()? {
         let book = Book {
             id: row.get(0),

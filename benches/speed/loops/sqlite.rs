@@ -14,9 +14,16 @@ pub fn durable() -> Result<Connection> {
 
 /// csv and serde, a cached one-row INSERT, and a checkpoint UPDATE in each chunk's transaction.
 pub fn plain<T: DeserializeOwned + Bind>(input: &str, chunk: usize) -> Result<()> {
-    let (db, mut items) = (durable()?, csv::Reader::from_path(input)?.into_deserialize::<T>().peekable());
-    let mut insert = db.prepare(&format!("INSERT INTO books VALUES ({})", vec!["?"; T::COLUMNS].join(",")))?;
-    let (mut checkpoint, mut rows) = (db.prepare("UPDATE checkpoint SET rows = ?")?, 0);
+    let db = durable()?;
+    let mut items = csv::Reader::from_path(input)?
+        .into_deserialize::<T>()
+        .peekable();
+    let mut insert = db.prepare(&format!(
+        "INSERT INTO books VALUES ({})",
+        vec!["?"; T::COLUMNS].join(",")
+    ))?;
+    let mut checkpoint = db.prepare("UPDATE checkpoint SET rows = ?")?;
+    let mut rows = 0;
     while items.peek().is_some() {
         db.execute_batch("BEGIN")?;
         for item in items.by_ref().take(chunk) {
@@ -33,26 +40,39 @@ pub fn plain<T: DeserializeOwned + Bind>(input: &str, chunk: usize) -> Result<()
 pub fn bulk(input: &str) -> Result<()> {
     let db = Connection::open("run/batch.db")?;
     db.execute_batch("PRAGMA page_size = 16384; VACUUM; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN")?;
-    let ((send, receive), (give_back, spent)) =
-        (std::sync::mpsc::sync_channel::<Vec<Book>>(4), std::sync::mpsc::channel::<Vec<Book>>());
+    let (send, receive) = std::sync::mpsc::sync_channel::<Vec<Book>>(4);
+    let (give_back, spent) = std::sync::mpsc::channel::<Vec<Book>>();
     let mut items = books(input)?.peekable();
     let parser = std::thread::spawn(move || -> Result<()> {
         while items.peek().is_some() {
             let mut batch = spent.try_recv().unwrap_or_default();
             batch.clear();
-            items.by_ref().take(1000).try_for_each(|book| book.map(|book| batch.push(book)))?;
+            items
+                .by_ref()
+                .take(1000)
+                .try_for_each(|book| book.map(|book| batch.push(book)))?;
             send.send(batch)?;
         }
         Ok(())
     });
     let statement = |rows: usize| {
-        db.prepare(&format!("INSERT OR FAIL INTO books VALUES {}", vec!["(?,?,?,?,?,?)"; rows].join(",")))
+        db.prepare(&format!(
+            "INSERT OR FAIL INTO books VALUES {}",
+            vec!["(?,?,?,?,?,?)"; rows].join(",")
+        ))
     };
     let mut fifty = statement(50)?;
     for batch in receive {
         for books in batch.chunks(50) {
-            let insert = if books.len() == 50 { &mut fifty } else { &mut statement(books.len())? };
-            books.iter().enumerate().try_for_each(|(row, book)| book.bind(insert, row * 6 + 1))?;
+            let insert = if books.len() == 50 {
+                &mut fifty
+            } else {
+                &mut statement(books.len())?
+            };
+            books
+                .iter()
+                .enumerate()
+                .try_for_each(|(row, book)| book.bind(insert, row * 6 + 1))?;
             insert.raw_execute()?;
         }
         let _ = give_back.send(batch);

@@ -1,7 +1,8 @@
-//! Tables of connection settings, each given to `psql` and to the test app. The servers' logs say where they arrived.
+//! Tables of connection settings, each given to `psql` and to the test app. The servers' logs say
+//! where they arrived.
 //!
-//! A row is `VARIABLE=value .. URL => outcome`. The outcome is `server user database encryption`, or `!` and a part of
-//! our error. Where `psql` is meant to differ, the arrow is `~>`.
+//! A row is `VARIABLE=value .. URL => outcome`. The outcome is `server user database encryption`,
+//! or `!` and a part of our error. Where `psql` is meant to differ, the arrow is `~>`.
 
 mod site;
 
@@ -19,10 +20,23 @@ fn the_server_is_the_one_that_psql_chooses() {
     fs::write(site.server("standby").folder.join("standby.signal"), "").unwrap();
     site.restart("standby", "", "");
     site.restart("b", "", "");
-    let shop = "[other]\nport={a.port}\n\n[shop]\r\n# A comment\n  host=127.0.0.1\nport={b.port}\nport={a.port}\ndbname=shop\n";
-    site.write(".pg_service.conf", 0o644, &format!("{shop}[bad]\npassword = hunter2\n[nested]\nservice=shop\n"));
-    site.write("named.conf", 0o644, "[shop]\nhost=127.0.0.1\nport={a.port}\nuser=app\npassword=p@ss:word\n");
-    site.write("etc/pg_service.conf", 0o644, "[shop]\nport={a.port}\n[system]\nhostaddr=127.0.0.1\nport={b.port}\n");
+    let shop = "[other]\nport={a.port}\n\n[shop]\r\n# A \
+        comment\n  host=127.0.0.1\nport={b.port}\nport={a.port}\ndbname=shop\n";
+    site.write(
+        ".pg_service.conf",
+        0o644,
+        &format!("{shop}[bad]\npassword = hunter2\n[nested]\nservice=shop\n"),
+    );
+    site.write(
+        "named.conf",
+        0o644,
+        "[shop]\nhost=127.0.0.1\nport={a.port}\nuser=app\npassword=p@ss:word\n",
+    );
+    site.write(
+        "etc/pg_service.conf",
+        0o644,
+        "[shop]\nport={a.port}\n[system]\nhostaddr=127.0.0.1\nport={b.port}\n",
+    );
     site.check(
         "
         postgres://{a} => a batch postgres plain
@@ -99,10 +113,22 @@ fn the_server_is_the_one_that_psql_chooses() {
 #[test]
 fn passwords_are_found_as_by_psql_and_never_shown() {
     let site = Site::new(&["a"]);
-    site.write(".pgpass", 0o600, "# a:comment\n\\*:*:*:*:no\n127.0.0.1:{a.port}:shop:app:p@ss\\:word:more\r\n");
-    site.write("socket", 0o600, "localhost:*:*:app:no\n{a.dir}:*:*:app:p@ss\\:word\n");
+    site.write(
+        ".pgpass",
+        0o600,
+        "# a:comment\n\\*:*:*:*:no\n127.0.0.1:{a.port}:shop:app:p@ss\\:word:more\r\n",
+    );
+    site.write(
+        "socket",
+        0o600,
+        "localhost:*:*:app:no\n{a.dir}:*:*:app:p@ss\\:word\n",
+    );
     site.write("localhost", 0o600, "localhost:*:*:app:p@ss\\:word");
-    site.write("hosts", 0o600, "127.0.0.2:*:*:*:no\n127.0.0.1:*:*:*:p@ss\\:word\n");
+    site.write(
+        "hosts",
+        0o600,
+        "127.0.0.2:*:*:*:no\n127.0.0.1:*:*:*:p@ss\\:word\n",
+    );
     site.write("open", 0o644, "*:*:*:*:p@ss\\:word\n");
     site.check(
         "
@@ -137,7 +163,8 @@ fn passwords_are_found_as_by_psql_and_never_shown() {
     );
 }
 
-/// The first certificates are made as PostgreSQL's manual makes them: version 1, and no alternative names.
+/// The first certificates are made as PostgreSQL's manual makes them: version 1, and no alternative
+/// names.
 const CERTIFICATES: &str = r#"
     set -e
     request() { openssl req -new -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -keyout $1.key -subj "/CN=$2"; }
@@ -172,7 +199,11 @@ const CERTIFICATES: &str = r#"
 fn site_with_certificates() -> Site {
     let site = Site::new(&["a"]);
     let directory = &site.server("a").folder;
-    succeed(unprivileged("sh").args(["-c", CERTIFICATES]).current_dir(directory));
+    succeed(
+        unprivileged("sh")
+            .args(["-c", CERTIFICATES])
+            .current_dir(directory),
+    );
     succeed(
         Command::new("sh")
             .args(["-c", r#"cp -R *.crt *.key *.crl lists "$0""#])
@@ -183,7 +214,10 @@ fn site_with_certificates() -> Site {
 }
 
 fn serve(site: &Site, certificate: &str, rules: &str) {
-    let files = format!("-c ssl_cert_file={certificate}.crt -c ssl_key_file={certificate}.key -c ssl_ca_file=root.crt");
+    let files = format!(
+        "-c ssl_cert_file={certificate}.crt -c ssl_key_file={certificate}.key -c \
+         ssl_ca_file=root.crt"
+    );
     site.restart("a", rules, &format!("-c ssl=on {files}"));
 }
 
@@ -244,13 +278,24 @@ fn the_connection_is_protected_as_by_psql() {
         ",
     );
     // PostgreSQL 17 added direct negotiation.
-    let version: u32 = fs::read_to_string(site.server("a").folder.join("PG_VERSION")).unwrap().trim().parse().unwrap();
-    let outcome = if version >= 17 { "a batch postgres TLSv1.3" } else { "!TLS" };
-    site.check(&format!("postgres://{{a}}?sslmode=require&sslnegotiation=direct => {outcome}"));
+    let version: u32 = fs::read_to_string(site.server("a").folder.join("PG_VERSION"))
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
+    let outcome = if version >= 17 {
+        "a batch postgres TLSv1.3"
+    } else {
+        "!TLS"
+    };
+    site.check(&format!(
+        "postgres://{{a}}?sslmode=require&sslnegotiation=direct => {outcome}"
+    ));
     site.restart(
         "a",
         "",
-        "-c ssl=on -c ssl_cert_file=v1.crt -c ssl_key_file=v1.key -c ssl_max_protocol_version=TLSv1.2",
+        "-c ssl=on -c ssl_cert_file=v1.crt -c ssl_key_file=v1.key -c \
+         ssl_max_protocol_version=TLSv1.2",
     );
     site.check("PGSSLMINPROTOCOLVERSION=TLSv1.3 postgres://{a}?sslmode=require => !TLS");
 }
@@ -260,11 +305,20 @@ fn a_certificate_is_judged_as_by_psql() {
     let site = site_with_certificates();
     let full = "PGSSLMODE=verify-full PGSSLROOTCERT=root.crt PGHOSTADDR=127.0.0.1";
     for (certificate, table) in [
-        ("chained", "{full} postgres://localhost => a batch postgres TLSv1.3"),
+        (
+            "chained",
+            "{full} postgres://localhost => a batch postgres TLSv1.3",
+        ),
         ("forged", "{full} postgres://localhost => !certificate"),
         ("expired", "{full} postgres://localhost => !certificate"),
-        ("expired", "PGSSLMODE=require postgres://{a} => a batch postgres TLSv1.3"),
-        ("outside", "{full} postgres://db.example.org => !certificate"),
+        (
+            "expired",
+            "PGSSLMODE=require postgres://{a} => a batch postgres TLSv1.3",
+        ),
+        (
+            "outside",
+            "{full} postgres://db.example.org => !certificate",
+        ),
         (
             "self",
             "{full} postgres://localhost?sslrootcert=self.crt => a batch postgres TLSv1.3
@@ -291,7 +345,11 @@ fn a_certificate_is_judged_as_by_psql() {
     }
     site.write(".postgresql/root.crt", 0o644, &site.home.read("root.crt"));
     site.check("postgres://{a}?sslmode=verify-full => a batch postgres TLSv1.3");
-    site.write(".postgresql/root.crl", 0o644, &site.home.read("revoked.crl"));
+    site.write(
+        ".postgresql/root.crl",
+        0o644,
+        &site.home.read("revoked.crl"),
+    );
     site.check("postgres://{a}?sslmode=require => !Revoked");
 }
 
@@ -299,14 +357,35 @@ fn a_certificate_is_judged_as_by_psql() {
 fn the_stored_name_of_a_database_does_not_change() {
     let site = Site::new(&["a"]);
     for (url, name) in [
-        ("postgresql://{app}@{a}/shop?sslmode=disable&application_name=x", "postgres://app@{a}/shop"),
-        ("postgres://batch@{down},{a}/shop", "postgres://batch@{down}/shop"),
-        ("postgres://batch@localhost:{a.port}/shop?hostaddr=127.0.0.1", "postgres://batch@localhost:{a.port}/shop"),
-        ("postgres:///shop?hostaddr=127.0.0.1&port={a.port}&user=batch", "postgres://batch@{a}/shop"),
-        ("postgres://batch@/shop?host={a.dir}&port={a.port}", "postgres://batch@{a.dir}:{a.port}/shop"),
-        ("postgres://batch@{a}/shop?options=-cwork_mem%3D8MB", "postgres://batch@{a}/shop?options=-cwork_mem=8MB"),
+        (
+            "postgresql://{app}@{a}/shop?sslmode=disable&application_name=x",
+            "postgres://app@{a}/shop",
+        ),
+        (
+            "postgres://batch@{down},{a}/shop",
+            "postgres://batch@{down}/shop",
+        ),
+        (
+            "postgres://batch@localhost:{a.port}/shop?hostaddr=127.0.0.1",
+            "postgres://batch@localhost:{a.port}/shop",
+        ),
+        (
+            "postgres:///shop?hostaddr=127.0.0.1&port={a.port}&user=batch",
+            "postgres://batch@{a}/shop",
+        ),
+        (
+            "postgres://batch@/shop?host={a.dir}&port={a.port}",
+            "postgres://batch@{a.dir}:{a.port}/shop",
+        ),
+        (
+            "postgres://batch@{a}/shop?options=-cwork_mem%3D8MB",
+            "postgres://batch@{a}/shop?options=-cwork_mem=8MB",
+        ),
     ] {
-        assert_eq!(Database::open(site.expand(url)).unwrap().to_string(), site.expand(name));
+        assert_eq!(
+            Database::open(site.expand(url)).unwrap().to_string(),
+            site.expand(name)
+        );
     }
     // Under cron there is no USER, and then the name has none.
     site.check("-PGUSER postgres://{down}/shop => !cannot connect to postgres://@{down}/shop");

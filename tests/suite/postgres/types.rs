@@ -39,8 +39,14 @@ fn every_column_type_goes_there_and_back_in_small_and_large_chunks() {
         "CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE t (serial SERIAL, amount NUMERIC, day DATE, local TIMESTAMP, instant TIMESTAMPTZ, id UUID,
          document JSONB, bytes BYTEA, mood mood, words TEXT[], grid INT[][], ratio REAL, flag BOOLEAN)",
     );
-    let amounts =
-        ["0", "-12.50", "0.00001", "10000", "79228162514264337593543950335", "0.1234567890123456789012345678"];
+    let amounts = [
+        "0",
+        "-12.50",
+        "0.00001",
+        "10000",
+        "79228162514264337593543950335",
+        "0.1234567890123456789012345678",
+    ];
     let item = |index: usize| Everything {
         amount: amounts[index % 6].parse().unwrap(),
         day: date(1969, 12, 31),
@@ -50,31 +56,47 @@ fn every_column_type_goes_there_and_back_in_small_and_large_chunks() {
         document: [json!({ "a": [1, "b\\"] }), json!("123"), json!(1.5)][index % 3].clone(),
         bytes: vec![0, 92, 255],
         mood: Mood::Calm,
-        words: vec![Some("a,\"b\"\\ {}".to_owned()), None, Some("NULL".to_owned())],
+        words: vec![
+            Some("a,\"b\"\\ {}".to_owned()),
+            None,
+            Some("NULL".to_owned()),
+        ],
         grid: vec![vec![1, 2], vec![3, 4]],
         ratio: 0.1,
         flag: [None, Some(true)][index % 2],
     };
     for count in [6, 1800] {
         let items: Vec<Everything> = (0..count).map(item).collect();
-        assert_eq!(write(&place, items.clone(), TableWriter::new("t")).unwrap(), [0; 0]);
+        assert_eq!(
+            write(&place, items.clone(), TableWriter::new("t")).unwrap(),
+            [0; 0]
+        );
         assert_eq!(
             format!(
                 "{:?}",
-                place
-                    .query::<Everything>("WITH gone AS (DELETE FROM t RETURNING *) SELECT * FROM gone ORDER BY serial")
+                place.query::<Everything>(
+                    "WITH gone AS (DELETE FROM t RETURNING *) SELECT * FROM gone ORDER BY serial"
+                )
             ),
             format!("{items:?}")
         );
     }
     let db = place.database().connect().unwrap();
     assert_has(
-        db.query_one::<String>("SELECT '1 day'::interval AS span", ()).unwrap_err(),
+        db.query_one::<String>("SELECT '1 day'::interval AS span", ())
+            .unwrap_err(),
         &["column `span`", "cast it to text"],
     );
-    assert!(db.query_one::<bool>("SELECT $1::jsonb ? 'a'", [json!({ "a": 1 })]).unwrap());
+    assert!(
+        db.query_one::<bool>("SELECT $1::jsonb ? 'a'", [json!({ "a": 1 })])
+            .unwrap()
+    );
     assert_eq!(
-        db.with_postgres(async |client| Ok(client.query_one("SELECT 7", &[]).await?.get::<_, i32>(0))).unwrap(),
+        db.with_postgres(async |client| Ok(client
+            .query_one("SELECT 7", &[])
+            .await?
+            .get::<_, i32>(0)))
+            .unwrap(),
         7
     );
 }
@@ -87,7 +109,8 @@ fn a_type_that_cannot_fit_fails_and_a_value_that_does_not_is_skipped() {
     }
     let place = Place::postgres();
     place.execute(
-        "CREATE DOMAIN code AS VARCHAR(2); CREATE TABLE t (day DATE, name VARCHAR(3), code code, small SMALLINT)",
+        "CREATE DOMAIN code AS VARCHAR(2); CREATE TABLE t (day DATE, name VARCHAR(3), code code, \
+         small SMALLINT)",
     );
     assert_has(
         write(&place, vec![Wrong { day: 1 }], TableWriter::new("t")).unwrap_err(),
@@ -105,9 +128,15 @@ fn a_type_that_cannot_fit_fails_and_a_value_that_does_not_is_skipped() {
         row("code", json!("abc")),
         row("small", json!(40_000)),
     ];
-    let items = bad.into_iter().flat_map(|bad| [row("small", json!(2)), bad]).collect();
+    let items = bad
+        .into_iter()
+        .flat_map(|bad| [row("small", json!(2)), bad])
+        .collect();
     assert_eq!(
-        (write(&place, items, TableWriter::new("t")).unwrap(), place.one::<u32>("SELECT sum(small) FROM t")),
+        (
+            write(&place, items, TableWriter::new("t")).unwrap(),
+            place.one::<u32>("SELECT sum(small) FROM t")
+        ),
         (vec![2, 4, 6, 8, 10], 10)
     );
     let errors = place.query::<String>("SELECT error FROM batch_skip WHERE record = 4");
@@ -115,31 +144,57 @@ fn a_type_that_cannot_fit_fails_and_a_value_that_does_not_is_skipped() {
     // Lengths are in characters, and spaces past the end are cut off.
     place.execute("TRUNCATE t; UPDATE batch_instance SET identity = ''");
     let fitting = vec![row("name", json!("äöü")), row("name", json!("abc  "))];
-    assert_eq!(write(&place, fitting, TableWriter::new("t")).unwrap(), Vec::<u64>::new());
+    assert_eq!(
+        write(&place, fitting, TableWriter::new("t")).unwrap(),
+        Vec::<u64>::new()
+    );
 }
 
 #[test]
 fn a_number_that_is_too_large_is_refused_as_the_server_would_and_its_column_named() {
     let place = Place::postgres();
     place.execute("CREATE TABLE t (price NUMERIC(5, 2), share NUMERIC(2, 2))");
-    let fitting = [json!(999), json!(-999.99), json!("+000999.994"), json!("12345e-2"), json!("NaN"), json!(null)];
-    let too_large = [json!(1000), json!(-1000.5), json!("01000"), json!("999.995"), json!(1e30)];
-    let mut rows: Vec<_> =
-        fitting.iter().chain(&too_large).map(|price| json!({ "price": price, "share": 0.5 })).collect();
-    rows.push(json!({ "price": 0, "share": 1 }));
-    assert_eq!(write(&place, rows, TableWriter::new("t")).unwrap(), [7, 8, 9, 10, 11, 12]);
-    let errors = place.query::<String>("SELECT error FROM batch_skip ORDER BY record");
-    errors[..3]
+    let fitting = [
+        json!(999),
+        json!(-999.99),
+        json!("+000999.994"),
+        json!("12345e-2"),
+        json!("NaN"),
+        json!(null),
+    ];
+    let too_large = [
+        json!(1000),
+        json!(-1000.5),
+        json!("01000"),
+        json!("999.995"),
+        json!(1e30),
+    ];
+    let mut rows: Vec<_> = fitting
         .iter()
-        .for_each(|error| assert_has(error, &["column `price`", "4 digits before the point where 3 fit"]));
+        .chain(&too_large)
+        .map(|price| json!({ "price": price, "share": 0.5 }))
+        .collect();
+    rows.push(json!({ "price": 0, "share": 1 }));
+    assert_eq!(
+        write(&place, rows, TableWriter::new("t")).unwrap(),
+        [7, 8, 9, 10, 11, 12]
+    );
+    let errors = place.query::<String>("SELECT error FROM batch_skip ORDER BY record");
+    errors[..3].iter().for_each(|error| {
+        assert_has(
+            error,
+            &["column `price`", "4 digits before the point where 3 fit"],
+        )
+    });
     assert_has(&errors[5], &["column `share`"]);
 }
 
 #[test]
 fn many_refused_rows_of_each_kind_are_the_ones_that_single_inserts_refuse() {
-    let (place, mut rng) = (Place::postgres(), fastrand::Rng::with_seed(17));
-    let columns =
-        "(id INT PRIMARY KEY, n INT NOT NULL CHECK (n % 50 <> 0), owner INT REFERENCES owners, code INT UNIQUE)";
+    let place = Place::postgres();
+    let mut rng = fastrand::Rng::with_seed(17);
+    let columns = "(id INT PRIMARY KEY, n INT NOT NULL CHECK (n % 50 <> 0), owner INT REFERENCES \
+        owners, code INT UNIQUE)";
     place.execute(&format!("CREATE TABLE owners (id INT PRIMARY KEY); INSERT INTO owners SELECT generate_series(0, 95); CREATE TABLE t {columns}; CREATE TABLE model {columns}"));
     let mut row = |_| {
         BTreeMap::from([
@@ -149,17 +204,21 @@ fn many_refused_rows_of_each_kind_are_the_ones_that_single_inserts_refuse() {
             ("code", Some(rng.u32(..30_000)).filter(|code| *code < 9000)),
         ])
     };
-    let (rows, db): (Vec<_>, _) = ((0..3000).map(&mut row).collect(), place.database().connect().unwrap());
-    let refused = rows
-        .iter()
-        .zip(1..)
-        .filter(|(row, _)| db.execute("INSERT INTO model VALUES (:id, :n, :owner, :code)", row).is_err());
+    let (rows, db): (Vec<_>, _) = (
+        (0..3000).map(&mut row).collect(),
+        place.database().connect().unwrap(),
+    );
+    let refused = rows.iter().zip(1..).filter(|(row, _)| {
+        db.execute("INSERT INTO model VALUES (:id, :n, :owner, :code)", row)
+            .is_err()
+    });
     let refused: Vec<u64> = refused.map(|(_, record)| record).collect();
     assert!(refused.len() > 300);
     assert_eq!(write(&place, rows, TableWriter::new("t")).unwrap(), refused);
     assert_eq!(
         place.one::<u32>(
-            "SELECT count(*) FROM (TABLE t EXCEPT TABLE model UNION ALL (TABLE model EXCEPT TABLE t)) AS different"
+            "SELECT count(*) FROM (TABLE t EXCEPT TABLE model UNION ALL (TABLE model EXCEPT TABLE \
+             t)) AS different"
         ),
         0
     );

@@ -14,9 +14,16 @@ use crate::dashboard::site::Site;
 pub fn ask(site: &Site, Path((id, action)): Path<(i64, Action)>) -> Answer<Page> {
     let execution = site.execution(id)?;
     let effect = match action {
-        Action::Stop => "It stops at the end of its chunk. What it has committed stays, and it can be restarted.",
-        Action::Restart => "A new execution goes on from the last checkpoint, in the dashboard's process.",
-        Action::Abandon => "Its instance can never be resumed. What it wrote stays. This cannot be undone.",
+        Action::Stop => {
+            "It stops at the end of its chunk. What it has committed stays, and it can be \
+             restarted."
+        }
+        Action::Restart => {
+            "A new execution goes on from the last checkpoint, in the dashboard's process."
+        }
+        Action::Abandon => {
+            "Its instance can never be resumed. What it wrote stays. This cannot be undone."
+        }
     };
     let title = format!("{} {} #{id}?", action.verb(), execution.job);
     let content = html! {
@@ -30,9 +37,17 @@ pub fn ask(site: &Site, Path((id, action)): Path<(i64, Action)>) -> Answer<Page>
             }
         }
     };
-    Ok(page(site, &title, Section::Executions, Refresh::Never, content))
+    Ok(page(
+        site,
+        &title,
+        Section::Executions,
+        Refresh::Never,
+        content,
+    ))
 }
 
 pub fn act(site: &Site, Path((id, action)): Path<(i64, Action)>, _: Bytes) -> Answer<Redirect> {
-    Ok(Redirect::to(&site.execution_url(action.apply(site, id)?, "")))
+    Ok(Redirect::to(
+        &site.execution_url(action.apply(site, id)?, ""),
+    ))
 }

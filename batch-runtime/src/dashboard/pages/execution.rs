@@ -13,7 +13,8 @@ use crate::dashboard::problem::Answer;
 use crate::dashboard::site::Site;
 use crate::repository::{ExecutionFilter, JobExecution, Status};
 
-/// The most attempts that a page draws. An instance that a scheduler keeps relaunching can have any number.
+/// The most attempts that a page draws. An instance that a scheduler keeps relaunching can have any
+/// number.
 const ATTEMPTS: u32 = 100;
 
 #[derive(Deserialize)]
@@ -24,8 +25,12 @@ pub struct View {
 
 pub fn show(site: &Site, (Path(id), Query(view)): (Path<i64>, Query<View>)) -> Answer<Page> {
     let execution = site.execution(id)?;
-    let filter =
-        ExecutionFilter { instance: Some(execution.instance), limit: ATTEMPTS, partitions: true, ..Default::default() };
+    let filter = ExecutionFilter {
+        instance: Some(execution.instance),
+        limit: ATTEMPTS,
+        partitions: true,
+        ..Default::default()
+    };
     let attempts = site.explorer().executions(&filter)?;
     let successor = attempts.first().filter(|latest| latest.id != id);
     let skipped = total(&execution, |step| step.skipped);
@@ -75,7 +80,10 @@ pub fn show(site: &Site, (Path(id), Query(view)): (Path<i64>, Query<View>)) -> A
         }
     };
     let title = format!("{} #{id}", execution.job);
-    let refresh = match attempts.first().map_or(execution.status, |latest| latest.status) {
+    let refresh = match attempts
+        .first()
+        .map_or(execution.status, |latest| latest.status)
+    {
         _ if matches!(execution.status, Status::Completed | Status::Abandoned) => Refresh::Never,
         latest => Refresh::live_if(latest.is_running() || execution.status.is_running()),
     };
@@ -85,16 +93,27 @@ pub fn show(site: &Site, (Path(id), Query(view)): (Path<i64>, Query<View>)) -> A
 /// The rate of the steps that run now, or else of the one that read most.
 fn rate(execution: &JobExecution) -> Option<u64> {
     let rated = || whole_steps(execution).filter_map(|step| Some((step, step.rate()? as u64)));
-    let running =
-        rated().filter(|(step, _)| step.status.is_running()).map(|(_, rate)| rate).reduce(u64::saturating_add);
-    running.or_else(|| rated().max_by_key(|(step, _)| step.read).map(|(_, rate)| rate))
+    let running = rated()
+        .filter(|(step, _)| step.status.is_running())
+        .map(|(_, rate)| rate)
+        .reduce(u64::saturating_add);
+    running.or_else(|| {
+        rated()
+            .max_by_key(|(step, _)| step.read)
+            .map(|(_, rate)| rate)
+    })
 }
 
 fn notices(site: &Site, execution: &JobExecution, successor: Option<&JobExecution>) -> Markup {
     // The job's own error repeats that of the step that ended it.
     let others = whole_steps(execution)
         .filter_map(|step| Some((&step.name, step.error.as_ref()?)))
-        .filter(|(_, error)| !execution.error.as_ref().is_some_and(|own| own.contains(*error)));
+        .filter(|(_, error)| {
+            !execution
+                .error
+                .as_ref()
+                .is_some_and(|own| own.contains(*error))
+        });
     html! {
         @if let Some(latest) = successor {
             p.notice {
@@ -120,13 +139,15 @@ fn failure(title: &str, error: &str) -> Markup {
     }
 }
 
-/// An error is stored as its causes joined by colons. One inside quotes or brackets is part of a cause.
+/// An error is stored as its causes joined by colons. One inside quotes or brackets is part of a
+/// cause.
 fn causes(chain: &str) -> Vec<&str> {
     let is_closed = |text: &str| {
         let times = |c| text.matches(c).count();
         times('"') % 2 == 0 && times('`') % 2 == 0 && times('(') <= times(')')
     };
-    let (mut causes, mut start) = (Vec::new(), 0);
+    let mut causes = Vec::new();
+    let mut start = 0;
     for (colon, _) in chain.match_indices(": ") {
         if is_closed(&chain[start..colon]) {
             causes.push(&chain[start..colon]);

@@ -14,7 +14,9 @@ pub fn list(site: &Site, Query(query): Query<ExecutionQuery>) -> Answer<Page> {
     let (executions, next) = query.page(site)?;
     let text = |number: Option<i64>| number.map(|number| number.to_string()).unwrap_or_default();
     let link = |before: Option<i64>| {
-        let (instance, limit, before) = (text(query.instance), text(query.limit.map(i64::from)), text(before));
+        let instance = text(query.instance);
+        let limit = text(query.limit.map(i64::from));
+        let before = text(before);
         let pairs = [
             ("job", &query.job),
             ("status", &query.status),
@@ -22,7 +24,10 @@ pub fn list(site: &Site, Query(query): Query<ExecutionQuery>) -> Answer<Page> {
             ("limit", &limit),
             ("before", &before),
         ];
-        with_query(&site.url("/executions"), &pairs.map(|(name, value)| (name, value.as_str())))
+        with_query(
+            &site.url("/executions"),
+            &pairs.map(|(name, value)| (name, value.as_str())),
+        )
     };
     let content = html! {
         header.heading {
@@ -57,8 +62,16 @@ pub fn list(site: &Site, Query(query): Query<ExecutionQuery>) -> Answer<Page> {
             }
         }
     };
-    let is_running = executions.iter().any(|execution| execution.status.is_running());
-    Ok(page(site, "Executions", Section::Executions, Refresh::live_if(is_running), content))
+    let is_running = executions
+        .iter()
+        .any(|execution| execution.status.is_running());
+    Ok(page(
+        site,
+        "Executions",
+        Section::Executions,
+        Refresh::live_if(is_running),
+        content,
+    ))
 }
 
 pub(super) fn table(site: &Site, executions: &[JobExecution]) -> Markup {
@@ -76,7 +89,10 @@ pub(super) fn table(site: &Site, executions: &[JobExecution]) -> Markup {
 }
 
 fn row(site: &Site, execution: &JobExecution) -> Markup {
-    let pairs = execution.parameters.iter().map(|(name, values)| format!("{name}={}", values.join(",")));
+    let pairs = execution
+        .parameters
+        .iter()
+        .map(|(name, values)| format!("{name}={}", values.join(",")));
     let parameters = clipped(&pairs.collect::<Vec<_>>().join(" "), 300);
     html! {
         tr {

@@ -16,7 +16,8 @@ const ON_CARD: u32 = 20;
 const ON_PAGE: u32 = 60;
 
 pub fn all(site: &Site, (): ()) -> Answer<Page> {
-    let (names, running) = (job_names(site)?, site.explorer().running()?);
+    let names = job_names(site)?;
+    let running = site.explorer().running()?;
     let content = html! {
         header.heading { h1 { "Jobs" } }
         div #running {
@@ -25,7 +26,13 @@ pub fn all(site: &Site, (): ()) -> Answer<Page> {
         @if names.is_empty() { p.card.empty { "This program has no jobs, and none has run in this database." } }
         div.jobs { @for name in &names { (card(site, name, &recent(site, name, ON_CARD)?)) } }
     };
-    Ok(page(site, "Jobs", Section::Jobs, Refresh::live_if(!running.is_empty()), content))
+    Ok(page(
+        site,
+        "Jobs",
+        Section::Jobs,
+        Refresh::live_if(!running.is_empty()),
+        content,
+    ))
 }
 
 pub fn one(site: &Site, Path(name): Path<String>) -> Answer<Page> {
@@ -49,8 +56,16 @@ pub fn one(site: &Site, Path(name): Path<String>) -> Answer<Page> {
             }
         }
     };
-    let is_running = history.iter().any(|execution| execution.status.is_running());
-    Ok(page(site, &name, Section::Jobs, Refresh::live_if(is_running), content))
+    let is_running = history
+        .iter()
+        .any(|execution| execution.status.is_running());
+    Ok(page(
+        site,
+        &name,
+        Section::Jobs,
+        Refresh::live_if(is_running),
+        content,
+    ))
 }
 
 fn card(site: &Site, name: &str, history: &[JobExecution]) -> Markup {
@@ -85,7 +100,9 @@ fn card(site: &Site, name: &str, history: &[JobExecution]) -> Markup {
 }
 
 fn about<'a>(site: &'a Site, name: &str) -> &'a str {
-    site.jobs.get(name).map_or("A job of another program.", |job| job.description())
+    site.jobs
+        .get(name)
+        .map_or("A job of another program.", |job| job.description())
 }
 
 fn launch_button(site: &Site, name: &str) -> Markup {

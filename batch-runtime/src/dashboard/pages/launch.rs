@@ -14,26 +14,46 @@ use crate::dashboard::problem::Answer;
 use crate::dashboard::site::{Site, given};
 use crate::job::{JobDefinition, ParamKind, ParamSpec};
 
-/// What was entered. A parameter's field is named `param.NAME`, so it cannot clash with the form's own.
+/// What was entered. A parameter's field is named `param.NAME`, so it cannot clash with the form's
+/// own.
 type Fields = BTreeMap<String, String>;
 
 pub fn form(site: &Site, Path(name): Path<String>) -> Answer<Page> {
     let job = site.definition(&name)?;
-    let switches = job.params().iter().filter(|spec| spec.kind == ParamKind::Switch);
-    let fields = switches.filter_map(|spec| Some((field_name(spec), spec.default.clone()?))).collect();
+    let switches = job
+        .params()
+        .iter()
+        .filter(|spec| spec.kind == ParamKind::Switch);
+    let fields = switches
+        .filter_map(|spec| Some((field_name(spec), spec.default.clone()?)))
+        .collect();
     Ok(edit(site, job, &fields, None))
 }
 
-pub fn submit(site: &Site, Path(name): Path<String>, Form(mut fields): Form<Fields>) -> Answer<Response> {
-    let (job, stage) = (site.definition(&name)?, fields.remove("stage"));
+pub fn submit(
+    site: &Site,
+    Path(name): Path<String>,
+    Form(mut fields): Form<Fields>,
+) -> Answer<Response> {
+    let job = site.definition(&name)?;
+    let stage = fields.remove("stage");
     let launch = read(job, &fields);
     let outcome = match stage.as_deref() {
         Some("edit") => Ok(edit(site, job, &fields, None).into_response()),
-        Some("launch") => launch.start(site, &name).map(|id| Redirect::to(&site.execution_url(id, "")).into_response()),
-        _ => launch.check(site, &name).map(|_| review(site, job, &fields, launch).into_response()),
+        Some("launch") => launch
+            .start(site, &name)
+            .map(|id| Redirect::to(&site.execution_url(id, "")).into_response()),
+        _ => launch
+            .check(site, &name)
+            .map(|_| review(site, job, &fields, launch).into_response()),
     };
-    Ok(outcome
-        .unwrap_or_else(|problem| (problem.status, edit(site, job, &fields, Some(&problem.message))).into_response()))
+    Ok(outcome.unwrap_or_else(|problem| {
+        (
+            problem.status,
+            edit(site, job, &fields, Some(&problem.message)),
+        )
+            .into_response()
+    }))
 }
 
 fn read(job: &JobDefinition, fields: &Fields) -> Launch {
@@ -45,14 +65,18 @@ fn read(job: &JobDefinition, fields: &Fields) -> Launch {
     };
     let parameters = public(job).map(|spec| (spec.name.clone(), values(spec)));
     Launch {
-        parameters: parameters.filter(|(_, values)| !values.is_empty()).collect(),
+        parameters: parameters
+            .filter(|(_, values)| !values.is_empty())
+            .collect(),
         settings: text("set").split_whitespace().map(str::to_owned).collect(),
         new_instance: text("new_instance") == "true",
     }
 }
 
 fn public(job: &JobDefinition) -> impl Iterator<Item = &ParamSpec> {
-    job.params().iter().filter(|spec| spec.secret_variable.is_none())
+    job.params()
+        .iter()
+        .filter(|spec| spec.secret_variable.is_none())
 }
 
 fn field_name(spec: &ParamSpec) -> String {
@@ -95,15 +119,22 @@ fn edit(site: &Site, job: &JobDefinition, fields: &Fields, error: Option<&str>) 
 }
 
 fn field(spec: &ParamSpec, value: &str) -> Markup {
-    let (name, help) = (field_name(spec), format!("help.{}", spec.name));
+    let name = field_name(spec);
+    let help = format!("help.{}", spec.name);
     let is_required = spec.kind == ParamKind::Required && spec.default.is_none();
     let (kind, step) = match spec.type_name {
-        "u8" | "u16" | "u32" | "u64" | "usize" | "i8" | "i16" | "i32" | "i64" | "isize" => ("number", Some("1")),
+        "u8" | "u16" | "u32" | "u64" | "usize" | "i8" | "i16" | "i32" | "i64" | "isize" => {
+            ("number", Some("1"))
+        }
         "f32" | "f64" => ("number", Some("any")),
         "Date" | "NaiveDate" => ("date", None),
         _ => ("text", None),
     };
-    let type_name = if spec.type_name == "PathBuf" { "path on the server" } else { spec.type_name };
+    let type_name = if spec.type_name == "PathBuf" {
+        "path on the server"
+    } else {
+        spec.type_name
+    };
     html! {
         div.field {
             @match (&spec.secret_variable, spec.kind) {
@@ -131,7 +162,9 @@ fn field(spec: &ParamSpec, value: &str) -> Markup {
 
 fn review(site: &Site, job: &JobDefinition, fields: &Fields, mut launch: Launch) -> Page {
     let title = format!("Launch {}?", job.name());
-    for (name, default) in public(job).filter_map(|spec| Some((spec.name.clone(), spec.default.clone()?))) {
+    for (name, default) in
+        public(job).filter_map(|spec| Some((spec.name.clone(), spec.default.clone()?)))
+    {
         launch.parameters.entry(name).or_insert(vec![default]);
     }
     let content = html! {

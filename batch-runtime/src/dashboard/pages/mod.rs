@@ -83,7 +83,11 @@ fn page(site: &Site, title: &str, section: Section, refresh: Refresh, content: M
 
 pub(super) fn problem(site: &Site, status: StatusCode, message: &str) -> Page {
     let needs_token = status == StatusCode::UNAUTHORIZED;
-    let title = if needs_token { "Sign in" } else { status.canonical_reason().unwrap_or("Error") };
+    let title = if needs_token {
+        "Sign in"
+    } else {
+        status.canonical_reason().unwrap_or("Error")
+    };
     let content = html! {
         section.card.narrow {
             h1 { (title) }

@@ -12,10 +12,17 @@ use crate::repository::JobExecution;
 
 /// The duration and the rows of executions that are given newest first.
 pub fn plots(site: &Site, executions: &[JobExecution]) -> Markup {
-    let milliseconds = |execution: &JobExecution| execution.duration().unwrap_or_default().as_millis() as u64;
+    let milliseconds =
+        |execution: &JobExecution| execution.duration().unwrap_or_default().as_millis() as u64;
     // An attempt's own rows, so that they go with its duration.
     let rows = |execution: &JobExecution| {
-        total(execution, |step| if step.replayed { 0 } else { step.read.saturating_sub(step.resumed_after) })
+        total(execution, |step| {
+            if step.replayed {
+                0
+            } else {
+                step.read.saturating_sub(step.resumed_after)
+            }
+        })
     };
     html! {
         div.plots {
@@ -34,12 +41,19 @@ fn plot(
     measure: fn(&JobExecution) -> u64,
     spell: fn(u64) -> String,
 ) -> Markup {
-    let (Some(newest), Some(oldest)) = (executions.first(), executions.last()) else { return html! {} };
+    let (Some(newest), Some(oldest)) = (executions.first(), executions.last()) else {
+        return html! {};
+    };
     let most = executions.iter().map(measure).max().unwrap_or_default();
     // Each bar stands in the middle of ten units, and a few bars must not become slabs.
     let width = (executions.len() as f64 * 0.6).min(8.0);
-    let date = |execution: &JobExecution| execution.started_at.strftime("%b %-d, %H:%M").to_string();
-    let summary = format!("{title}: latest {}, at most {}", spell(measure(newest)), spell(most));
+    let date =
+        |execution: &JobExecution| execution.started_at.strftime("%b %-d, %H:%M").to_string();
+    let summary = format!(
+        "{title}: latest {}, at most {}",
+        spell(measure(newest)),
+        spell(most)
+    );
     html! {
         figure.plot {
             figcaption { span { (title) } span.muted { "max " (spell(most)) } }

@@ -20,19 +20,48 @@ const LONGEST: usize = 4000;
 
 pub fn list(site: &Site, (Path(id), Query(query)): (Path<i64>, Query<SkipQuery>)) -> Answer<Page> {
     let execution = site.execution(id)?;
-    let SkipPage { groups, skips, next, has_room } = query.page(site, &execution)?;
+    let SkipPage {
+        groups,
+        skips,
+        next,
+        has_room,
+    } = query.page(site, &execution)?;
     let url = site.execution_url(id, "/skips");
-    let chosen = [("step", query.step.as_str()), ("kind", &query.kind), ("search", &query.search)];
-    let after = |Next { after_step, after_record }: &Next| {
+    let chosen = [
+        ("step", query.step.as_str()),
+        ("kind", &query.kind),
+        ("search", &query.search),
+    ];
+    let after = |Next {
+                     after_step,
+                     after_record,
+                 }: &Next| {
         with_query(
             &url,
-            &[&chosen[..], &[("after_step", after_step), ("after_record", &after_record.to_string())]].concat(),
+            &[
+                &chosen[..],
+                &[
+                    ("after_step", after_step),
+                    ("after_record", &after_record.to_string()),
+                ],
+            ]
+            .concat(),
         )
     };
-    let rejects =
-        |source| with_query(&site.execution_url(id, "/rejects"), &[("step", &query.step), ("source", source)]);
-    let files: BTreeSet<&str> =
-        skips.iter().filter_map(|skip| std::path::Path::new(skip.source.as_ref()?).file_name()?.to_str()).collect();
+    let rejects = |source| {
+        with_query(
+            &site.execution_url(id, "/rejects"),
+            &[("step", &query.step), ("source", source)],
+        )
+    };
+    let files: BTreeSet<&str> = skips
+        .iter()
+        .filter_map(|skip| {
+            std::path::Path::new(skip.source.as_ref()?)
+                .file_name()?
+                .to_str()
+        })
+        .collect();
     let content = html! {
         header.heading {
             div {
@@ -89,7 +118,13 @@ pub fn list(site: &Site, (Path(id), Query(query)): (Path<i64>, Query<SkipQuery>)
             }
         }
     };
-    Ok(page(site, &format!("Skips of {} #{id}", execution.job), Section::Executions, Refresh::Never, content))
+    Ok(page(
+        site,
+        &format!("Skips of {} #{id}", execution.job),
+        Section::Executions,
+        Refresh::Never,
+        content,
+    ))
 }
 
 fn group_table(url: &str, groups: &[SkipGroup], query: &SkipQuery) -> Markup {

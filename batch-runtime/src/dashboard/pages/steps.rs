@@ -17,11 +17,20 @@ const PARTITIONS: usize = 8;
 pub fn table(site: &Site, execution: &JobExecution, all_partitions: bool) -> Markup {
     let mut partitions: HashMap<&str, Vec<&StepExecution>> = HashMap::new();
     for step in execution.steps.iter().filter(|step| step.partition) {
-        partitions.entry(parent_name(&step.name)).or_default().push(step);
+        partitions
+            .entry(parent_name(&step.name))
+            .or_default()
+            .push(step);
     }
     // Those that need a look come first.
-    partitions.values_mut().for_each(|parts| parts.sort_by_key(|part| (part.error.is_none(), is_done(part))));
-    let listed = if all_partitions { usize::MAX } else { PARTITIONS };
+    partitions
+        .values_mut()
+        .for_each(|parts| parts.sort_by_key(|part| (part.error.is_none(), is_done(part))));
+    let listed = if all_partitions {
+        usize::MAX
+    } else {
+        PARTITIONS
+    };
     html! {
         @if execution.steps.is_empty() {
             p.empty { "No step has begun." }
@@ -84,15 +93,22 @@ fn row(step: &StepExecution, partitions: &[&StepExecution]) -> Markup {
 }
 
 fn progress(step: &StepExecution, partitions: &[&StepExecution]) -> Markup {
-    let fraction = step.progress.filter(|_| !is_done(step)).map(|fraction| fraction.clamp(0.0, 1.0));
+    let fraction = step
+        .progress
+        .filter(|_| !is_done(step))
+        .map(|fraction| fraction.clamp(0.0, 1.0));
     let done = partitions.iter().filter(|part| is_done(part)).count();
     let notes = [
         fraction.map(|fraction| format!("{:.0}%", (fraction * 100.0).floor())),
         time_left(step).map(|left| format!("{} left", duration(left))),
         (!partitions.is_empty()).then(|| format!("{} partitions done", count(done as u64))),
         step.replayed.then(|| "in an earlier attempt".to_owned()),
-        (step.resumed_after > 0 && !step.replayed).then(|| format!("resumed after {}", count(step.resumed_after))),
-        step.error.as_ref().filter(|_| step.partition).map(|error| clipped(error, 200)),
+        (step.resumed_after > 0 && !step.replayed)
+            .then(|| format!("resumed after {}", count(step.resumed_after))),
+        step.error
+            .as_ref()
+            .filter(|_| step.partition)
+            .map(|error| clipped(error, 200)),
     ];
     html! {
         @if fraction.is_some() || step.status.is_running() {
@@ -109,13 +125,18 @@ fn time_left(step: &StepExecution) -> Option<Duration> {
 
 /// Each step's time, split into reading, processing and writing.
 pub fn phases(execution: &JobExecution) -> Markup {
-    let timed = whole_steps(execution).filter(|step| !step.replayed).filter_map(|step| {
-        let time = step.timings;
-        let phases =
-            [("reading", time.read_micros), ("processing", time.process_micros), ("writing", time.write_micros)];
-        let whole: u64 = phases.iter().map(|(_, micros)| micros).sum();
-        (step.chunked && whole > 0).then_some((step, phases, whole))
-    });
+    let timed = whole_steps(execution)
+        .filter(|step| !step.replayed)
+        .filter_map(|step| {
+            let time = step.timings;
+            let phases = [
+                ("reading", time.read_micros),
+                ("processing", time.process_micros),
+                ("writing", time.write_micros),
+            ];
+            let whole: u64 = phases.iter().map(|(_, micros)| micros).sum();
+            (step.chunked && whole > 0).then_some((step, phases, whole))
+        });
     let timed: Vec<_> = timed.collect();
     html! {
         @if timed.is_empty() { p.muted { "No step has committed a chunk in this attempt." } }

@@ -1,4 +1,5 @@
-//! The steps and partitions of every attempt of an instance, on one axis without the waits between attempts.
+//! The steps and partitions of every attempt of an instance, on one axis without the waits between
+//! attempts.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -71,28 +72,58 @@ pub fn draw(site: &Site, attempts: &[JobExecution], current: i64) -> Markup {
 
 fn stretches(attempts: &[JobExecution]) -> Vec<Stretch<'_>> {
     let length = |attempt: &JobExecution| {
-        let last_step = own_steps(attempt).map(|step| span(attempt, step).1).fold(0.001, f64::max);
-        attempt.duration().unwrap_or_default().as_secs_f64().max(last_step)
+        let last_step = own_steps(attempt)
+            .map(|step| span(attempt, step).1)
+            .fold(0.001, f64::max);
+        attempt
+            .duration()
+            .unwrap_or_default()
+            .as_secs_f64()
+            .max(last_step)
     };
-    let (lengths, number) = (attempts.iter().map(length).collect::<Vec<_>>(), attempts.len() as f64);
+    let lengths = attempts.iter().map(length).collect::<Vec<_>>();
+    let number = attempts.len() as f64;
     // Part of the axis is shared out evenly, so that an attempt that failed at once can be seen.
-    let (whole, gap) = (lengths.iter().sum::<f64>(), 0.02 * WIDTH / number);
-    let (room, mut next) = (WIDTH - gap * (number - 1.0), 0.0);
+    let whole = lengths.iter().sum::<f64>();
+    let gap = 0.02 * WIDTH / number;
+    let room = WIDTH - gap * (number - 1.0);
+    let mut next = 0.0;
     let place = |(attempt, seconds): (_, f64)| {
-        let (start, width) = (next, room * (0.7 * seconds / whole + 0.3 / number));
+        let start = next;
+        let width = room * (0.7 * seconds / whole + 0.3 / number);
         next += width + gap;
-        Stretch { attempt, seconds, start, width }
+        Stretch {
+            attempt,
+            seconds,
+            start,
+            width,
+        }
     };
     attempts.iter().zip(lengths).rev().map(place).collect()
 }
 
 fn tracks<'a>(stretches: &[Stretch<'a>]) -> Vec<Track<'a>> {
-    let (mut tracks, mut places) = (Vec::new(), HashMap::new());
-    for Stretch { attempt, seconds, start, width } in stretches {
+    let mut tracks = Vec::new();
+    let mut places = HashMap::new();
+    for Stretch {
+        attempt,
+        seconds,
+        start,
+        width,
+    } in stretches
+    {
         for step in own_steps(attempt) {
-            let name = if step.partition { parent_name(&step.name) } else { &step.name };
+            let name = if step.partition {
+                parent_name(&step.name)
+            } else {
+                &step.name
+            };
             let place = *places.entry((name, step.partition)).or_insert_with(|| {
-                tracks.push(Track { name, of_partitions: step.partition, ..Track::default() });
+                tracks.push(Track {
+                    name,
+                    of_partitions: step.partition,
+                    ..Track::default()
+                });
                 tracks.len() - 1
             });
             let track = &mut tracks[place];
@@ -106,7 +137,12 @@ fn tracks<'a>(stretches: &[Stretch<'a>]) -> Vec<Track<'a>> {
         }
     }
     // Partitions go under their step, though another step may have begun in between.
-    tracks.sort_by_key(|track| (places.get(&(track.name, false)).copied(), track.of_partitions));
+    tracks.sort_by_key(|track| {
+        (
+            places.get(&(track.name, false)).copied(),
+            track.of_partitions,
+        )
+    });
     tracks
 }
 
@@ -114,10 +150,16 @@ fn own_steps(attempt: &JobExecution) -> impl Iterator<Item = &StepExecution> {
     attempt.steps.iter().filter(|step| !step.replayed)
 }
 
-/// When a step began and ended, in seconds into its attempt. One that died ends with its recorded work.
+/// When a step began and ended, in seconds into its attempt. One that died ends with its recorded
+/// work.
 fn span(attempt: &JobExecution, step: &StepExecution) -> (f64, f64) {
-    let from = step.started_at.duration_since(attempt.started_at).as_secs_f64().max(0.0);
-    let worked =
-        Duration::from_micros(step.timings.read_micros + step.timings.process_micros + step.timings.write_micros);
+    let from = step
+        .started_at
+        .duration_since(attempt.started_at)
+        .as_secs_f64()
+        .max(0.0);
+    let worked = Duration::from_micros(
+        step.timings.read_micros + step.timings.process_micros + step.timings.write_micros,
+    );
     (from, from + step.duration().unwrap_or(worked).as_secs_f64())
 }

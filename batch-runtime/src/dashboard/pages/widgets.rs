@@ -9,7 +9,8 @@ use crate::control::text::{count, duration, printable};
 use crate::repository::{Parameters, Status};
 use crate::secrets::without_passwords;
 
-/// Text from a record, parameter or error: without passwords, and with control characters spelt out.
+/// Text from a record, parameter or error: without passwords, and with control characters spelt
+/// out.
 pub fn shown(text: &str) -> String {
     printable(&without_passwords(text))
 }

@@ -21,6 +21,9 @@ impl Deletions {
 impl Db {
     /// Begins to watch.
     pub(in crate::db) fn deletions(&self) -> Deletions {
-        Deletions { count: Arc::clone(&self.deletion_count), at_start: self.deletion_count.load(Relaxed) }
+        Deletions {
+            count: Arc::clone(&self.deletion_count),
+            at_start: self.deletion_count.load(Relaxed),
+        }
     }
 }

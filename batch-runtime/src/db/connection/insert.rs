@@ -11,17 +11,19 @@ use crate::error::{Error, Result, fail};
 const MAX_CACHED: usize = 64;
 
 impl Db {
-    /// Inserts each item as a row, as fast as a [`TableWriter`](crate::TableWriter) and with its checks.
+    /// Inserts each item as a row, as fast as a [`TableWriter`](crate::TableWriter) and with its
+    /// checks.
     ///
-    /// The table is named as `table` or `schema.table`, and fields go to the columns of their names.
+    /// The table is named as `table` or `schema.table`, and fields go to the columns of their
+    /// names.
     ///
     /// # Errors
     ///
-    /// A row that is refused gives a [`ConstraintViolation`](crate::ConstraintViolation). A fault that
-    /// any row would meet, such as a missing column, gives an error that no `skip` hides.
+    /// A row that is refused gives a [`ConstraintViolation`](crate::ConstraintViolation). A fault
+    /// that any row would meet, such as a missing column, gives an error that no `skip` hides.
     ///
-    /// Outside a step, nothing is inserted then. In a step, some rows may have been: return the error,
-    /// and the step takes them back.
+    /// Outside a step, nothing is inserted then. In a step, some rows may have been: return the
+    /// error, and the step takes them back.
     ///
     /// ```
     /// use batch_runtime::prelude::*;
@@ -42,9 +44,14 @@ impl Db {
         let key = (table.to_owned(), type_name::<T>());
         let cached = self.inserts.borrow_mut().remove(&key);
         let mut bulk = cached.map_or_else(|| self.prepare_insert(table), Ok)?;
-        let outcome = bulk.write(self, items, Reply::Now, None).and_then(|omitted| {
-            omitted.into_iter().min_by_key(|(place, _)| *place).map_or(Ok(()), |(_, error)| Err(error))
-        });
+        let outcome = bulk
+            .write(self, items, Reply::Now, None)
+            .and_then(|omitted| {
+                omitted
+                    .into_iter()
+                    .min_by_key(|(place, _)| *place)
+                    .map_or(Ok(()), |(_, error)| Err(error))
+            });
         let mut cache = self.inserts.borrow_mut();
         // Another error may mean that the table is no longer what it was.
         if cache.len() < MAX_CACHED && outcome.as_ref().err().is_none_or(Error::is_of_one_item) {
@@ -55,7 +62,9 @@ impl Db {
 
     fn prepare_insert(&self, table: &str) -> Result<BulkInsert> {
         let name = TableName::parse(table);
-        let Some(table) = Table::inspect(self, &name)? else { fail!("there is no table {name} in {}", self.database) };
+        let Some(table) = Table::inspect(self, &name)? else {
+            fail!("there is no table {name} in {}", self.database)
+        };
         Ok(BulkInsert::new(name, table, OnConflict::Refuse))
     }
 

@@ -77,7 +77,10 @@ impl Db {
         let parameters = Rows::of(&parameters)?;
         let statement = self.statement(sql, &parameters)?;
         self.note_statement(statement.side_effects);
-        self.run(Op::Execute(&statement.sql_for(&parameters)?, &statement.bind(&parameters)?))
+        self.run(Op::Execute(
+            &statement.sql_for(&parameters)?,
+            &statement.bind(&parameters)?,
+        ))
     }
 
     /// Runs statements that are separated by semicolons and take no parameters.
@@ -87,7 +90,8 @@ impl Db {
         self.run(Op::Script(sql)).map(drop)
     }
 
-    /// Runs a statement that no transaction may hold, such as `VACUUM` or `CREATE INDEX CONCURRENTLY`.
+    /// Runs a statement that no transaction may hold, such as `VACUUM` or
+    /// `CREATE INDEX CONCURRENTLY`.
     ///
     /// It must come before any other use of this `Db` in the step, and may be repeated on restart.
     pub fn execute_outside_transaction(&self, sql: &str) -> Result<()> {
@@ -99,49 +103,82 @@ impl Db {
     }
 
     /// All rows of a query. To read a large table, give a step a `QueryReader`.
-    pub fn query<T: DeserializeOwned>(&self, sql: &str, parameters: impl Serialize) -> Result<Vec<T>> {
+    pub fn query<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        parameters: impl Serialize,
+    ) -> Result<Vec<T>> {
         let rows = self.rows(sql, &Rows::of(&parameters)?)?;
         Decoder::by_name(rows.names(), ParseOptions::EXACT).decode_all(&rows)
     }
 
     /// The one row of a query, if it has one. More than one is an error.
-    pub fn query_optional<T: DeserializeOwned>(&self, sql: &str, parameters: impl Serialize) -> Result<Option<T>> {
+    pub fn query_optional<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        parameters: impl Serialize,
+    ) -> Result<Option<T>> {
         let mut rows = self.query(sql, parameters)?;
         match rows.len() {
             0 | 1 => Ok(rows.pop()),
-            count => Err(Error::msg(format_args!("expected one row and got {count}, from: {sql}"))),
+            count => Err(Error::msg(format_args!(
+                "expected one row and got {count}, from: {sql}"
+            ))),
         }
     }
 
     /// The one row of a query. None, or more than one, is an error.
-    pub fn query_one<T: DeserializeOwned>(&self, sql: &str, parameters: impl Serialize) -> Result<T> {
-        self.query_optional(sql, parameters)?.with_context(|| format!("expected one row and got none, from: {sql}"))
+    pub fn query_one<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        parameters: impl Serialize,
+    ) -> Result<T> {
+        self.query_optional(sql, parameters)?
+            .with_context(|| format!("expected one row and got none, from: {sql}"))
     }
 
-    /// Lends out rusqlite's own connection, inside the step's transaction. Do not commit or roll back.
-    pub fn with_sqlite<T>(&self, work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>) -> Result<T> {
+    /// Lends out rusqlite's own connection, inside the step's transaction. Do not commit or roll
+    /// back.
+    pub fn with_sqlite<T>(
+        &self,
+        work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
         self.with_native("SQLite", |connection: &mut rusqlite::Connection| {
             work(connection).map_err(super::sqlite::classify)
         })
     }
 
-    pub(super) fn with_native<C: Any, T>(&self, kind: &str, work: impl FnOnce(&mut C) -> Result<T>) -> Result<T> {
+    pub(super) fn with_native<C: Any, T>(
+        &self,
+        kind: &str,
+        work: impl FnOnce(&mut C) -> Result<T>,
+    ) -> Result<T> {
         let mut work = Some(work);
         let mut outcome = None;
         self.spend_connection();
         self.note_statement(SideEffects::ANY);
         self.run(Op::Native(&mut |native| {
-            outcome = native.downcast_mut().zip(work.take()).map(|(native, work)| work(native)).transpose()?;
+            outcome = native
+                .downcast_mut()
+                .zip(work.take())
+                .map(|(native, work)| work(native))
+                .transpose()?;
             Ok(())
         }))?;
-        outcome.with_context(|| format!("{} is not a {kind} database", self.database)).map_err(Error::fatal)
+        outcome
+            .with_context(|| format!("{} is not a {kind} database", self.database))
+            .map_err(Error::fatal)
     }
 
     pub(crate) fn rows(&self, sql: &str, parameters: &Rows) -> Result<Rows> {
         let statement = self.statement(sql, parameters)?;
         self.note_statement(statement.side_effects);
         let mut rows = Rows::default();
-        self.run(Op::Query(&statement.sql_for(parameters)?, &statement.bind(parameters)?, &mut rows))?;
+        self.run(Op::Query(
+            &statement.sql_for(parameters)?,
+            &statement.bind(parameters)?,
+            &mut rows,
+        ))?;
         Ok(rows)
     }
 
@@ -158,7 +195,8 @@ impl Db {
     }
 
     pub(crate) fn note_statement(&self, effects: SideEffects) {
-        self.deletion_count.fetch_add(effects.deletes_rows.into(), Relaxed);
+        self.deletion_count
+            .fetch_add(effects.deletes_rows.into(), Relaxed);
         if effects.alters_tables {
             self.forget_tables();
         }
@@ -171,7 +209,9 @@ impl Db {
 
     fn statement(&self, sql: &str, parameters: &Rows) -> Result<Arc<Statement>> {
         const MAX_CACHED: usize = 256;
-        let parse = |takes_parameters| Statement::parse(sql, self.dialect(), takes_parameters).map(Arc::new);
+        let parse = |takes_parameters| {
+            Statement::parse(sql, self.dialect(), takes_parameters).map(Arc::new)
+        };
         if parameters.names().is_empty() {
             return parse(false);
         }

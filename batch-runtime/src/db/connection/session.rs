@@ -9,7 +9,8 @@ use crate::error::Result;
 pub(super) struct Session {
     /// A transaction has changed it.
     is_changed: bool,
-    /// It was changed outside any transaction, as by a writer's `open`, which a restart repeats. That stays.
+    /// It was changed outside any transaction, as by a writer's `open`, which a restart repeats.
+    /// That stays.
     is_set_up: bool,
     /// It may hold what no reset takes back, so the connection serves nobody else.
     is_spent: bool,
@@ -38,11 +39,18 @@ impl Db {
     pub(super) fn note_session_change(&self, in_transaction: bool) {
         self.forget_tables();
         let is_set_up = self.is_set_up() || !in_transaction;
-        self.session.set(Session { is_changed: !is_set_up, is_set_up, is_spent: true });
+        self.session.set(Session {
+            is_changed: !is_set_up,
+            is_set_up,
+            is_spent: true,
+        });
     }
 
     pub(super) fn spend_connection(&self) {
-        self.session.set(Session { is_spent: true, ..self.session.get() });
+        self.session.set(Session {
+            is_spent: true,
+            ..self.session.get()
+        });
     }
 
     pub(super) fn drop_session_changes(&self) {
@@ -64,6 +72,9 @@ impl Db {
         if is_connected && !matches!(self.send(Op::ResetSession), Ok(1)) {
             self.driver.take();
         }
-        self.session.set(Session { is_spent: true, ..Session::default() });
+        self.session.set(Session {
+            is_spent: true,
+            ..Session::default()
+        });
     }
 }

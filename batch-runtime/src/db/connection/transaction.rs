@@ -27,7 +27,8 @@ enum Stage {
 enum Mark {
     #[default]
     None,
-    /// Before the first statement, so that a plain rollback serves and a clean chunk needs no savepoint.
+    /// Before the first statement, so that a plain rollback serves and a clean chunk needs no
+    /// savepoint.
     Start,
     Wanted,
     Savepoint,
@@ -44,7 +45,11 @@ impl Db {
 
     pub(crate) fn begin(&self, flush: bool) {
         self.rollback();
-        self.transaction.set(Transaction { stage: Stage::Wanted, flush, mark: Mark::None });
+        self.transaction.set(Transaction {
+            stage: Stage::Wanted,
+            flush,
+            mark: Mark::None,
+        });
     }
 
     /// Hands an outage on to the next transaction, whose caller knows how to recover.
@@ -75,9 +80,14 @@ impl Db {
         if guard.is_some() || self.has_begun() {
             self.catch_up()?;
             if guard.is_some() {
-                self.end_user_statements().inspect_err(|_| self.rollback())?;
+                self.end_user_statements()
+                    .inspect_err(|_| self.rollback())?;
             }
-            if self.send(Op::Commit { guard, meanwhile }).inspect_err(|_| self.rollback())? == 0 {
+            if self
+                .send(Op::Commit { guard, meanwhile })
+                .inspect_err(|_| self.rollback())?
+                == 0
+            {
                 self.end_transaction();
                 return Ok(false);
             }
@@ -87,7 +97,11 @@ impl Db {
     }
 
     pub(crate) fn rollback(&self) {
-        if self.driver.borrow().as_ref().is_some_and(|driver| driver.in_transaction())
+        if self
+            .driver
+            .borrow()
+            .as_ref()
+            .is_some_and(|driver| driver.in_transaction())
             && self.send(Op::Rollback).is_err()
         {
             // Closing the connection rolls back too.
@@ -106,7 +120,11 @@ impl Db {
         if self.transaction.get().mark == Mark::Savepoint {
             self.send_within(Op::Control("RELEASE SAVEPOINT batch_attempt"))?;
         }
-        let mark = if self.has_begun() { Mark::Wanted } else { Mark::Start };
+        let mark = if self.has_begun() {
+            Mark::Wanted
+        } else {
+            Mark::Start
+        };
         self.update(|transaction| transaction.mark = mark);
         Ok(())
     }
@@ -114,13 +132,23 @@ impl Db {
     /// Takes back everything since the last `mark`.
     pub(crate) fn undo(&self) -> Result<()> {
         match self.transaction.get() {
-            Transaction { stage: Stage::Begun, mark: Mark::Start, .. } => {
-                self.send(Op::Rollback).inspect_err(|_| self.update(|transaction| transaction.stage = Stage::Lost))?;
+            Transaction {
+                stage: Stage::Begun,
+                mark: Mark::Start,
+                ..
+            } => {
+                self.send(Op::Rollback)
+                    .inspect_err(|_| self.update(|transaction| transaction.stage = Stage::Lost))?;
                 self.update(|transaction| transaction.stage = Stage::Wanted);
             }
-            Transaction { stage: Stage::Begun, mark: Mark::Savepoint, .. } => {
+            Transaction {
+                stage: Stage::Begun,
+                mark: Mark::Savepoint,
+                ..
+            } => {
                 let undone = self.send(Op::Control("ROLLBACK TO SAVEPOINT batch_attempt"));
-                undone.inspect_err(|_| self.update(|transaction| transaction.stage = Stage::Lost))?;
+                undone
+                    .inspect_err(|_| self.update(|transaction| transaction.stage = Stage::Lost))?;
             }
             _ => {}
         }
@@ -138,7 +166,9 @@ impl Db {
     /// Ends the transactions that earlier owners of a step have left open, paused or cut off. They
     /// could not commit, but their locks would hold this one up.
     pub(crate) fn evict_others(&self, step: i64) -> Result<()> {
-        self.dialect().evict_step().map_or(Ok(()), |sql| self.execute(sql, step.to_string()).map(drop))
+        self.dialect()
+            .evict_step()
+            .map_or(Ok(()), |sql| self.execute(sql, step.to_string()).map(drop))
     }
 
     /// Runs a request inside the transaction, if there is one.
@@ -150,7 +180,13 @@ impl Db {
     /// Tries a request that changes nothing, and gives its error. Only an outage is a failure.
     pub(in crate::db) fn probe(&self, op: Op<'_, '_>) -> Result<Option<Error>> {
         let in_transaction = self.is_in_transaction();
-        let control = |sql| if in_transaction { self.run(Op::Control(sql)) } else { Ok(0) };
+        let control = |sql| {
+            if in_transaction {
+                self.run(Op::Control(sql))
+            } else {
+                Ok(0)
+            }
+        };
         control("SAVEPOINT batch_probe")?;
         let error = match self.run(op) {
             Err(outage) if outage.is_outage() => return Err(outage),
@@ -165,11 +201,23 @@ impl Db {
     fn catch_up(&self) -> Result<()> {
         let Transaction { stage, flush, mark } = self.transaction.get();
         match stage {
-            Stage::Lost => fail!("the database has ended the transaction, so nothing more can run in it"),
+            Stage::Lost => {
+                fail!("the database has ended the transaction, so nothing more can run in it")
+            }
             Stage::Wanted => {
                 self.outage.take().map_or(Ok(()), Err)?;
-                self.send(Op::Begin { flush, stop: &self.stop.borrow(), step: self.step.get() })
-                    .inspect_err(|_| drop(self.driver.borrow_mut().take_if(|driver| driver.in_transaction())))?;
+                self.send(Op::Begin {
+                    flush,
+                    stop: &self.stop.borrow(),
+                    step: self.step.get(),
+                })
+                .inspect_err(|_| {
+                    drop(
+                        self.driver
+                            .borrow_mut()
+                            .take_if(|driver| driver.in_transaction()),
+                    )
+                })?;
                 self.update(|transaction| transaction.stage = Stage::Begun);
             }
             Stage::None | Stage::Begun => {}
@@ -183,17 +231,25 @@ impl Db {
 
     fn send_within(&self, op: Op<'_, '_>) -> Result<u64> {
         let outcome = self.send(op);
-        let still_open = || self.driver.borrow().as_ref().is_some_and(|driver| driver.in_transaction());
+        let still_open = || {
+            self.driver
+                .borrow()
+                .as_ref()
+                .is_some_and(|driver| driver.in_transaction())
+        };
         if self.transaction.get().stage != Stage::Begun || still_open() {
             return outcome;
         }
         self.update(|transaction| transaction.stage = Stage::Lost);
         Err(match outcome {
             Err(outage) if outage.is_outage() => outage,
-            Err(error) => error.context("the database rolled back the whole transaction").fatal(),
-            Ok(_) => {
-                Error::msg("a statement ended the step's transaction; leave COMMIT and ROLLBACK to the step").fatal()
-            }
+            Err(error) => error
+                .context("the database rolled back the whole transaction")
+                .fatal(),
+            Ok(_) => Error::msg(
+                "a statement ended the step's transaction; leave COMMIT and ROLLBACK to the step",
+            )
+            .fatal(),
         })
     }
 

@@ -1,4 +1,5 @@
-//! How each database spells what they all can do. It needs no driver, so that any build can print any schema.
+//! How each database spells what they all can do. It needs no driver, so that any build can print
+//! any schema.
 
 mod postgres;
 mod sqlite;
@@ -52,7 +53,8 @@ pub(crate) struct CopyPage {
 pub(crate) trait Syntax {
     // Reading a user's SQL.
 
-    /// The length of the token that starts here, if it is of a kind that standard SQL reads otherwise.
+    /// The length of the token that starts here, if it is of a kind that standard SQL reads
+    /// otherwise.
     fn own_token(&self, text: &str) -> Option<usize>;
 
     /// The name that an identifier without quotes stands for.
@@ -86,10 +88,12 @@ pub(crate) trait Syntax {
     /// A query for whether the table that its parameter names exists.
     fn table_exists(&self) -> &'static str;
 
-    /// A statement that locks a name until the transaction ends. `None` if writers exclude each other anyway.
+    /// A statement that locks a name until the transaction ends. `None` if writers exclude each
+    /// other anyway.
     fn lock_name(&self) -> Option<&'static str>;
 
-    /// A statement that ends the other transactions of a step's key, if anyone can be made to let go.
+    /// A statement that ends the other transactions of a step's key, if anyone can be made to let
+    /// go.
     fn evict_step(&self) -> Option<&'static str>;
 
     // Paging.

@@ -13,7 +13,9 @@ impl Syntax for PostgresSyntax {
             [b'e' | b'E', b'\'', ..] => Some(1 + quoted(&text.as_bytes()[1..], true)),
             [b'$', ..] => {
                 let tag_end = until(text, 1, |c| !is_of_word(c));
-                text[tag_end..].starts_with('$').then(|| through(text, tag_end + 1, &text[..=tag_end]))
+                text[tag_end..]
+                    .starts_with('$')
+                    .then(|| through(text, tag_end + 1, &text[..=tag_end]))
             }
             _ => None,
         }
@@ -86,11 +88,20 @@ impl Syntax for PostgresSyntax {
     }
 
     fn is_slow_plan(&self, plan: &str, _key_length: usize) -> bool {
-        const SLOW: &[&str] = &["Sort", "Aggregate", "Hash", "Seq Scan", "Materialize", "WindowAgg", "Merge Join"];
+        const SLOW: &[&str] = &[
+            "Sort",
+            "Aggregate",
+            "Hash",
+            "Seq Scan",
+            "Materialize",
+            "WindowAgg",
+            "Merge Join",
+        ];
         SLOW.iter().any(|word| plan.contains(word))
     }
 
-    /// A row whose key changed while its lock was awaited comes in its old place, so the page is sorted again.
+    /// A row whose key changed while its lock was awaited comes in its old place, so the page is
+    /// sorted again.
     fn locking(&self, page: &str, order: &str) -> String {
         format!("SELECT * FROM ({page} FOR NO KEY UPDATE) AS q ORDER BY {order}")
     }

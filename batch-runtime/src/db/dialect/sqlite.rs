@@ -78,9 +78,17 @@ impl Syntax for SqliteSyntax {
     }
 
     fn is_slow_plan(&self, plan: &str, key_length: usize) -> bool {
-        const SLOW: &[&str] = &["TEMP B-TREE", "MATERIALIZE", "CO-ROUTINE", "AUTOMATIC", "LIST SUBQUERY"];
-        // It may seek on the first of several columns only, and would then pass all its equal values on each page.
-        let seeks_in_part = key_length > 1 && !plan.contains(&format!("<({})", vec!["?"; key_length].join(",")));
+        const SLOW: &[&str] = &[
+            "TEMP B-TREE",
+            "MATERIALIZE",
+            "CO-ROUTINE",
+            "AUTOMATIC",
+            "LIST SUBQUERY",
+        ];
+        // It may seek on the first of several columns only, and would then pass all its equal
+        // values on each page.
+        let seeks_in_part =
+            key_length > 1 && !plan.contains(&format!("<({})", vec!["?"; key_length].join(",")));
         seeks_in_part || SLOW.iter().any(|word| plan.contains(word))
     }
 
@@ -101,7 +109,9 @@ impl Syntax for SqliteSyntax {
     fn copy_page(&self, name: &str, passed: usize, limit: usize) -> CopyPage {
         CopyPage {
             seek: None,
-            fetch: format!("SELECT * FROM {name} WHERE _rowid_ > {passed} ORDER BY _rowid_ LIMIT {limit}"),
+            fetch: format!(
+                "SELECT * FROM {name} WHERE _rowid_ > {passed} ORDER BY _rowid_ LIMIT {limit}"
+            ),
         }
     }
 

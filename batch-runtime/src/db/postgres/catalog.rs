@@ -4,7 +4,9 @@ use tokio_postgres::error::SqlState;
 
 use super::{ServerError, breaks_policy, code_of};
 use crate::db::sql::{is_any, words};
-use crate::db::{Catalog, Db, DeferredConstraint, Dialect, Op, Stamp, Statement, Table, TableName, View, quote};
+use crate::db::{
+    Catalog, Db, DeferredConstraint, Dialect, Op, Stamp, Statement, Table, TableName, View, quote,
+};
 use crate::error::{ConstraintViolation, Error, Result};
 use crate::record::Value;
 
@@ -91,7 +93,8 @@ const NEXT_VALUES: &str = "
     WHERE format('%I.%I', schemaname, sequencename) = own.name AND increment_by > 0
         AND has_sequence_privilege(own.name, 'SELECT, USAGE') AND has_column_privilege($1, $2, 'SELECT')";
 
-/// Recovery from a crash resets the statistics. A clean restart keeps them, as it keeps `UNLOGGED` tables.
+/// Recovery from a crash resets the statistics. A clean restart keeps them, as it keeps `UNLOGGED`
+/// tables.
 const STAMP: &str = "
     SELECT c.oid::text, sum(part.relfilenode::bigint)::text,
         CASE WHEN bool_or(part.relpersistence = 'u') THEN (SELECT concat(extract(epoch FROM stats_reset)) FROM pg_stat_archiver) END,
@@ -118,13 +121,22 @@ impl Catalog for PostgresCatalog {
     fn table(&self, db: &Db, name: &TableName) -> Result<Option<Table>> {
         let given = name.to_string();
         let kind: Option<(Option<String>, bool, bool)> = db.query_optional(KIND, &given)?;
-        let Some((schema, stores_rows, keeps_every_row)) = kind else { return Ok(None) };
-        let name = TableName { schema: schema.or(name.schema.clone()), name: name.name.clone() };
+        let Some((schema, stores_rows, keeps_every_row)) = kind else {
+            return Ok(None);
+        };
+        let name = TableName {
+            schema: schema.or(name.schema.clone()),
+            name: name.name.clone(),
+        };
         let mut table = Table {
             storage: stores_rows.then(|| name.clone()),
             name,
             keeps_every_row,
-            unique_keys: db.query(UNIQUE_KEYS, &given)?.into_iter().map(|(key,)| key).collect(),
+            unique_keys: db
+                .query(UNIQUE_KEYS, &given)?
+                .into_iter()
+                .map(|(key,)| key)
+                .collect(),
             rules: db.query(RULES, &given)?,
             ..Table::default()
         };
@@ -133,9 +145,13 @@ impl Catalog for PostgresCatalog {
             if let Some(default) = default
                 && let Some(error) = db.probe(Op::Execute(&format!("SELECT {default}"), &[]))?
             {
-                table.rules.extend(message_rule(&error).map(|rule| (rule, vec![column.clone()])));
+                table
+                    .rules
+                    .extend(message_rule(&error).map(|rule| (rule, vec![column.clone()])));
             }
-            table.comparable.extend(is_comparable.then(|| column.clone()));
+            table
+                .comparable
+                .extend(is_comparable.then(|| column.clone()));
             table.serials.extend(is_serial.then(|| column.clone()));
             table.columns.push(column);
         }
@@ -144,18 +160,27 @@ impl Catalog for PostgresCatalog {
 
     fn view(&self, db: &Db, name: &TableName) -> Result<Option<View>> {
         type Source = (String, String, bool);
-        let found: Option<(String, bool, Option<Vec<Source>>)> = db.query_optional(VIEW, name.to_string())?;
+        let found: Option<(String, bool, Option<Vec<Source>>)> =
+            db.query_optional(VIEW, name.to_string())?;
         Ok(found.map(|(query, passes_rows, sources)| {
             let source = match sources.as_deref() {
-                Some([(schema, name, true)]) => Some(TableName { schema: Some(schema.clone()), name: name.clone() }),
+                Some([(schema, name, true)]) => Some(TableName {
+                    schema: Some(schema.clone()),
+                    name: name.clone(),
+                }),
                 _ => None,
             };
-            View { query, source, passes_rows }
+            View {
+                query,
+                source,
+                passes_rows,
+            }
         }))
     }
 
     fn stamp(&self, db: &Db, table: &str) -> Result<Option<Stamp>> {
-        let found: Option<(String, String, Option<String>, bool)> = db.query_optional(STAMP, table)?;
+        let found: Option<(String, String, Option<String>, bool)> =
+            db.query_optional(STAMP, table)?;
         Ok(found.map(|(oid, storage, recovery, is_readable)| {
             let id = format!("{} {oid}", db.database().backend().identity());
             Stamp::new(&id, &storage, recovery.as_deref(), is_readable)
@@ -163,19 +188,27 @@ impl Catalog for PostgresCatalog {
     }
 
     fn is_surely_empty(&self, db: &Db, table: &str) -> Result<bool> {
-        db.query_one(HAS_PAGES, table).map(|has_pages: bool| !has_pages)
+        db.query_one(HAS_PAGES, table)
+            .map(|has_pages: bool| !has_pages)
     }
 
     fn deferred_constraints(&self, db: &Db, error: &Error) -> Result<Vec<DeferredConstraint>> {
-        let named = error
-            .find()
-            .and_then(|ServerError(server)| Some((server.schema()?, server.table()?, server.constraint()?)));
+        let named = error.find().and_then(|ServerError(server)| {
+            Some((server.schema()?, server.table()?, server.constraint()?))
+        });
         named.map_or(Ok(Vec::new()), |constraint| db.query(DEFERRED, constraint))
     }
 
     fn broken_rules(&self, error: &Error) -> Vec<String> {
-        let Some(ServerError(server)) = error.find() else { return Vec::new() };
-        let own = match (server.table(), server.constraint(), server.column(), server.datatype()) {
+        let Some(ServerError(server)) = error.find() else {
+            return Vec::new();
+        };
+        let own = match (
+            server.table(),
+            server.constraint(),
+            server.column(),
+            server.datatype(),
+        ) {
             _ if breaks_policy(server) => Some("policy".to_owned()),
             _ if server.routine() == Some("ExecFindPartition") => Some("partition".to_owned()),
             // These narrow a `bigint`, such as a sequence gives.
@@ -185,31 +218,47 @@ impl Catalog for PostgresCatalog {
             (.., domain) => domain.map(|domain| format!("domain {domain}")),
         };
         // The last line of the context names the outermost function, in any language.
-        let outermost = server.where_().and_then(|context| context.lines().last()).unwrap_or_default();
-        let trigger = outermost.split_once("()").and_then(|(before, _)| before.rsplit([' ', '.']).next());
-        [own, trigger.map(|function| format!("trigger {function}")), message_rule(error)]
-            .into_iter()
-            .flatten()
-            .collect()
+        let outermost = server
+            .where_()
+            .and_then(|context| context.lines().last())
+            .unwrap_or_default();
+        let trigger = outermost
+            .split_once("()")
+            .and_then(|(before, _)| before.rsplit([' ', '.']).next());
+        [
+            own,
+            trigger.map(|function| format!("trigger {function}")),
+            message_rule(error),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
-    /// Planning works out the constants. A literal that is only one of several choices proves nothing.
+    /// Planning works out the constants. A literal that is only one of several choices proves
+    /// nothing.
     fn rule_broken_by_literal(&self, db: &Db, statement: &Statement) -> Result<Option<String>> {
         let words = words(&statement.sql, Dialect::Postgres);
-        let has_choice = words.iter().any(|word| is_any(word, &["case", "coalesce", "greatest", "least", "conflict"]));
+        let has_choice = words
+            .iter()
+            .any(|word| is_any(word, &["case", "coalesce", "greatest", "least", "conflict"]));
         if has_choice || !words.iter().any(|word| word.ends_with('\'')) {
             return Ok(None);
         }
         let nulls = vec![Value::Null; statement.placeholders()];
         let error = db.probe(Op::Execute(&format!("EXPLAIN {}", statement.sql), &nulls))?;
-        let is_too_long = |error: &Error| code_of(error) == Some(&SqlState::STRING_DATA_RIGHT_TRUNCATION);
+        let is_too_long =
+            |error: &Error| code_of(error) == Some(&SqlState::STRING_DATA_RIGHT_TRUNCATION);
         Ok(error.filter(is_too_long).as_ref().and_then(message_rule))
     }
 
     fn is_sequence_behind(&self, db: &Db, table: &TableName, column: &str) -> Result<bool> {
-        let next: Option<(i64, i64)> = db.query_optional(NEXT_VALUES, (table.to_string(), column))?;
-        let sql =
-            format!("SELECT EXISTS (SELECT 1 FROM {table} WHERE {} BETWEEN ?::bigint AND ?::bigint)", quote(column));
+        let next: Option<(i64, i64)> =
+            db.query_optional(NEXT_VALUES, (table.to_string(), column))?;
+        let sql = format!(
+            "SELECT EXISTS (SELECT 1 FROM {table} WHERE {} BETWEEN ?::bigint AND ?::bigint)",
+            quote(column)
+        );
         next.map_or(Ok(false), |range| db.query_one(&sql, range))
     }
 }

@@ -9,7 +9,8 @@ use crate::record::{DataType, Schema, Value};
 #[derive(Clone, Deserialize)]
 pub(super) struct Column {
     pub name: String,
-    /// The type under any domain, and without a length: a cast to `varchar(5)` would cut the text, where assigning refuses it.
+    /// The type under any domain, and without a length: a cast to `varchar(5)` would cut the text,
+    /// where assigning refuses it.
     pub cast: String,
     /// The type as it was declared, with its collation.
     pub declared: String,
@@ -56,21 +57,26 @@ impl Column {
         }
     }
 
-    /// SQL that turns a text into the column's value as `INSERT` does a literal. Only in an interval
-    /// does the modifier change how the text is read: `3` is three days in an `interval day`.
+    /// SQL that turns a text into the column's value as `INSERT` does a literal. Only in an
+    /// interval does the modifier change how the text is read: `3` is three days in an
+    /// `interval day`.
     pub fn parse(&self, text: &str) -> String {
         match self.cast.as_str() {
-            "interval" if self.modifier >= 0 => format!("interval_in({text}::cstring, 0, {})", self.modifier),
+            "interval" if self.modifier >= 0 => {
+                format!("interval_in({text}::cstring, 0, {})", self.modifier)
+            }
             cast => format!("{text}::{cast}"),
         }
     }
 
-    /// Whether `COPY` does to it what `INSERT` does. It reads the elements of an array with their modifier.
+    /// Whether `COPY` does to it what `INSERT` does. It reads the elements of an array with their
+    /// modifier.
     pub fn can_copy(&self) -> bool {
         !self.always_generated && (self.cast != "interval[]" || self.modifier < 0)
     }
 
-    /// Refuses a field whose type can never go into this column, which would otherwise be skipped row after row.
+    /// Refuses a field whose type can never go into this column, which would otherwise be skipped
+    /// row after row.
     pub fn check_fit(&self, schema: &Schema, field: usize, table: &str) -> Result<()> {
         let data_type = schema.types()[field];
         let rust_type = schema.rust_type(field);
@@ -83,15 +89,22 @@ impl Column {
             DataType::Int | DataType::BigInt => matches!(category, 'N' | 'B' | 'T'),
             _ if rust_type.is_wide_integer() => matches!(category, 'N' | 'B' | 'T'),
             DataType::List | DataType::Bytes => category == 'A' || target == Target::Bytes,
-            DataType::Date | DataType::Time | DataType::DateTime | DataType::Timestamp => matches!(category, 'D' | 'T'),
+            DataType::Date | DataType::Time | DataType::DateTime | DataType::Timestamp => {
+                matches!(category, 'D' | 'T')
+            }
             _ if rust_type.is_temporal() => matches!(category, 'D' | 'T'),
             _ => true,
         };
         if !fits {
             fail!(
-                "the field `{}` is a `{}`, which cannot go into the {} column `{}` of table {table}",
+                "the field `{}` is a `{}`, which cannot go into the {} column `{}` of table \
+                 {table}",
                 schema.names()[field],
-                if rust_type.is_known() { rust_type.to_string() } else { format!("{data_type:?}") },
+                if rust_type.is_known() {
+                    rust_type.to_string()
+                } else {
+                    format!("{data_type:?}")
+                },
                 self.cast,
                 self.name
             );
@@ -103,28 +116,34 @@ impl Column {
     #[inline]
     pub fn unfit(&self, value: Value<'_>) -> Option<String> {
         let why = match value {
-            Value::Text(text) if memchr::memchr(0, text.as_bytes()).is_some() && self.cast != "bytea" => {
+            Value::Text(text)
+                if memchr::memchr(0, text.as_bytes()).is_some() && self.cast != "bytea" =>
+            {
                 "PostgreSQL cannot store the character NUL".to_owned()
             }
             _ if self.whole_digits.is_some() => {
-                let (found, most) =
-                    (Target::Other.with_text(value, count_whole_digits), self.whole_digits?.max(0) as usize);
+                let found = Target::Other.with_text(value, count_whole_digits);
+                let most = self.whole_digits?.max(0) as usize;
                 (found > most).then(|| {
                     format!("the number is too large, with {found} digits before the point where {most} fit")
                 })?
             }
             Value::Int(number) if i16::try_from(number).is_ok() => return None,
             Value::Int(number)
-                if self.cast == "smallint" || (i32::try_from(number).is_err() && self.cast == "integer") =>
+                if self.cast == "smallint"
+                    || (i32::try_from(number).is_err() && self.cast == "integer") =>
             {
                 format!("{number} is out of range for {}", self.cast)
             }
             // The server cuts spaces off without complaint.
             Value::Text(text) => {
-                let most = self
-                    .length
-                    .filter(|most| text.len() > *most && text.trim_end_matches(' ').chars().count() > *most)?;
-                format!("the text is too long, with {} characters where {most} fit", text.chars().count())
+                let most = self.length.filter(|most| {
+                    text.len() > *most && text.trim_end_matches(' ').chars().count() > *most
+                })?;
+                format!(
+                    "the text is too long, with {} characters where {most} fit",
+                    text.chars().count()
+                )
             }
             _ => return None,
         };
@@ -134,6 +153,13 @@ impl Column {
 
 /// Zero for a number with an exponent, which is left to the server.
 fn count_whole_digits(number: &str) -> usize {
-    let digits = number.trim_start_matches(['+', '-']).trim_start_matches('0').bytes();
-    if number.contains(['e', 'E']) { 0 } else { digits.take_while(u8::is_ascii_digit).count() }
+    let digits = number
+        .trim_start_matches(['+', '-'])
+        .trim_start_matches('0')
+        .bytes();
+    if number.contains(['e', 'E']) {
+        0
+    } else {
+        digits.take_while(u8::is_ascii_digit).count()
+    }
 }

@@ -29,7 +29,10 @@ impl<'a> FromSql<'a> for Raw<'a> {
 }
 
 pub(super) fn schema(columns: &[Column]) -> Schema {
-    columns.iter().map(|column| (column.name(), data_type(column.type_()))).collect()
+    columns
+        .iter()
+        .map(|column| (column.name(), data_type(column.type_())))
+        .collect()
 }
 
 fn data_type(ty: &Type) -> DataType {
@@ -64,7 +67,12 @@ pub(super) fn push_row(row: &Row, out: &mut Rows) -> Result<()> {
 }
 
 /// `text` is room for what has to be spelled out.
-fn push(ty: &Type, raw: Option<&[u8]>, text: &mut String, out: &mut Values) -> Result<(), BoxError> {
+fn push(
+    ty: &Type,
+    raw: Option<&[u8]>,
+    text: &mut String,
+    out: &mut Values,
+) -> Result<(), BoxError> {
     text.clear();
     match (raw, ty.kind()) {
         (None, _) => out.push(Value::Null),
@@ -98,12 +106,21 @@ fn decode<'a>(ty: &Type, raw: &'a [u8], text: &'a mut String) -> Result<Value<'a
         (&Type::TIME, _) => time(wire::time_from_sql(raw)?)?,
         (&Type::UUID, _) => {
             let hex = format!("{:032x}", u128::from_be_bytes(wire::uuid_from_sql(raw)?));
-            write!(text, "{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])?;
+            write!(
+                text,
+                "{}-{}-{}-{}-{}",
+                &hex[..8],
+                &hex[8..12],
+                &hex[12..16],
+                &hex[16..20],
+                &hex[20..]
+            )?;
             Value::Text(text)
         }
         _ => {
             return Err(format!(
-                "the type {ty} cannot be read as it is; cast it to text in the query, or leave the column out"
+                "the type {ty} cannot be read as it is; cast it to text in the query, or leave the \
+                 column out"
             )
             .into());
         }
@@ -114,7 +131,11 @@ fn decode<'a>(ty: &Type, raw: &'a [u8], text: &'a mut String) -> Result<Value<'a
 fn date(days: i32, text: &mut String) -> Result<Value<'_>, BoxError> {
     // The calendar repeats itself every 400 years.
     const DAYS_PER_CYCLE: i32 = 146_097;
-    let after = |days: i32| EPOCH.date().checked_add(SignedDuration::from_hours(24 * i64::from(days)));
+    let after = |days: i32| {
+        EPOCH
+            .date()
+            .checked_add(SignedDuration::from_hours(24 * i64::from(days)))
+    };
     Ok(match (days, after(days)) {
         (_, Ok(date)) => Value::Date(date),
         (i32::MAX, _) => Value::Text("infinity"),
@@ -157,7 +178,12 @@ fn time(micros: i64) -> Result<Value<'static>, BoxError> {
 
 /// A header of four 16-bit numbers (count, weight, sign, scale), then digits in base 10,000.
 fn numeric(raw: &[u8], text: &mut String) -> Result<(), BoxError> {
-    let words: Vec<i16> = raw.as_chunks().0.iter().map(|word| i16::from_be_bytes(*word)).collect();
+    let words: Vec<i16> = raw
+        .as_chunks()
+        .0
+        .iter()
+        .map(|word| i16::from_be_bytes(*word))
+        .collect();
     let [_, weight, sign, scale, ref digits @ ..] = words[..] else {
         return Err("a numeric value is cut short".into());
     };
@@ -171,14 +197,23 @@ fn numeric(raw: &[u8], text: &mut String) -> Result<(), BoxError> {
     if text.len() > 1 {
         return Ok(());
     }
-    let (weight, scale) = (i32::from(weight), usize::from(scale as u16));
-    let digit = |power: i32| usize::try_from(weight - power).ok().and_then(|place| digits.get(place)).unwrap_or(&0);
+    let weight = i32::from(weight);
+    let scale = usize::from(scale as u16);
+    let digit = |power: i32| {
+        usize::try_from(weight - power)
+            .ok()
+            .and_then(|place| digits.get(place))
+            .unwrap_or(&0)
+    };
     write!(text, "{}", digit(weight.max(0)))?;
-    (0..weight).rev().try_for_each(|power| write!(text, "{:04}", digit(power)))?;
+    (0..weight)
+        .rev()
+        .try_for_each(|power| write!(text, "{:04}", digit(power)))?;
     if scale > 0 {
         let end = text.len() + 1 + scale;
         text.push('.');
-        (1..=scale.div_ceil(4) as i32).try_for_each(|place| write!(text, "{:04}", digit(-place)))?;
+        (1..=scale.div_ceil(4) as i32)
+            .try_for_each(|place| write!(text, "{:04}", digit(-place)))?;
         text.truncate(end);
     }
     Ok(())
@@ -187,17 +222,24 @@ fn numeric(raw: &[u8], text: &mut String) -> Result<(), BoxError> {
 /// As a list, nested for each dimension.
 fn array(element: &Type, raw: &[u8], text: &mut String, out: &mut Values) -> Result<(), BoxError> {
     let array = wire::array_from_sql(raw)?;
-    let lengths: Vec<i32> = array.dimensions().map(|dimension| Ok(dimension.len)).collect()?;
+    let lengths: Vec<i32> = array
+        .dimensions()
+        .map(|dimension| Ok(dimension.len))
+        .collect()?;
     let holds_decimals = data_type(element) == DataType::Decimal;
     let mut elements = array.values();
-    dimension(&lengths, out, &mut |out| match elements.next()?.ok_or("an array is cut short")? {
-        // A list is often passed on as JSON, whose readers would round a number.
-        Some(raw) if holds_decimals => {
-            text.clear();
-            numeric(raw, text).map(|()| out.push(Value::Text(text)))
-        }
-        raw => push(element, raw, text, out),
-    })
+    dimension(
+        &lengths,
+        out,
+        &mut |out| match elements.next()?.ok_or("an array is cut short")? {
+            // A list is often passed on as JSON, whose readers would round a number.
+            Some(raw) if holds_decimals => {
+                text.clear();
+                numeric(raw, text).map(|()| out.push(Value::Text(text)))
+            }
+            raw => push(element, raw, text, out),
+        },
+    )
 }
 
 fn dimension(

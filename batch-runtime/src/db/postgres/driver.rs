@@ -25,11 +25,14 @@ pub(super) struct PostgresDriver {
     session: Session,
     /// Whether the session has settings of ours, which must be reset before we leave it.
     has_settings: bool,
-    /// Whether statements have run since the last reset. Any of them may have called a function that sets something.
+    /// Whether statements have run since the last reset. Any of them may have called a function
+    /// that sets something.
     has_run_statements: bool,
-    /// Whether one has left something on the connection for certain, and `Db` has yet to hear of it.
+    /// Whether one has left something on the connection for certain, and `Db` has yet to hear of
+    /// it.
     has_new_change: bool,
-    /// The hash and scope of the last statement, since a step function runs the same one for each item.
+    /// The hash and scope of the last statement, since a step function runs the same one for each
+    /// item.
     last_scope: (u64, Scope),
 }
 
@@ -39,7 +42,9 @@ impl PostgresDriver {
             let runtime = Builder::new_current_thread().enable_all().build()?;
             let session = runtime.block_on(async {
                 let client = settings.connect().await?;
-                State::new(&client, settings).await.map(|state| Session::new(client, state))
+                State::new(&client, settings)
+                    .await
+                    .map(|state| Session::new(client, state))
             })?;
             Ok(Self {
                 runtime: Some(runtime),
@@ -50,12 +55,15 @@ impl PostgresDriver {
                 last_scope: (0, Scope::Rows),
             })
         };
-        outside_tokio(connect).map_err(|error| error.context(format_args!("cannot connect to {}", settings.name)))
+        outside_tokio(connect)
+            .map_err(|error| error.context(format_args!("cannot connect to {}", settings.name)))
     }
 
     pub fn if_alive(mut self) -> Option<Self> {
         self.session.forget_statements();
-        let is_alive = self.block_on(async |session| session.client.check_connection().await.map_err(classify)).is_ok();
+        let is_alive = self
+            .block_on(async |session| session.client.check_connection().await.map_err(classify))
+            .is_ok();
         is_alive.then_some(self)
     }
 
@@ -63,7 +71,8 @@ impl PostgresDriver {
     pub fn lock_session(&mut self, sql: &str, key: &str) -> Result<()> {
         self.has_settings = true;
         self.session.hold(Held::Setting(State::keepalives()));
-        self.in_own_transaction(Op::Execute(sql, &[Value::Text(key)])).map(drop)
+        self.in_own_transaction(Op::Execute(sql, &[Value::Text(key)]))
+            .map(drop)
     }
 
     pub fn lend<T: Send>(
@@ -76,7 +85,10 @@ impl PostgresDriver {
         })
     }
 
-    fn block_on<T: Send>(&mut self, work: impl AsyncFnOnce(&mut Session) -> Result<T> + Send) -> Result<T> {
+    fn block_on<T: Send>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Session) -> Result<T> + Send,
+    ) -> Result<T> {
         self.drive(work, None)
     }
 
@@ -85,14 +97,22 @@ impl PostgresDriver {
         work: impl AsyncFnOnce(&mut Session) -> Result<T> + Send,
         meanwhile: Option<&mut Meanwhile<'_>>,
     ) -> Result<T> {
-        let Self { runtime: Some(runtime), session, .. } = self else {
+        let Self {
+            runtime: Some(runtime),
+            session,
+            ..
+        } = self
+        else {
             return Err(Transient::of_database("the connection is closed").into());
         };
         let outcome = outside_tokio(|| {
             let mut work = pin!(work(session));
             if let Some(meanwhile) = meanwhile {
-                // One turn of the runtime sends the requests. The other work runs outside it, as it may need its own.
-                if let Either::Left((outcome, _)) = runtime.block_on(select(work.as_mut(), pin!(yield_now()))) {
+                // One turn of the runtime sends the requests. The other work runs outside it, as it
+                // may need its own.
+                if let Either::Left((outcome, _)) =
+                    runtime.block_on(select(work.as_mut(), pin!(yield_now())))
+                {
                     return outcome;
                 }
                 meanwhile();
@@ -111,7 +131,10 @@ impl PostgresDriver {
 
     fn scope_of(&mut self, op: &Op<'_, '_>) -> Option<Scope> {
         match op {
-            Op::Script(sql) | Op::Execute(sql, _) | Op::Query(sql, ..) | Op::ExecuteEach { sql, .. } => {
+            Op::Script(sql)
+            | Op::Execute(sql, _)
+            | Op::Query(sql, ..)
+            | Op::ExecuteEach { sql, .. } => {
                 let hash = xxhash_rust::xxh3::xxh3_64(sql.as_bytes());
                 if self.last_scope.0 != hash {
                     self.last_scope = (hash, Scope::of(sql));
@@ -130,12 +153,18 @@ impl PostgresDriver {
         outcome
     }
 
-    /// Runs what no transaction of ours can hold. If it leaves something on the session, our settings stay with that.
+    /// Runs what no transaction of ours can hold. If it leaves something on the session, our
+    /// settings stay with that.
     fn with_session_settings(&mut self, op: Op<'_, '_>, scope: Scope) -> Result<u64> {
         self.has_settings = true;
-        self.session.hold(Held::Setting(self.session.state.session_settings()));
+        self.session
+            .hold(Held::Setting(self.session.state.session_settings()));
         let outcome = self.send(op);
-        let reset = if scope == Scope::Session { Ok(()) } else { self.reset() };
+        let reset = if scope == Scope::Session {
+            Ok(())
+        } else {
+            self.reset()
+        };
         outcome.and_then(|answer| reset.map(|()| answer))
     }
 
@@ -146,7 +175,8 @@ impl PostgresDriver {
         }
         self.has_run_statements = false;
         self.session.has_run_triggers = false;
-        self.session.hold(Held::Setting(self.session.state.reset(in_transaction)));
+        self.session
+            .hold(Held::Setting(self.session.state.reset(in_transaction)));
         // In a transaction it travels with the commit.
         if !in_transaction || self.session.state.is_dry_run {
             self.block_on(async |session| session.catch_up().await)?;
@@ -169,7 +199,9 @@ impl PostgresDriver {
                 session.state.is_dry_run = true;
                 session.in_transaction = true;
                 self.has_settings = true;
-                self.block_on(async |session| session.script(&session.state.begin_dry_run()).await)?;
+                self.block_on(async |session| {
+                    session.script(&session.state.begin_dry_run()).await
+                })?;
             }
             Op::CheckDeferred => {
                 session.hold(Held::Setting(CHECK_DEFERRED.to_owned()));
@@ -183,18 +215,39 @@ impl PostgresDriver {
             }
             Op::Rollback => self.block_on(async |session| session.rollback().await)?,
             Op::Script(sql) => self.block_on(async |session| session.script(sql).await)?,
-            Op::Execute(sql, values) => return self.block_on(async |session| session.execute(sql, values).await),
-            Op::ExecuteEach { sql, rows, columns, changed } => {
-                self.block_on(async |session| session.execute_each(sql, rows, columns, changed).await)?
+            Op::Execute(sql, values) => {
+                return self.block_on(async |session| session.execute(sql, values).await);
             }
-            Op::Query(sql, values, rows) => self.block_on(async |session| session.query(sql, values, rows).await)?,
-            Op::Insert { insert, rows, refused, reply } => {
+            Op::ExecuteEach {
+                sql,
+                rows,
+                columns,
+                changed,
+            } => self.block_on(async |session| {
+                session.execute_each(sql, rows, columns, changed).await
+            })?,
+            Op::Query(sql, values, rows) => {
+                self.block_on(async |session| session.query(sql, values, rows).await)?
+            }
+            Op::Insert {
+                insert,
+                rows,
+                refused,
+                reply,
+            } => {
                 let max_char = session.state.max_char;
-                let escaped = (reply == Reply::Later && max_char < char::MAX).then(|| encode::escaped(rows, max_char));
+                let escaped = (reply == Reply::Later && max_char < char::MAX)
+                    .then(|| encode::escaped(rows, max_char));
                 let rows = escaped.as_ref().unwrap_or(rows);
                 // In a dry run a late failure could reach another of the job's transactions.
-                let reply = if session.state.is_dry_run { Reply::Now } else { reply };
-                self.block_on(async |session| insert::run(session, insert, rows, refused, reply).await)?
+                let reply = if session.state.is_dry_run {
+                    Reply::Now
+                } else {
+                    reply
+                };
+                self.block_on(async |session| {
+                    insert::run(session, insert, rows, refused, reply).await
+                })?
             }
         }
         Ok(0)
@@ -221,7 +274,11 @@ fn outside_tokio<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> 
 impl Drop for PostgresDriver {
     fn drop(&mut self) {
         if self.has_settings {
-            let rollback = if self.session.state.is_dry_run { "ROLLBACK;" } else { "" };
+            let rollback = if self.session.state.is_dry_run {
+                "ROLLBACK;"
+            } else {
+                ""
+            };
             let sql = format!("{rollback} {}", self.session.state.reset(false));
             // If this fails the connection is broken, and no pooler will pass it on.
             let _ = self.block_on(async |session| {
@@ -234,7 +291,9 @@ impl Drop for PostgresDriver {
 
 impl Driver for PostgresDriver {
     fn run(&mut self, op: Op<'_, '_>) -> Result<u64> {
-        let Some(scope) = self.scope_of(&op) else { return self.send(op) };
+        let Some(scope) = self.scope_of(&op) else {
+            return self.send(op);
+        };
         self.has_run_statements = true;
         self.has_new_change |= scope == Scope::Session;
         let outcome = match scope {
@@ -243,10 +302,15 @@ impl Driver for PostgresDriver {
             _ => self.with_session_settings(op, scope),
         };
         if self.session.state.is_dry_run
-            && outcome.as_ref().is_err_and(|error| error.to_string().contains(DRY_RUN_MARK))
+            && outcome
+                .as_ref()
+                .is_err_and(|error| error.to_string().contains(DRY_RUN_MARK))
         {
             self.session.in_transaction = false;
-            fail!("a statement tried to commit, which a dry run cannot; leave it out when `context.is_dry_run()`");
+            fail!(
+                "a statement tried to commit, which a dry run cannot; leave it out when \
+                 `context.is_dry_run()`"
+            );
         }
         outcome
     }

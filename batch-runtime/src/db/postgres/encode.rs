@@ -39,9 +39,15 @@ impl Target {
     pub fn with_text<T>(self, value: Value<'_>, keep: impl FnOnce(&str) -> T) -> T {
         match (value, self) {
             (Value::Text(text), Self::Bytes) => keep(&Value::Bytes(text.as_bytes()).to_string()),
-            (Value::Json(json), Self::Array | Self::JsonArray) => keep(&array_literal(json, self == Self::JsonArray)),
-            (Value::Bytes(bytes), Self::Array) => keep(&array_literal(&format!("{bytes:?}"), false)),
-            (Value::List(list), Self::Array | Self::JsonArray) => keep(&list_literal(list, self == Self::JsonArray)),
+            (Value::Json(json), Self::Array | Self::JsonArray) => {
+                keep(&array_literal(json, self == Self::JsonArray))
+            }
+            (Value::Bytes(bytes), Self::Array) => {
+                keep(&array_literal(&format!("{bytes:?}"), false))
+            }
+            (Value::List(list), Self::Array | Self::JsonArray) => {
+                keep(&list_literal(list, self == Self::JsonArray))
+            }
             (Value::Text(text), _) => keep(text),
             (Value::Int(number), _) => keep(itoa::Buffer::new().format(number)),
             (Value::Bool(truth), Self::Integer) => keep(if truth { "1" } else { "0" }),
@@ -63,19 +69,36 @@ fn list_literal(list: List<'_>, of_json: bool) -> String {
         Value::Text(text) if of_json => quoted(&serde_json::Value::from(text).to_string()),
         other => other.with_text(quoted),
     };
-    format!("{{{}}}", list.iter().map(element).collect::<Vec<_>>().join(","))
+    format!(
+        "{{{}}}",
+        list.iter().map(element).collect::<Vec<_>>().join(",")
+    )
 }
 
 /// A JSON list as an array literal. Anything else is left for the server to refuse.
 fn array_literal(json: &str, of_json: bool) -> Cow<'_, str> {
-    let Ok(elements) = serde_json::from_str::<Vec<&RawValue>>(json) else { return json.into() };
+    let Ok(elements) = serde_json::from_str::<Vec<&RawValue>>(json) else {
+        return json.into();
+    };
     let element = |element: &RawValue| match element.get() {
         "null" => "NULL".to_owned(),
         json if of_json => quoted(json),
         list if list.starts_with('[') => array_literal(list, false).into_owned(),
-        other => quoted(serde_json::from_str::<String>(other).as_deref().unwrap_or(other)),
+        other => quoted(
+            serde_json::from_str::<String>(other)
+                .as_deref()
+                .unwrap_or(other),
+        ),
     };
-    format!("{{{}}}", elements.into_iter().map(element).collect::<Vec<_>>().join(",")).into()
+    format!(
+        "{{{}}}",
+        elements
+            .into_iter()
+            .map(element)
+            .collect::<Vec<_>>()
+            .join(",")
+    )
+    .into()
 }
 
 /// A copy of rows in which the characters past `max_char` are escaped as in JSON.
@@ -83,7 +106,11 @@ pub(super) fn escaped(rows: &Rows, max_char: char) -> Rows {
     let escape = |text: &str| -> String {
         let one = |c: char| match c <= max_char {
             true => c.to_string(),
-            false => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+            false => c
+                .encode_utf16(&mut [0; 2])
+                .iter()
+                .map(|unit| format!("\\u{unit:04x}"))
+                .collect(),
         };
         text.chars().map(one).collect()
     };
@@ -143,7 +170,8 @@ impl ToSql for Encoded {
     to_sql_checked!();
 }
 
-/// The places at which a key comes again. With `restart`, earlier keys are forgotten at each such place.
+/// The places at which a key comes again. With `restart`, earlier keys are forgotten at each such
+/// place.
 pub(super) fn repeats(keys: impl Iterator<Item = Option<u64>>, restart: bool) -> Vec<usize> {
     let mut seen = HashSet::new();
     let is_repeat = |(place, key): (usize, Option<u64>)| {

@@ -43,7 +43,8 @@ pub(super) struct Plan {
     /// The column of each field.
     pub columns: Vec<Column>,
     targets: Vec<Target>,
-    /// The type in which each column of the rows in hand travels: text, or its own if all are integers.
+    /// The type in which each column of the rows in hand travels: text, or its own if all are
+    /// integers.
     sent: Vec<Type>,
     /// `INSERT INTO t (..)` and the conflict clause.
     ends: (String, String),
@@ -64,14 +65,20 @@ pub(super) async fn run(
     refused: &mut Vec<(usize, Error)>,
     reply: Reply,
 ) -> Result<()> {
-    let mut plan = match insert.plan.take().and_then(|plan| plan.downcast::<Plan>().ok()) {
+    let mut plan = match insert
+        .plan
+        .take()
+        .and_then(|plan| plan.downcast::<Plan>().ok())
+    {
         Some(plan) => plan,
         None => Box::new(Plan::new(session, insert, rows).await?),
     };
     session.has_run_triggers |= plan.has_triggers;
     plan.choose_array_types(rows);
     let mut precheck = plan.precheck.take();
-    let outcome = plan.insert_settling_keys(session, rows, precheck.as_mut(), refused, reply).await;
+    let outcome = plan
+        .insert_settling_keys(session, rows, precheck.as_mut(), refused, reply)
+        .await;
     if let (Some(precheck), Err(error)) = (&mut precheck, &outcome) {
         precheck.learn(error);
     }
@@ -97,21 +104,42 @@ impl Plan {
         let all_names: Vec<String> = all.iter().map(|column| column.name.clone()).collect();
         let places = insert.match_columns(rows.names(), &all_names)?;
         let columns: Vec<Column> = places.iter().map(|&place| all[place].clone()).collect();
-        let leaves_out_domain = (0..all.len()).any(|place| all[place].is_domain && !places.contains(&place));
-        columns.iter().enumerate().try_for_each(|(field, column)| column.check_fit(rows.schema(), field, &table))?;
+        let leaves_out_domain =
+            (0..all.len()).any(|place| all[place].is_domain && !places.contains(&place));
+        columns
+            .iter()
+            .enumerate()
+            .try_for_each(|(field, column)| column.check_fit(rows.schema(), field, &table))?;
 
-        let Table { is_plain, has_triggers, may_check_at_commit, has_trigger_before_statement } =
-            catalog(session, TABLE, &table).await?.pop().unwrap_or_default();
+        let Table {
+            is_plain,
+            has_triggers,
+            may_check_at_commit,
+            has_trigger_before_statement,
+        } = catalog(session, TABLE, &table)
+            .await?
+            .pop()
+            .unwrap_or_default();
         let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
-        let quoted = names.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ");
+        let quoted = names
+            .iter()
+            .map(|name| quote(name))
+            .collect::<Vec<_>>()
+            .join(", ");
         let plain_insert = matches!(insert.on_conflict, OnConflict::Refuse);
         let key = insert.key(&all_names);
-        let key_fields: Vec<usize> = key.iter().filter_map(|part| names.iter().position(|name| name == part)).collect();
+        let key_fields: Vec<usize> = key
+            .iter()
+            .filter_map(|part| names.iter().position(|name| name == part))
+            .collect();
         let is_given = key_fields.len() == key.len() && is_plain && !has_triggers;
         let upsert_key = (!key.is_empty()).then(|| UpsertKey::new(key_fields, is_given));
 
         let mut plan = Self {
-            ends: (format!("INSERT INTO {table} ({quoted})"), insert.conflict_clause(&names, &key)),
+            ends: (
+                format!("INSERT INTO {table} ({quoted})"),
+                insert.conflict_clause(&names, &key),
+            ),
             statement: Arc::default(),
             is_simple: is_plain && !has_triggers && !may_check_at_commit,
             sent: Vec::new(),
@@ -134,7 +162,8 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Where an upsert may meet equal keys that are spelled differently, it tries again with a closer comparison.
+    /// Where an upsert may meet equal keys that are spelled differently, it tries again with a
+    /// closer comparison.
     async fn insert_settling_keys(
         &mut self,
         session: &mut Session,
@@ -143,18 +172,34 @@ impl Plan {
         refused: &mut Vec<(usize, Error)>,
         reply: Reply,
     ) -> Result<()> {
-        while reply == Reply::Now && self.upsert_key.as_ref().is_some_and(|key| key.may_miss(self)) {
+        while reply == Reply::Now
+            && self
+                .upsert_key
+                .as_ref()
+                .is_some_and(|key| key.may_miss(self))
+        {
             session.hold(Held::Control("SAVEPOINT batch_upsert".to_owned()));
-            match self.insert_all(session, rows, precheck.as_deref_mut(), refused, reply).await {
+            match self
+                .insert_all(session, rows, precheck.as_deref_mut(), refused, reply)
+                .await
+            {
                 Err(error) if is_repeated_key(&error) => {
-                    session.hold(Held::Control("ROLLBACK TO batch_upsert; RELEASE batch_upsert".to_owned()));
+                    session.hold(Held::Control(
+                        "ROLLBACK TO batch_upsert; RELEASE batch_upsert".to_owned(),
+                    ));
                     refused.clear();
-                    self.upsert_key.iter_mut().for_each(UpsertKey::compare_more_closely);
+                    self.upsert_key
+                        .iter_mut()
+                        .for_each(UpsertKey::compare_more_closely);
                 }
-                outcome => return outcome.map(|()| session.hold(Held::Control("RELEASE batch_upsert".to_owned()))),
+                outcome => {
+                    return outcome
+                        .map(|()| session.hold(Held::Control("RELEASE batch_upsert".to_owned())));
+                }
             }
         }
-        self.insert_all(session, rows, precheck, refused, reply).await
+        self.insert_all(session, rows, precheck, refused, reply)
+            .await
     }
 
     async fn insert_all(
@@ -167,10 +212,15 @@ impl Plan {
     ) -> Result<()> {
         let mut fitting = Vec::with_capacity(rows.len());
         for row in 0..rows.len() {
-            match rows.row(row).zip(&self.columns).find_map(|(value, column)| Some((column, column.unfit(value)?))) {
-                Some((column, why)) => {
-                    refused.push((row, Error::from(ConstraintViolation::new(why)).in_column(&column.name)))
-                }
+            match rows
+                .row(row)
+                .zip(&self.columns)
+                .find_map(|(value, column)| Some((column, column.unfit(value)?)))
+            {
+                Some((column, why)) => refused.push((
+                    row,
+                    Error::from(ConstraintViolation::new(why)).in_column(&column.name),
+                )),
                 None => fitting.push(row),
             }
         }
@@ -186,10 +236,23 @@ impl Plan {
                 None => Vec::new(),
             };
             if candidates.is_empty() {
-                self.insert(session, rows, run, if end == fitting.len() { reply } else { Reply::Now }).await?;
+                self.insert(
+                    session,
+                    rows,
+                    run,
+                    if end == fitting.len() {
+                        reply
+                    } else {
+                        Reply::Now
+                    },
+                )
+                .await?;
             } else {
-                let others: Vec<usize> =
-                    run.iter().copied().filter(|row| candidates.binary_search(row).is_err()).collect();
+                let others: Vec<usize> = run
+                    .iter()
+                    .copied()
+                    .filter(|row| candidates.binary_search(row).is_err())
+                    .collect();
                 self.insert(session, rows, &others, Reply::Later).await?;
                 try_each(session, self, rows, &candidates, refused).await?;
             }
@@ -197,20 +260,36 @@ impl Plan {
         Ok(())
     }
 
-    pub async fn insert(&self, session: &mut Session, rows: &Rows, run: &[usize], reply: Reply) -> Result<()> {
+    pub async fn insert(
+        &self,
+        session: &mut Session,
+        rows: &Rows,
+        run: &[usize],
+        reply: Reply,
+    ) -> Result<()> {
         let request = match &self.copy {
             _ if run.is_empty() => return Ok(()),
-            Some(sql) if run.len() >= MIN_ROWS_TO_COPY => Held::EndOfCopy(self.copy(session, sql, rows, run).await?),
+            Some(sql) if run.len() >= MIN_ROWS_TO_COPY => {
+                Held::EndOfCopy(self.copy(session, sql, rows, run).await?)
+            }
             _ => {
                 let statement = session.prepared(&self.statement).await?;
                 let may_be_part = self.is_simple && reply == Reply::WithCommit;
-                let (arrays, as_part) =
-                    (self.arrays(0..self.columns.len(), rows, run)?, may_be_part.then(|| Arc::clone(&self.statement)));
-                Held::Insert(HeldInsert { statement, arrays, as_part })
+                let arrays = self.arrays(0..self.columns.len(), rows, run)?;
+                let as_part = may_be_part.then(|| Arc::clone(&self.statement));
+                Held::Insert(HeldInsert {
+                    statement,
+                    arrays,
+                    as_part,
+                })
             }
         };
         session.hold(request);
-        if reply == Reply::Now { session.catch_up().await } else { Ok(()) }
+        if reply == Reply::Now {
+            session.catch_up().await
+        } else {
+            Ok(())
+        }
     }
 
     pub fn is_sent_as_integers(&self, field: usize) -> bool {
@@ -225,18 +304,21 @@ impl Plan {
                 "smallint" => Type::INT2,
                 _ => return Type::TEXT,
             };
-            let are_integers = (0..rows.len()).all(|row| matches!(rows.get(row, field), Value::Int(_) | Value::Null));
+            let are_integers = (0..rows.len())
+                .all(|row| matches!(rows.get(row, field), Value::Int(_) | Value::Null));
             if are_integers { own } else { Type::TEXT }
         };
         let sent: Vec<Type> = self.columns.iter().enumerate().map(type_of).collect();
         if sent != self.sent {
             self.sent = sent;
-            let ((head, tail), unnested) = (&self.ends, self.unnested(0..self.columns.len()));
+            let (head, tail) = &self.ends;
+            let unnested = self.unnested(0..self.columns.len());
             self.statement = format!("{head} SELECT {unnested} {tail}").into();
         }
     }
 
-    /// A select list of these columns' arrays. There they are walked side by side, without a copy of each.
+    /// A select list of these columns' arrays. There they are walked side by side, without a copy
+    /// of each.
     pub fn unnested(&self, columns: impl Iterator<Item = usize>) -> String {
         let unnest = |(index, number): (usize, usize)| {
             let column = &self.columns[index];
@@ -247,10 +329,18 @@ impl Plan {
     }
 
     /// One array for each of these columns.
-    pub fn arrays(&self, columns: impl Iterator<Item = usize>, rows: &Rows, run: &[usize]) -> Result<Vec<Encoded>> {
+    pub fn arrays(
+        &self,
+        columns: impl Iterator<Item = usize>,
+        rows: &Rows,
+        run: &[usize],
+    ) -> Result<Vec<Encoded>> {
         let array = |column: usize| {
-            let (mut bytes, length) =
-                (BytesMut::with_capacity(run.len() * 32), ArrayDimension { len: run.len() as i32, lower_bound: 1 });
+            let mut bytes = BytesMut::with_capacity(run.len() * 32);
+            let length = ArrayDimension {
+                len: run.len() as i32,
+                lower_bound: 1,
+            };
             let element = |&row: &usize, out: &mut BytesMut| {
                 // Integers that are out of range have been refused by now.
                 match (rows.get(row, column), &self.sent[column]) {
@@ -258,7 +348,9 @@ impl Plan {
                     (Value::Int(number), &Type::INT8) => out.put_i64(number),
                     (Value::Int(number), &Type::INT4) => out.put_i32(number.try_into()?),
                     (Value::Int(number), &Type::INT2) => out.put_i16(number.try_into()?),
-                    (value, _) => self.with_text(value, rows, column, |text| out.extend_from_slice(text.as_bytes()))?,
+                    (value, _) => self.with_text(value, rows, column, |text| {
+                        out.extend_from_slice(text.as_bytes())
+                    })?,
                 }
                 Ok(IsNull::No)
             };
@@ -277,8 +369,11 @@ impl Plan {
         keep: impl FnOnce(&str),
     ) -> Result<(), crate::error::BoxError> {
         match (value, self.targets[column]) {
-            // A `String` is taken to hold JSON already, but a string in a `serde_json::Value` is just a string.
-            (Value::Text(text), Target::Json) if rows.schema().types()[column] == DataType::Json => {
+            // A `String` is taken to hold JSON already, but a string in a `serde_json::Value` is
+            // just a string.
+            (Value::Text(text), Target::Json)
+                if rows.schema().types()[column] == DataType::Json =>
+            {
                 keep(&serde_json::to_string(text)?)
             }
             (value, target) => target.with_text(value, keep),
@@ -286,7 +381,13 @@ impl Plan {
         Ok(())
     }
 
-    async fn copy(&self, session: &mut Session, sql: &str, rows: &Rows, run: &[usize]) -> Result<OpenCopy> {
+    async fn copy(
+        &self,
+        session: &mut Session,
+        sql: &str,
+        rows: &Rows,
+        run: &[usize],
+    ) -> Result<OpenCopy> {
         let mut sink = session.begin_copy(sql).await?;
         for block in run.chunks(256) {
             let mut text = Vec::with_capacity(32 << 10);
@@ -294,31 +395,44 @@ impl Plan {
                 for column in 0..self.columns.len() {
                     match rows.get(row, column) {
                         Value::Null => text.extend_from_slice(br"\N"),
-                        value => self.with_text(value, rows, column, |value| escape(value, &mut text))?,
+                        value => {
+                            self.with_text(value, rows, column, |value| escape(value, &mut text))?
+                        }
                     }
-                    text.push(if column + 1 == self.columns.len() { b'\n' } else { b'\t' });
+                    text.push(if column + 1 == self.columns.len() {
+                        b'\n'
+                    } else {
+                        b'\t'
+                    });
                 }
             }
             sink.send(text.into()).await.map_err(super::classify)?;
-            // Lets the connection's task write, so that the server works while the next block is made.
+            // Lets the connection's task write, so that the server works while the next block is
+            // made.
             tokio::task::yield_now().await;
         }
         Ok(sink)
     }
 }
 
-/// A hash of a row's values in these columns, unless one is null. Two keys taken for equal cost only time.
+/// A hash of a row's values in these columns, unless one is null. Two keys taken for equal cost
+/// only time.
 pub(super) fn key_of(rows: &Rows, row: usize, columns: &[usize]) -> Option<u64> {
     let add = |hash, &column: &usize| {
         let value = Some(rows.get(row, column)).filter(|value| *value != Value::Null)?;
         Some(Target::Other.with_text(value, |text| xxh3_64_with_seed(text.as_bytes(), hash)))
     };
-    columns.first().and_then(|_| columns.iter().try_fold(0, add))
+    columns
+        .first()
+        .and_then(|_| columns.iter().try_fold(0, add))
 }
 
 #[inline]
 fn escape(text: &str, out: &mut Vec<u8>) {
-    if !text.bytes().fold(false, |found, byte| found | (byte == b'\\') | (byte < b' ')) {
+    if !text
+        .bytes()
+        .fold(false, |found, byte| found | (byte == b'\\') | (byte < b' '))
+    {
         return out.extend_from_slice(text.as_bytes());
     }
     for byte in text.bytes() {

@@ -36,11 +36,14 @@ pub(super) struct Postgres {
 
 impl Postgres {
     pub fn new(url: &str) -> Result<Self> {
-        let settings = Settings::parse(url).context("the PostgreSQL URL is not valid").map_err(Error::fatal)?;
+        let settings = Settings::parse(url)
+            .context("the PostgreSQL URL is not valid")
+            .map_err(Error::fatal)?;
         let mut driver = PostgresDriver::connect(&settings)?;
         let identity = ask(
             &mut driver,
-            "SELECT concat_ws('/', system_identifier, current_database(), current_schema()) FROM pg_control_system()",
+            "SELECT concat_ws('/', system_identifier, current_database(), current_schema()) FROM \
+             pg_control_system()",
             &[],
         );
         Ok(Self {
@@ -55,7 +58,10 @@ impl Postgres {
 fn ask(driver: &mut PostgresDriver, sql: &str, values: &[Value<'_>]) -> Result<String> {
     let mut rows = Rows::default();
     driver.run(Op::Query(sql, values, &mut rows))?;
-    Ok(rows.values(0..rows.len()).map(|value| value.to_string()).collect())
+    Ok(rows
+        .values(0..rows.len())
+        .map(|value| value.to_string())
+        .collect())
 }
 
 impl Backend for Postgres {
@@ -80,9 +86,15 @@ impl Backend for Postgres {
     }
 
     fn connect(&self) -> Result<Box<dyn Driver>> {
-        let spare = self.watcher.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let spare = self
+            .watcher
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
         Ok(Box::new(
-            spare.and_then(PostgresDriver::if_alive).map_or_else(|| PostgresDriver::connect(&self.settings), Ok)?,
+            spare
+                .and_then(PostgresDriver::if_alive)
+                .map_or_else(|| PostgresDriver::connect(&self.settings), Ok)?,
         ))
     }
 
@@ -112,7 +124,8 @@ impl Backend for Postgres {
     }
 }
 
-/// A session lock on a connection of its own. The server's keepalives free it if this host vanishes.
+/// A session lock on a connection of its own. The server's keepalives free it if this host
+/// vanishes.
 struct AdvisoryLock {
     settings: Settings,
     key: String,
@@ -143,12 +156,15 @@ impl Lease for AdvisoryLock {
 }
 
 impl Db {
-    /// Lends out tokio-postgres's own client, inside the step's transaction. Do not commit or roll back.
+    /// Lends out tokio-postgres's own client, inside the step's transaction. Do not commit or roll
+    /// back.
     pub fn with_postgres<T: Send>(
         &self,
         work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error> + Send,
     ) -> Result<T> {
-        self.with_native("PostgreSQL", |driver: &mut PostgresDriver| driver.lend(work))
+        self.with_native("PostgreSQL", |driver: &mut PostgresDriver| {
+            driver.lend(work)
+        })
     }
 }
 
@@ -160,7 +176,8 @@ struct ServerError(DbError);
 /// Sorts an error by its SQLSTATE into one row's fault, a passing one, or neither.
 fn classify(error: tokio_postgres::Error) -> Error {
     let Some(server) = error.as_db_error().cloned() else {
-        let is_io = std::error::Error::source(&error).is_some_and(|source| source.is::<std::io::Error>());
+        let is_io =
+            std::error::Error::source(&error).is_some_and(|source| source.is::<std::io::Error>());
         return if error.is_closed() || is_io {
             Transient::of_database(error).into()
         } else {
@@ -171,17 +188,23 @@ fn classify(error: tokio_postgres::Error) -> Error {
     let is_of_a_row = server.where_().is_some() && server.position().is_none();
     let code = server.code().clone();
     let is_exhausted = code == SqlState::SEQUENCE_GENERATOR_LIMIT_EXCEEDED
-        || matches!(server.routine(), Some("GetNewTransactionId" | "GetNewMultiXactId" | "mdextend" | "mdzeroextend"));
+        || matches!(
+            server.routine(),
+            Some("GetNewTransactionId" | "GetNewMultiXactId" | "mdextend" | "mdzeroextend")
+        );
     let breaks_policy = breaks_policy(&server);
     let place = place_of(&server);
     let server = ServerError(server);
     let error: Error = match (&code.code()[..2], &code) {
         _ if is_exhausted => Error::from(server).fatal(),
         _ if breaks_policy => ConstraintViolation::new(server).into(),
-        ("22" | "23" | "44", _) | (_, &SqlState::RAISE_EXCEPTION | &SqlState::PROGRAM_LIMIT_EXCEEDED) => {
+        ("22" | "23" | "44", _)
+        | (_, &SqlState::RAISE_EXCEPTION | &SqlState::PROGRAM_LIMIT_EXCEEDED) => {
             ConstraintViolation::new(server).into()
         }
-        (_, &SqlState::T_R_SERIALIZATION_FAILURE | &SqlState::T_R_DEADLOCK_DETECTED) => Transient::new(server).into(),
+        (_, &SqlState::T_R_SERIALIZATION_FAILURE | &SqlState::T_R_DEADLOCK_DETECTED) => {
+            Transient::new(server).into()
+        }
         (_, &SqlState::LOCK_NOT_AVAILABLE) if is_of_a_row => Transient::new(server).into(),
         ("08" | "57", _)
         | (
@@ -205,9 +228,11 @@ fn place_of(server: &DbError) -> String {
     }
 }
 
-/// Row-level security has the code of a missing privilege. Only the routine tells them apart in any language.
+/// Row-level security has the code of a missing privilege. Only the routine tells them apart in any
+/// language.
 fn breaks_policy(server: &DbError) -> bool {
-    *server.code() == SqlState::INSUFFICIENT_PRIVILEGE && server.routine() == Some("ExecWithCheckOptions")
+    *server.code() == SqlState::INSUFFICIENT_PRIVILEGE
+        && server.routine() == Some("ExecWithCheckOptions")
 }
 
 pub(super) fn is_repeated_key(error: &Error) -> bool {
@@ -216,7 +241,11 @@ pub(super) fn is_repeated_key(error: &Error) -> bool {
 
 /// Whether the connection is gone after this error.
 fn ends_session(error: &Error) -> bool {
-    error.is_outage() && !matches!(code_of(error), Some(&SqlState::LOCK_NOT_AVAILABLE | &SqlState::QUERY_CANCELED))
+    error.is_outage()
+        && !matches!(
+            code_of(error),
+            Some(&SqlState::LOCK_NOT_AVAILABLE | &SqlState::QUERY_CANCELED)
+        )
 }
 
 /// The SQLSTATE of an error that came from the server.

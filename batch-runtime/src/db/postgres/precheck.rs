@@ -70,25 +70,51 @@ pub(super) struct Precheck {
 }
 
 impl Precheck {
-    pub async fn new(session: &mut Session, plan: &Plan, table: &str, keys_can_clash: bool) -> Result<Self> {
-        let fields: Vec<usize> = (0..plan.columns.len()).filter(|field| plan.columns[*field].not_null).collect();
-        let nulls: Vec<String> =
-            fields.iter().map(|field| format!("{} IS NULL", quote(&plan.columns[*field].name))).collect();
-        let (name, condition) = (SqlState::NOT_NULL_VIOLATION.code().to_owned(), nulls.join(" OR "));
-        let mut tests = vec![Test { name, condition, fields, is_unique: false, is_on: false }];
+    pub async fn new(
+        session: &mut Session,
+        plan: &Plan,
+        table: &str,
+        keys_can_clash: bool,
+    ) -> Result<Self> {
+        let fields: Vec<usize> = (0..plan.columns.len())
+            .filter(|field| plan.columns[*field].not_null)
+            .collect();
+        let nulls: Vec<String> = fields
+            .iter()
+            .map(|field| format!("{} IS NULL", quote(&plan.columns[*field].name)))
+            .collect();
+        let name = SqlState::NOT_NULL_VIOLATION.code().to_owned();
+        let condition = nulls.join(" OR ");
+        let mut tests = vec![Test {
+            name,
+            condition,
+            fields,
+            is_unique: false,
+            is_on: false,
+        }];
         tests.retain(|test| !test.fields.is_empty());
 
-        for Constraint { name, kind, columns, subject, other_columns } in catalog(session, CONSTRAINTS, table).await? {
+        for Constraint {
+            name,
+            kind,
+            columns,
+            subject,
+            other_columns,
+        } in catalog(session, CONSTRAINTS, table).await?
+        {
             let fields = columns
                 .iter()
                 .map(|name| plan.columns.iter().position(|column| column.name == *name))
                 .collect::<Option<Vec<usize>>>();
-            let Some(fields) = fields.filter(|fields| !fields.is_empty()) else { continue };
+            let Some(fields) = fields.filter(|fields| !fields.is_empty()) else {
+                continue;
+            };
             let same = columns
                 .iter()
                 .zip(&other_columns)
                 .map(|(own, other)| format!("other.{} = batch_rows.{}", quote(other), quote(own)));
-            // OFFSET keeps this a look-up by index for each row; the planner could otherwise hash the whole table.
+            // OFFSET keeps this a look-up by index for each row; the planner could otherwise hash
+            // the whole table.
             let exists = format!(
                 "EXISTS (SELECT 1 FROM {subject} other WHERE {} OFFSET 0)",
                 same.collect::<Vec<_>>().join(" AND ")
@@ -97,25 +123,45 @@ impl Precheck {
                 'c' => format!("({subject}) IS FALSE"),
                 'f' => format!(
                     "ROW({}) IS NOT NULL AND NOT {exists}",
-                    columns.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ")
+                    columns
+                        .iter()
+                        .map(|name| quote(name))
+                        .collect::<Vec<_>>()
+                        .join(", ")
                 ),
                 // New keys mostly rise, and those above the greatest need no look-up.
                 _ if keys_can_clash && plan.columns[fields[0]].target() == Target::Integer => {
-                    format!("batch_rows.{0} <= (SELECT max({0}) FROM {subject}) AND {exists}", quote(&columns[0]))
+                    format!(
+                        "batch_rows.{0} <= (SELECT max({0}) FROM {subject}) AND {exists}",
+                        quote(&columns[0])
+                    )
                 }
                 _ if keys_can_clash => exists,
                 _ => continue,
             };
-            tests.push(Test { name, condition, fields, is_unique: kind == 'u', is_on: false });
+            tests.push(Test {
+                name,
+                condition,
+                fields,
+                is_unique: kind == 'u',
+                is_on: false,
+            });
         }
-        Ok(Self { tests, good_rows: 0, all_rows: 0 })
+        Ok(Self {
+            tests,
+            good_rows: 0,
+            all_rows: 0,
+        })
     }
 
     /// Turns on the test for the constraint that an insert has just broken.
     pub fn learn(&mut self, error: &Error) {
         if let Some(ServerError(server)) = error.find() {
             let name = server.constraint().unwrap_or(server.code().code());
-            self.tests.iter_mut().filter(|test| test.name == name).for_each(|test| test.is_on = true);
+            self.tests
+                .iter_mut()
+                .filter(|test| test.name == name)
+                .for_each(|test| test.is_on = true);
             self.good_rows = 0;
         }
     }
@@ -130,36 +176,57 @@ impl Precheck {
     ) -> Result<Vec<usize>> {
         self.all_rows += run.len();
         let tests = || self.tests.iter().filter(|test| test.is_on);
-        let fields: BTreeSet<usize> = tests().flat_map(|test| test.fields.iter().copied()).collect();
+        let fields: BTreeSet<usize> = tests()
+            .flat_map(|test| test.fields.iter().copied())
+            .collect();
         if fields.is_empty() {
             return Ok(Vec::new());
         }
-        // With `generate_series` for the places, the server would plan this for each chunk. The number at the
-        // end has it planned whenever the rows have doubled, as a scan may have suited the table while it was small.
+        // With `generate_series` for the places, the server would plan this for each chunk. The
+        // number at the end has it planned whenever the rows have doubled, as a scan may have
+        // suited the table while it was small.
         let sql = format!(
-            "SELECT batch_row FROM (SELECT {}, unnest(${}::int4[]) AS batch_row) AS batch_rows WHERE {} -- {}",
+            "SELECT batch_row FROM (SELECT {}, unnest(${}::int4[]) AS batch_row) AS batch_rows \
+             WHERE {} -- {}",
             plan.unnested(fields.iter().copied()),
             fields.len() + 1,
-            tests().map(|test| format!("({})", test.condition)).collect::<Vec<_>>().join(" OR "),
+            tests()
+                .map(|test| format!("({})", test.condition))
+                .collect::<Vec<_>>()
+                .join(" OR "),
             self.all_rows.max(1).ilog2()
         );
         let statement = session.prepared(&sql).await?;
-        let (arrays, all_places) = (plan.arrays(fields.into_iter(), rows, run)?, Vec::from_iter(0..run.len() as i32));
-        let parameters: Vec<&(dyn ToSql + Sync)> =
-            arrays.iter().map(|array| array as _).chain([&all_places as _]).collect();
+        let arrays = plan.arrays(fields.into_iter(), rows, run)?;
+        let all_places = Vec::from_iter(0..run.len() as i32);
+        let parameters: Vec<&(dyn ToSql + Sync)> = arrays
+            .iter()
+            .map(|array| array as _)
+            .chain([&all_places as _])
+            .collect();
         let found = session.read(async |client| client.query(&statement, &parameters).await);
         let mut places = BTreeSet::new();
         for row in found.await? {
             places.insert(row.try_get::<_, i32>(0)? as usize);
         }
         for test in tests().filter(|test| test.is_unique) {
-            places.extend(repeats(run.iter().map(|&row| key_of(rows, row, &test.fields)), false));
+            places.extend(repeats(
+                run.iter().map(|&row| key_of(rows, row, &test.fields)),
+                false,
+            ));
         }
-        self.good_rows = if places.is_empty() { self.good_rows + run.len() } else { 0 };
+        self.good_rows = if places.is_empty() {
+            self.good_rows + run.len()
+        } else {
+            0
+        };
         if self.good_rows > ROWS_TO_FORGET {
             self.tests.iter_mut().for_each(|test| test.is_on = false);
         }
-        Ok(places.into_iter().filter_map(|place| run.get(place).copied()).collect())
+        Ok(places
+            .into_iter()
+            .filter_map(|place| run.get(place).copied())
+            .collect())
     }
 }
 
@@ -172,21 +239,33 @@ pub(super) async fn try_each(
     mut candidates: &[usize],
     refused: &mut Vec<(usize, Error)>,
 ) -> Result<()> {
-    let (statement, mut at_once) = (&session.prepared(&plan.statement).await?, MAX_TRIALS);
+    let statement = &session.prepared(&plan.statement).await?;
+    let mut at_once = MAX_TRIALS;
     while !candidates.is_empty() {
         session.hold(Held::Control("SAVEPOINT batch_row".to_owned()));
-        let (held, client) = (session.take_held(), &session.client);
+        let held = session.take_held();
+        let client = &session.client;
         let trial = |&row: &usize| {
             let arrays = plan.arrays(0..plan.columns.len(), rows, &[row])?;
-            let tried = join(client.execute_raw(statement, arrays), client.batch_execute("ROLLBACK TO batch_row"));
-            Ok(tokio::task::coop::unconstrained(tried).map(|(tried, undone)| undone.map(|()| tried)))
+            let tried = join(
+                client.execute_raw(statement, arrays),
+                client.batch_execute("ROLLBACK TO batch_row"),
+            );
+            Ok(tokio::task::coop::unconstrained(tried)
+                .map(|(tried, undone)| undone.map(|()| tried)))
         };
-        let trials = candidates.iter().take(at_once).map(trial).collect::<Result<FuturesOrdered<_>>>()?;
+        let trials = candidates
+            .iter()
+            .take(at_once)
+            .map(trial)
+            .collect::<Result<FuturesOrdered<_>>>()?;
         let trials: Vec<_> = session.after(held, trials.try_collect()).await?;
         session.hold(Held::Control("RELEASE batch_row".to_owned()));
         at_once = (at_once * 2).min(MAX_TRIALS);
         for trial in trials {
-            let Some(&row) = candidates.split_off_first() else { break };
+            let Some(&row) = candidates.split_off_first() else {
+                break;
+            };
             match trial.map_err(classify) {
                 Err(error) if error.is::<ConstraintViolation>() => refused.push((row, error)),
                 Err(error) => return Err(error),

@@ -56,7 +56,10 @@ pub(super) struct HeldInsert {
 
 /// A guard that changes no row divides by zero, which rolls the transaction back.
 fn guarded(other_parts: &str, guard: &str) -> String {
-    format!("WITH {other_parts} batch_changed AS ({guard} RETURNING 1) SELECT 1 / (EXISTS (TABLE batch_changed))::int")
+    format!(
+        "WITH {other_parts} batch_changed AS ({guard} RETURNING 1) SELECT 1 / (EXISTS (TABLE \
+         batch_changed))::int"
+    )
 }
 
 /// A statement of our own, with its placeholders moved up.
@@ -100,22 +103,46 @@ impl Session {
     ) -> Result<T> {
         // Requests go out when first polled, which is in the order that they are joined.
         let request = async {
-            let Some(begin) = &self.bracket else { return request.await };
-            let (begun, outcome, ended) =
-                join3(self.client.batch_execute(begin), request, self.client.batch_execute("END")).await;
+            let Some(begin) = &self.bracket else {
+                return request.await;
+            };
+            let (begun, outcome, ended) = join3(
+                self.client.batch_execute(begin),
+                request,
+                self.client.batch_execute("END"),
+            )
+            .await;
             begun.and(outcome).and_then(|answer| ended.map(|()| answer))
         };
-        let (before, outcome) = join(join_all(held.into_iter().map(|held| self.send(held))), request).await;
-        before.into_iter().collect::<Result<()>>().and(outcome.map_err(classify))
+        let (before, outcome) = join(
+            join_all(held.into_iter().map(|held| self.send(held))),
+            request,
+        )
+        .await;
+        before
+            .into_iter()
+            .collect::<Result<()>>()
+            .and(outcome.map_err(classify))
     }
 
     async fn send(&self, request: Held) -> Result<()> {
         match request {
-            Held::Begin => self.client.batch_execute(&self.state.begin()).await.map_err(classify),
-            Held::Setting(sql) => self.client.batch_execute(&sql).await.map_err(|error| classify(error).fatal()),
+            Held::Begin => self
+                .client
+                .batch_execute(&self.state.begin())
+                .await
+                .map_err(classify),
+            Held::Setting(sql) => self
+                .client
+                .batch_execute(&sql)
+                .await
+                .map_err(|error| classify(error).fatal()),
             Held::Control(sql) => self.client.batch_execute(&sql).await.map_err(classify),
             Held::Insert(insert) => {
-                let inserted = self.client.execute_raw(&insert.statement, &insert.arrays).await;
+                let inserted = self
+                    .client
+                    .execute_raw(&insert.statement, &insert.arrays)
+                    .await;
                 inserted.map(drop).map_err(classify)
             }
             Held::EndOfCopy(mut sink) => sink.as_mut().finish().await.map(drop).map_err(classify),
@@ -132,7 +159,8 @@ impl Session {
         std::mem::take(&mut self.held)
     }
 
-    /// Runs a request that only reads. A transaction that has done nothing yet can then still be one statement.
+    /// Runs a request that only reads. A transaction that has done nothing yet can then still be
+    /// one statement.
     pub async fn read<T>(
         &mut self,
         request: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
@@ -160,13 +188,18 @@ impl Session {
         Ok(statement)
     }
 
-    /// tokio-postgres sends a `COPY` two Sync messages, of which the server ignores the first only while
-    /// it reads rows. One that fails before that is answered twice.
+    /// tokio-postgres sends a `COPY` two Sync messages, of which the server ignores the first only
+    /// while it reads rows. One that fails before that is answered twice.
     pub async fn begin_copy(&mut self, sql: &str) -> Result<OpenCopy> {
-        if self.held.iter().any(|held| matches!(held, Held::Insert(_) | Held::EndOfCopy(..))) {
+        if self
+            .held
+            .iter()
+            .any(|held| matches!(held, Held::Insert(_) | Held::EndOfCopy(..)))
+        {
             self.catch_up().await?;
         }
-        let (statement, held) = (self.prepared(sql).await?, self.take_held());
+        let statement = self.prepared(sql).await?;
+        let held = self.take_held();
         let begun = self.after(held, self.client.copy_in(&statement)).await;
         self.is_out_of_step = begun.is_err();
         begun.map(Box::pin)
@@ -183,49 +216,82 @@ impl Session {
             None => None,
         };
         // COMMIT releases them all.
-        while let Some(last) = self.held.iter().rposition(|held| matches!(held, Held::Control(_)))
+        while let Some(last) = self
+            .held
+            .iter()
+            .rposition(|held| matches!(held, Held::Control(_)))
             && matches!(&self.held[last], Held::Control(sql) if sql.starts_with("RELEASE "))
         {
             self.held.remove(last);
         }
-        self.held.extend(self.state.before_commit().map(Held::Setting));
+        self.held
+            .extend(self.state.before_commit().map(Held::Setting));
         let held = self.take_held();
         let client = &self.client;
         let guard = async {
             match &guarded {
-                Some((statement, values)) => {
-                    client.execute_raw(statement, values.iter().copied().map(Parameter)).await.map(drop)
-                }
-                // After an error that the caller swallowed, COMMIT would roll back and report success.
+                Some((statement, values)) => client
+                    .execute_raw(statement, values.iter().copied().map(Parameter))
+                    .await
+                    .map(drop),
+                // After an error that the caller swallowed, COMMIT would roll back and report
+                // success.
                 None => client.batch_execute("SELECT 1").await,
             }
         };
-        let answers = self.after(held, join(guard, client.batch_execute("COMMIT")).map(Ok)).await;
+        let answers = self
+            .after(held, join(guard, client.batch_execute("COMMIT")).map(Ok))
+            .await;
         self.in_transaction = false;
         let (guarded, committed) = answers?;
         match guarded.map_err(classify) {
             Err(error) if code_of(&error) == Some(&SqlState::DIVISION_BY_ZERO) => Ok(0),
-            guarded => guarded.and(committed.map_err(classify)).map(|()| 1).map_err(Error::fatal),
+            guarded => guarded
+                .and(committed.map_err(classify))
+                .map(|()| 1)
+                .map_err(Error::fatal),
         }
     }
 
-    /// In a transaction that is only one held insert, the guard is a part of that statement, which saves
-    /// the server a message and most of the settings. False leaves all as it was.
+    /// In a transaction that is only one held insert, the guard is a part of that statement, which
+    /// saves the server a message and most of the settings. False leaves all as it was.
     async fn commit_in_one_statement(&mut self, guard: &str, values: &[Value<'_>]) -> Result<bool> {
-        let [.., Held::Begin, Held::Insert(HeldInsert { as_part: Some(part), arrays, .. })] = &self.held[..] else {
+        let [
+            ..,
+            Held::Begin,
+            Held::Insert(HeldInsert {
+                as_part: Some(part),
+                arrays,
+                ..
+            }),
+        ] = &self.held[..]
+        else {
             return Ok(false);
         };
-        let sql = guarded(&format!("batch_written AS ({part}),"), &renumbered(guard, arrays.len()));
+        let sql = guarded(
+            &format!("batch_written AS ({part}),"),
+            &renumbered(guard, arrays.len()),
+        );
         let transaction = self.held.split_off(self.held.len() - 2);
-        let [_, Held::Insert(insert)] = &transaction[..] else { return Ok(false) };
+        let [_, Held::Insert(insert)] = &transaction[..] else {
+            return Ok(false);
+        };
         self.in_transaction = false;
         self.bracket = Some(self.state.begin_brief(self.state.flush));
         let values: Vec<Parameter<'_>> = values.iter().copied().map(Parameter).collect();
-        let all = insert.arrays.iter().map(|array| array as &dyn ToSql).chain(values.iter().map(|value| value as _));
+        let all = insert
+            .arrays
+            .iter()
+            .map(|array| array as &dyn ToSql)
+            .chain(values.iter().map(|value| value as _));
         let outcome = async {
             let statement = self.prepared(&sql).await?;
             let held = self.take_held();
-            self.after(held, self.client.execute_raw(&statement, all.collect::<Vec<_>>())).await
+            self.after(
+                held,
+                self.client.execute_raw(&statement, all.collect::<Vec<_>>()),
+            )
+            .await
         };
         let outcome = outcome.await;
         self.bracket = None;
@@ -233,7 +299,8 @@ impl Session {
             Ok(_) => Ok(true),
             // The guard or a row: apart, they show which.
             Err(error) if code_of(&error) == Some(&SqlState::DIVISION_BY_ZERO) => {
-                (self.held, self.in_transaction) = (transaction, true);
+                self.held = transaction;
+                self.in_transaction = true;
                 Ok(false)
             }
             Err(error) => Err(error),
@@ -255,8 +322,14 @@ impl Session {
     }
 
     pub async fn execute(&mut self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
-        let (statement, held) = (self.prepared(sql).await?, self.take_held());
-        self.after(held, self.client.execute_raw(&statement, values.iter().copied().map(Parameter))).await
+        let statement = self.prepared(sql).await?;
+        let held = self.take_held();
+        self.after(
+            held,
+            self.client
+                .execute_raw(&statement, values.iter().copied().map(Parameter)),
+        )
+        .await
     }
 
     pub async fn execute_each(
@@ -266,14 +339,22 @@ impl Session {
         columns: &[usize],
         changed: &mut Vec<u64>,
     ) -> Result<()> {
-        let (statement, held) = (&self.prepared(sql).await?, self.take_held());
+        let statement = &self.prepared(sql).await?;
+        let held = self.take_held();
         let execute = |row| {
-            self.client.execute_raw(statement, columns.iter().map(move |&column| Parameter(rows.get(row, column))))
+            self.client.execute_raw(
+                statement,
+                columns
+                    .iter()
+                    .map(move |&column| Parameter(rows.get(row, column))),
+            )
         };
         let all = async {
-            // All are sent at once. After a failure the server refuses the rest, and their replies are dropped.
-            let mut counts: FuturesOrdered<_> =
-                (0..rows.len()).map(|row| tokio::task::coop::unconstrained(execute(row))).collect();
+            // All are sent at once. After a failure the server refuses the rest, and their replies
+            // are dropped.
+            let mut counts: FuturesOrdered<_> = (0..rows.len())
+                .map(|row| tokio::task::coop::unconstrained(execute(row)))
+                .collect();
             while let Some(count) = counts.next().await {
                 changed.push(count?);
             }
@@ -283,10 +364,14 @@ impl Session {
     }
 
     pub async fn query(&mut self, sql: &str, values: &[Value<'_>], out: &mut Rows) -> Result<()> {
-        let (statement, held) = (self.prepared(sql).await?, self.take_held());
+        let statement = self.prepared(sql).await?;
+        let held = self.take_held();
         out.set_schema(decode::schema(statement.columns()));
         let read = async {
-            let rows = self.client.query_raw(&statement, values.iter().copied().map(Parameter)).await?;
+            let rows = self
+                .client
+                .query_raw(&statement, values.iter().copied().map(Parameter))
+                .await?;
             let mut rows = std::pin::pin!(rows);
             while let Some(row) = rows.try_next().await? {
                 if let Err(error) = decode::push_row(&row, out) {

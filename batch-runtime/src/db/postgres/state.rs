@@ -6,9 +6,14 @@ use tokio_postgres::{Client, SimpleQueryMessage};
 use super::{Settings, classify};
 use crate::error::Result;
 
-/// The server probes a silent client, so that a vanished host's locks are free within half a minute.
-const KEEPALIVES: [&str; 4] =
-    ["tcp_keepalives_idle = 15", "tcp_keepalives_interval = 5", "tcp_keepalives_count = 3", "tcp_user_timeout = 30000"];
+/// The server probes a silent client, so that a vanished host's locks are free within half a
+/// minute.
+const KEEPALIVES: [&str; 4] = [
+    "tcp_keepalives_idle = 15",
+    "tcp_keepalives_interval = 5",
+    "tcp_keepalives_count = 3",
+    "tcp_user_timeout = 30000",
+];
 
 /// A pooler's own default encoding may not be the one that we asked for.
 const RESET: &str = "
@@ -18,7 +23,8 @@ const RESET: &str = "
 /// What the server says when it refuses to commit a dry run.
 pub(super) const DRY_RUN_MARK: &str = "a dry run cannot commit";
 
-/// Makes the checks of a commit, and then has each constraint deferred or not as at the start of a transaction.
+/// Makes the checks of a commit, and then has each constraint deferred or not as at the start of a
+/// transaction.
 pub(super) const CHECK_DEFERRED: &str = "
     SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED;
     DO $$ DECLARE name text; BEGIN
@@ -42,18 +48,30 @@ pub(super) struct State {
 
 impl State {
     pub async fn new(client: &Client, settings: &Settings) -> Result<Self> {
-        let literal = |value: &str| format!("E'{}'", value.replace('\\', r"\\").replace('\'', "''"));
-        let given = [("lock_timeout", &settings.lock_timeout), ("statement_timeout", &settings.statement_timeout)];
-        let mut timeouts: Vec<String> =
-            given.iter().filter_map(|(name, value)| Some(format!("{name} = {}", literal(value.as_ref()?)))).collect();
+        let literal =
+            |value: &str| format!("E'{}'", value.replace('\\', r"\\").replace('\'', "''"));
+        let given = [
+            ("lock_timeout", &settings.lock_timeout),
+            ("statement_timeout", &settings.statement_timeout),
+        ];
+        let mut timeouts: Vec<String> = given
+            .iter()
+            .filter_map(|(name, value)| Some(format!("{name} = {}", literal(value.as_ref()?))))
+            .collect();
         // Trying the time-outs here reports a bad value as a failure to connect.
         let sql = format!(
             "{} SELECT current_setting('lock_timeout'), current_setting('server_encoding')",
             set("LOCAL", &timeouts)
         );
         let mut max_char = char::MAX;
-        for message in client.simple_query(&sql).await.map_err(|error| classify(error).fatal())? {
-            let SimpleQueryMessage::Row(row) = message else { continue };
+        for message in client
+            .simple_query(&sql)
+            .await
+            .map_err(|error| classify(error).fatal())?
+        {
+            let SimpleQueryMessage::Row(row) = message else {
+                continue;
+            };
             if settings.lock_timeout.is_none() && row.try_get(0)? == Some("0") {
                 timeouts.push("lock_timeout = '10s'".to_owned());
             }
@@ -63,21 +81,38 @@ impl State {
                 _ => '\u{7f}',
             };
         }
-        Ok(Self { timeouts, max_char, flush: true, step: None, is_dry_run: false })
+        Ok(Self {
+            timeouts,
+            max_char,
+            flush: true,
+            step: None,
+            is_dry_run: false,
+        })
     }
 
     /// Opens a transaction that stays open while we work.
     pub fn begin(&self) -> String {
-        format!("BEGIN ISOLATION LEVEL READ COMMITTED; {}", self.local_settings())
+        format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; {}",
+            self.local_settings()
+        )
     }
 
     /// Opens a transaction whose end is sent together with its beginning.
     pub fn begin_brief(&self, flush: bool) -> String {
-        let durability = if flush { self::flush("true") } else { "SET LOCAL synchronous_commit = off".to_owned() };
-        format!("BEGIN ISOLATION LEVEL READ COMMITTED; {} {durability}", set("LOCAL", &self.timeouts))
+        let durability = if flush {
+            self::flush("true")
+        } else {
+            "SET LOCAL synchronous_commit = off".to_owned()
+        };
+        format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; {} {durability}",
+            set("LOCAL", &self.timeouts)
+        )
     }
 
-    /// A commit runs a `WITH HOLD` cursor to its end, and this one fails. After a rollback, all is read-only.
+    /// A commit runs a `WITH HOLD` cursor to its end, and this one fails. After a rollback, all is
+    /// read-only.
     pub fn begin_dry_run(&self) -> String {
         format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET default_transaction_read_only = on; COMMIT AND CHAIN; {}
@@ -86,7 +121,8 @@ impl State {
         )
     }
 
-    /// What must come before a commit. It is a query, so sent earlier it would forbid `SET TRANSACTION`.
+    /// What must come before a commit. It is a query, so sent earlier it would forbid
+    /// `SET TRANSACTION`.
     pub fn before_commit(&self) -> Option<String> {
         self.flush.then(|| flush("true"))
     }
@@ -110,7 +146,11 @@ impl State {
     pub fn reset(&self, in_transaction: bool) -> String {
         // In a dry run the connection also has the readers' cursors.
         let close = if self.is_dry_run { "" } else { "CLOSE ALL;" };
-        let check = if self.is_dry_run { CHECK_DEFERRED } else { "SET CONSTRAINTS ALL IMMEDIATE" };
+        let check = if self.is_dry_run {
+            CHECK_DEFERRED
+        } else {
+            "SET CONSTRAINTS ALL IMMEDIATE"
+        };
         match in_transaction {
             // Deferred triggers run first, under the settings that their rows were written with.
             true => format!("{check}; {close} {RESET} {}", self.local_settings()),
@@ -120,20 +160,29 @@ impl State {
 
     /// A commit that does not wait can be lost in a crash, but never in part or out of order.
     fn local_settings(&self) -> String {
-        let name = self.step.map(|step| format!("application_name = 'batch step {step}'"));
-        let others: Vec<&str> =
-            name.as_deref().into_iter().chain((!self.flush).then_some("synchronous_commit = off")).collect();
+        let name = self
+            .step
+            .map(|step| format!("application_name = 'batch step {step}'"));
+        let others: Vec<&str> = name
+            .as_deref()
+            .into_iter()
+            .chain((!self.flush).then_some("synchronous_commit = off"))
+            .collect();
         set("LOCAL", &KEEPALIVES) + &set("LOCAL", &self.timeouts) + &set("LOCAL", &others)
     }
 }
 
 fn set(scope: &str, settings: &[impl AsRef<str>]) -> String {
-    settings.iter().flat_map(|setting| ["SET ", scope, " ", setting.as_ref(), ";"]).collect()
+    settings
+        .iter()
+        .flat_map(|setting| ["SET ", scope, " ", setting.as_ref(), ";"])
+        .collect()
 }
 
 /// Every level but `off` waits for the disk, and the stronger ones for replicas too.
 fn flush(is_local: &str) -> String {
     format!(
-        "SELECT set_config('synchronous_commit', 'on', {is_local}) WHERE current_setting('synchronous_commit') = 'off'"
+        "SELECT set_config('synchronous_commit', 'on', {is_local}) WHERE \
+         current_setting('synchronous_commit') = 'off'"
     )
 }

@@ -9,7 +9,8 @@ use crate::db::quote;
 use crate::error::Result;
 use crate::record::Rows;
 
-/// How equal keys are found. Each way is slower than the one before, and is taken once that one has missed a pair.
+/// How equal keys are found. Each way is slower than the one before, and is taken once that one has
+/// missed a pair.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Comparison {
     ByText,
@@ -28,31 +29,59 @@ pub(super) struct UpsertKey {
 
 impl UpsertKey {
     pub fn new(fields: Vec<usize>, is_given: bool) -> Self {
-        Self { fields, is_given, comparison: Comparison::ByText }
+        Self {
+            fields,
+            is_given,
+            comparison: Comparison::ByText,
+        }
     }
 
     /// Whether a statement may still get one key twice.
     pub fn may_miss(&self, plan: &Plan) -> bool {
-        let has_one_spelling = |&field: &usize| plan.columns[field].not_null && plan.is_sent_as_integers(field);
-        self.comparison != Comparison::Never && !(self.is_given && self.fields.iter().all(has_one_spelling))
+        let has_one_spelling =
+            |&field: &usize| plan.columns[field].not_null && plan.is_sent_as_integers(field);
+        self.comparison != Comparison::Never
+            && !(self.is_given && self.fields.iter().all(has_one_spelling))
     }
 
     pub fn compare_more_closely(&mut self) {
         let can_ask = self.comparison == Comparison::ByText && !self.fields.is_empty();
-        self.comparison = if can_ask { Comparison::ByServer } else { Comparison::Never };
+        self.comparison = if can_ask {
+            Comparison::ByServer
+        } else {
+            Comparison::Never
+        };
     }
 
     /// The places among these rows at which a new statement must start.
-    pub async fn splits(&self, session: &mut Session, plan: &Plan, rows: &Rows, run: &[usize]) -> Result<Vec<usize>> {
+    pub async fn splits(
+        &self,
+        session: &mut Session,
+        plan: &Plan,
+        rows: &Rows,
+        run: &[usize],
+    ) -> Result<Vec<usize>> {
         match self.comparison {
-            Comparison::ByText => Ok(repeats(run.iter().map(|&row| key_of(rows, row, &self.fields)), true)),
-            Comparison::ByServer => Ok(repeats(self.ranks(session, plan, rows, run).await?.into_iter(), true)),
+            Comparison::ByText => Ok(repeats(
+                run.iter().map(|&row| key_of(rows, row, &self.fields)),
+                true,
+            )),
+            Comparison::ByServer => Ok(repeats(
+                self.ranks(session, plan, rows, run).await?.into_iter(),
+                true,
+            )),
             Comparison::Never => Ok((1..run.len()).collect()),
         }
     }
 
     /// A number for each row, which is the same for equal keys.
-    async fn ranks(&self, session: &mut Session, plan: &Plan, rows: &Rows, run: &[usize]) -> Result<Vec<Option<u64>>> {
+    async fn ranks(
+        &self,
+        session: &mut Session,
+        plan: &Plan,
+        rows: &Rows,
+        run: &[usize],
+    ) -> Result<Vec<Option<u64>>> {
         let as_stored = |&field: &usize| {
             let column = &plan.columns[field];
             format!("{}::{}", quote(&column.name), column.declared)
@@ -66,7 +95,12 @@ impl UpsertKey {
         let statement = session.prepared(&sql).await?;
         let arrays = plan.arrays(self.fields.iter().copied(), rows, run)?;
         let parameters: Vec<&(dyn ToSql + Sync)> = arrays.iter().map(|array| array as _).collect();
-        let ranks = session.read(async |client| client.query(&statement, &parameters).await).await?;
-        ranks.iter().map(|rank| Ok(Some(rank.try_get::<_, i64>(0)? as u64))).collect()
+        let ranks = session
+            .read(async |client| client.query(&statement, &parameters).await)
+            .await?;
+        ranks
+            .iter()
+            .map(|rank| Ok(Some(rank.try_get::<_, i64>(0)? as u64)))
+            .collect()
     }
 }

@@ -8,7 +8,8 @@ pub(crate) enum Verb {
     Insert,
     Update,
     Delete,
-    /// A `MERGE`, or an `INSERT` inside `WITH`. The count that it answers is not that of its new rows.
+    /// A `MERGE`, or an `INSERT` inside `WITH`. The count that it answers is not that of its new
+    /// rows.
     MayInsert,
 }
 
@@ -30,16 +31,23 @@ impl Change {
     /// Reads a statement that has numbered placeholders. Any other kind of statement gives `None`.
     pub fn of(sql: &str, dialect: Dialect) -> Option<Self> {
         let words = words(sql, dialect);
-        // What a WITH clause defines stands in brackets, so the first verb outside them is the statement's.
-        let mut start =
-            outermost(&words).find(|&at| is_any(words[at], &["insert", "update", "delete", "select", "merge"]))?;
+        // What a WITH clause defines stands in brackets, so the first verb outside them is the
+        // statement's.
+        let mut start = outermost(&words).find(|&at| {
+            is_any(
+                words[at],
+                &["insert", "update", "delete", "select", "merge"],
+            )
+        })?;
         let verb = match words[start].to_ascii_lowercase().as_str() {
             "insert" => Verb::Insert,
             "update" => Verb::Update,
             "delete" => Verb::Delete,
             "merge" => Verb::MayInsert,
             _ => {
-                start = words.windows(2).position(|pair| is_any(pair[0], &["insert"]) && is_any(pair[1], &["into"]))?;
+                start = words
+                    .windows(2)
+                    .position(|pair| is_any(pair[0], &["insert"]) && is_any(pair[1], &["into"]))?;
                 Verb::MayInsert
             }
         };
@@ -52,23 +60,45 @@ impl Change {
         }
         let name = |word: &str| unquoted(word, dialect);
         let (table, rest) = match rest {
-            [_, ".", schema, ".", table, rest @ ..] | [schema, ".", table, rest @ ..] => {
-                (TableName { schema: Some(name(schema)), name: name(table) }, rest)
-            }
-            [table, rest @ ..] => (TableName { schema: None, name: name(table) }, rest),
+            [_, ".", schema, ".", table, rest @ ..] | [schema, ".", table, rest @ ..] => (
+                TableName {
+                    schema: Some(name(schema)),
+                    name: name(table),
+                },
+                rest,
+            ),
+            [table, rest @ ..] => (
+                TableName {
+                    schema: None,
+                    name: name(table),
+                },
+                rest,
+            ),
             [] => return None,
         };
         let rest = match rest {
             [keyword, _alias, rest @ ..] if is_any(keyword, &["as"]) => rest,
             _ => rest,
         };
-        let after = |keyword| outermost(rest).find(|&at| is_any(rest[at], &[keyword])).map(|at| &rest[at + 1..]);
+        let after = |keyword| {
+            outermost(rest)
+                .find(|&at| is_any(rest[at], &[keyword]))
+                .map(|at| &rest[at + 1..])
+        };
         let number = |word: &str| word.strip_prefix(['?', '$'])?.parse().ok();
 
-        let only_adds =
-            verb == Verb::Insert && !words.iter().any(|word| is_any(word, &["update", "delete", "replace"]));
-        let mut change =
-            Self { verb, table, only_adds, columns: Vec::new(), values: Vec::new(), assignments: Vec::new() };
+        let only_adds = verb == Verb::Insert
+            && !words
+                .iter()
+                .any(|word| is_any(word, &["update", "delete", "replace"]));
+        let mut change = Self {
+            verb,
+            table,
+            only_adds,
+            columns: Vec::new(),
+            values: Vec::new(),
+            assignments: Vec::new(),
+        };
         if verb == Verb::MayInsert {
             return Some(change);
         }
@@ -76,15 +106,30 @@ impl Change {
             && !is_any(first, &["select", "with", "values"])
         {
             change.columns.push(name(first));
-            change.columns.extend(items(list).iter().skip(1).filter_map(|item| item.first().copied().map(name)));
+            change.columns.extend(
+                items(list)
+                    .iter()
+                    .skip(1)
+                    .filter_map(|item| item.first().copied().map(name)),
+            );
         }
         if let Some(["(", list @ ..]) = after("values") {
-            change.values =
-                items(list).iter().map(|item| if let [only] = item { number(only) } else { None }).collect();
+            change.values = items(list)
+                .iter()
+                .map(|item| {
+                    if let [only] = item {
+                        number(only)
+                    } else {
+                        None
+                    }
+                })
+                .collect();
         }
         for item in items(after("set").unwrap_or_default()) {
             if let [column, "=", value] = item {
-                change.assignments.extend(number(value).map(|number| (name(column), number)));
+                change
+                    .assignments
+                    .extend(number(value).map(|number| (name(column), number)));
             }
         }
         Some(change)
@@ -105,7 +150,9 @@ fn outermost(words: &[&str]) -> impl Iterator<Item = usize> {
 fn items<'a>(words: &'a [&'a str]) -> Vec<&'a [&'a str]> {
     let mut items = Vec::new();
     let mut start = 0;
-    for at in outermost(words).filter(|&at| is_any(words[at], &[",", ")", "from", "where", "returning"])) {
+    for at in
+        outermost(words).filter(|&at| is_any(words[at], &[",", ")", "from", "where", "returning"]))
+    {
         items.push(&words[start..at]);
         if words[at] != "," {
             return items;
@@ -119,7 +166,10 @@ fn items<'a>(words: &'a [&'a str]) -> Vec<&'a [&'a str]> {
 /// The name that a word stands for.
 pub(crate) fn unquoted(word: &str, dialect: Dialect) -> String {
     for (open, close) in [("\"", "\""), ("`", "`"), ("[", "]")] {
-        if let Some(name) = word.strip_prefix(open).and_then(|rest| rest.strip_suffix(close)) {
+        if let Some(name) = word
+            .strip_prefix(open)
+            .and_then(|rest| rest.strip_suffix(close))
+        {
             return name.replace(&close.repeat(2), close);
         }
     }

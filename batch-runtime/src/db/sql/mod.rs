@@ -31,18 +31,24 @@ pub(crate) struct Statement {
     /// The `:name` of each placeholder; empty if they are positional.
     names: Vec<String>,
     count: usize,
-    /// The placeholders that PostgreSQL would take for integers: where each ends in `sql`, and its number.
+    /// The placeholders that PostgreSQL would take for integers: where each ends in `sql`, and its
+    /// number.
     beside_integers: Vec<(usize, usize)>,
 }
 
 impl Statement {
     pub fn parse(source: &str, dialect: Dialect, takes_parameters: bool) -> Result<Self> {
         refuse_transaction_control(source, dialect)?;
-        let is_numbered = |token: &str| token.starts_with(['$', '?']) && token[1..].parse::<u16>().is_ok();
+        let is_numbered =
+            |token: &str| token.starts_with(['$', '?']) && token[1..].parse::<u16>().is_ok();
         let tokens: Vec<&str> = tokens(source.trim_end().trim_end_matches(';'), dialect).collect();
         let named = named_placeholders(&tokens);
-        let has_others = !named.is_empty() || tokens.iter().any(|token| token.starts_with('$') && is_numbered(token));
-        let question_marks = !dialect.has_question_mark_operator() || (takes_parameters && !has_others);
+        let has_others = !named.is_empty()
+            || tokens
+                .iter()
+                .any(|token| token.starts_with('$') && is_numbered(token));
+        let question_marks =
+            !dialect.has_question_mark_operator() || (takes_parameters && !has_others);
         let mut statement = Self {
             sql: String::new(),
             side_effects: SideEffects::of(source, dialect),
@@ -54,7 +60,9 @@ impl Statement {
             let number = match token {
                 "?" if question_marks => statement.count + 1,
                 _ if is_numbered(token) => token[1..].parse()?,
-                _ if takes_parameters && named.binary_search(&at).is_ok() => statement.number_of(&token[1..]),
+                _ if takes_parameters && named.binary_search(&at).is_ok() => {
+                    statement.number_of(&token[1..])
+                }
                 _ => {
                     statement.sql += token;
                     continue;
@@ -63,7 +71,9 @@ impl Statement {
             statement.count = statement.count.max(number);
             write!(statement.sql, "{}", dialect.placeholder(number))?;
             if !dialect.has_dynamic_types() && is_beside_integer(&tokens[..at], &tokens[at + 1..]) {
-                statement.beside_integers.push((statement.sql.len(), number));
+                statement
+                    .beside_integers
+                    .push((statement.sql.len(), number));
             }
         }
         if !statement.names.is_empty() && statement.names.len() != statement.count {
@@ -103,19 +113,25 @@ impl Statement {
             None => Ok(index),
             Some(name) => match fields.iter().position(|field| field == name) {
                 Some(place) => Ok(place),
-                None => fail!("there is no field for `:{name}`; the fields are: {}", fields.join(", ")),
+                None => fail!(
+                    "there is no field for `:{name}`; the fields are: {}",
+                    fields.join(", ")
+                ),
             },
         };
         (0..self.count).map(place).collect()
     }
 
-    /// The text to run with these rows. In `:price + 1` PostgreSQL takes the type of `:price` from the 1,
-    /// and would refuse a fraction, so such a placeholder is cast.
+    /// The text to run with these rows. In `:price + 1` PostgreSQL takes the type of `:price` from
+    /// the 1, and would refuse a fraction, so such a placeholder is cast.
     pub fn sql_for(&self, rows: &Rows) -> Result<Cow<'_, str>> {
         let mut sql = Cow::from(&self.sql);
         for &(end, number) in self.beside_integers.iter().rev() {
             let columns = self.columns(rows.names())?;
-            if number.checked_sub(1).is_some_and(|index| has_fractions(rows, columns[index])) {
+            if number
+                .checked_sub(1)
+                .is_some_and(|index| has_fractions(rows, columns[index]))
+            {
                 sql.to_mut().insert_str(end, "::numeric");
             }
         }
@@ -123,7 +139,11 @@ impl Statement {
     }
 
     pub fn bind<'r>(&self, parameters: &'r Rows) -> Result<Vec<Value<'r>>> {
-        Ok(self.columns(parameters.names())?.into_iter().map(|column| parameters.get(0, column)).collect())
+        Ok(self
+            .columns(parameters.names())?
+            .into_iter()
+            .map(|column| parameters.get(0, column))
+            .collect())
     }
 }
 
@@ -139,8 +159,11 @@ fn named_placeholders(tokens: &[&str]) -> Vec<usize> {
         match token {
             "(" | "[" => brackets.push(token),
             ")" | "]" => drop(brackets.pop()),
-            _ if token.starts_with(':') && token[1..].starts_with(|c: char| c.is_alphabetic() || c == '_') => {
-                // A word with a space after it may be a keyword, as in `ARRAY[CASE WHEN a THEN :b END]`.
+            _ if token.starts_with(':')
+                && token[1..].starts_with(|c: char| c.is_alphabetic() || c == '_') =>
+            {
+                // A word with a space after it may be a keyword, as in
+                // `ARRAY[CASE WHEN a THEN :b END]`.
                 let is_bound = brackets.last() == Some(&"[")
                     && (tokens[at - 1].ends_with(is_of_word)
                         || tokens[..at]
@@ -157,16 +180,32 @@ fn named_placeholders(tokens: &[&str]) -> Vec<usize> {
 
 /// Whether a placeholder between these tokens takes its type from a literal integer.
 fn is_beside_integer(before: &[&str], after: &[&str]) -> bool {
-    let before: Vec<&str> = before.iter().rev().copied().filter(|token| !is_blank(token)).take(4).collect();
-    let after: Vec<&str> = after.iter().copied().filter(|token| !is_blank(token)).take(4).collect();
+    let before: Vec<&str> = before
+        .iter()
+        .rev()
+        .copied()
+        .filter(|token| !is_blank(token))
+        .take(4)
+        .collect();
+    let after: Vec<&str> = after
+        .iter()
+        .copied()
+        .filter(|token| !is_blank(token))
+        .take(4)
+        .collect();
     let is_integer = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
     let is_operand = |words: &[&str]| {
-        let operators = words.iter().take_while(|word| "+-*/%<>=!".contains(**word) || is_any(word, &["else"])).count();
+        let operators = words
+            .iter()
+            .take_while(|word| "+-*/%<>=!".contains(**word) || is_any(word, &["else"]))
+            .count();
         operators > 0 && words.get(operators).is_some_and(|word| is_integer(word))
     };
     match (&before[..], &after[..]) {
         (_, ["::", ..]) => false,
-        (["(", function, ..], [",", other, ..]) | ([",", other, "(", function], _) if is_integer(other) => {
+        (["(", function, ..], [",", other, ..]) | ([",", other, "(", function], _)
+            if is_integer(other) =>
+        {
             is_any(function, &["coalesce", "greatest", "least", "nullif"])
         }
         _ => is_operand(&before) || is_operand(&after),
@@ -176,7 +215,9 @@ fn is_beside_integer(before: &[&str], after: &[&str]) -> bool {
 fn has_fractions(rows: &Rows, column: usize) -> bool {
     let is_fraction = |row| match rows.get(row, column) {
         Value::Float(_) => true,
-        Value::Text(text) | Value::Decimal(text) => text.contains('.') && text.parse::<f64>().is_ok(),
+        Value::Text(text) | Value::Decimal(text) => {
+            text.contains('.') && text.parse::<f64>().is_ok()
+        }
         _ => false,
     };
     rows.holds_decimals(column) || (0..rows.len()).any(is_fraction)

@@ -7,11 +7,14 @@ use crate::error::{Result, fail};
 /// Refuses `COMMIT` and `ROLLBACK`, which would part a chunk's rows from its checkpoint.
 pub(in crate::db) fn refuse_transaction_control(sql: &str, dialect: Dialect) -> Result<()> {
     let words = words(sql, dialect);
-    let has = |words: &[&str], keyword: &str| words.iter().any(|word| word.eq_ignore_ascii_case(keyword));
+    let has =
+        |words: &[&str], keyword: &str| words.iter().any(|word| word.eq_ignore_ascii_case(keyword));
     // END is a commit unless it closes a body.
     let mut in_body = dialect.has_plain_bodies();
     for statement in words.split(|word| *word == ";") {
-        let [first, rest @ ..] = statement else { continue };
+        let [first, rest @ ..] = statement else {
+            continue;
+        };
         let ends = match first.to_ascii_lowercase().as_str() {
             "commit" | "abort" => true,
             "rollback" => !has(rest, "to"),
@@ -20,9 +23,13 @@ pub(in crate::db) fn refuse_transaction_control(sql: &str, dialect: Dialect) -> 
             _ => false,
         };
         if ends {
-            fail!("{first} would end the step's transaction; remove it, and the step commits for you");
+            fail!(
+                "{first} would end the step's transaction; remove it, and the step commits for you"
+            );
         }
-        in_body |= statement.windows(2).any(|pair| is_any(pair[0], &["begin"]) && is_any(pair[1], &["atomic"]));
+        in_body |= statement
+            .windows(2)
+            .any(|pair| is_any(pair[0], &["begin"]) && is_any(pair[1], &["atomic"]));
     }
     Ok(())
 }
@@ -35,16 +42,25 @@ pub(crate) struct SideEffects {
 }
 
 impl SideEffects {
-    pub const ANY: Self = Self { deletes_rows: true, alters_tables: true };
+    pub const ANY: Self = Self {
+        deletes_rows: true,
+        alters_tables: true,
+    };
 
     pub fn of(sql: &str, dialect: Dialect) -> Self {
         let words = words(sql, dialect);
         let has = |keywords: &[&str]| words.iter().any(|word| is_any(word, keywords));
-        let runs_code = |statement: &[&str]| statement.first().is_some_and(|first| is_any(first, &["call", "do"]));
+        let runs_code = |statement: &[&str]| {
+            statement
+                .first()
+                .is_some_and(|first| is_any(first, &["call", "do"]))
+        };
         if words.split(|word| *word == ";").any(runs_code) {
             return Self::ANY;
         }
-        let replaces = words.windows(2).any(|pair| is_any(pair[0], &["replace"]) && is_any(pair[1], &["into"]));
+        let replaces = words
+            .windows(2)
+            .any(|pair| is_any(pair[0], &["replace"]) && is_any(pair[1], &["into"]));
         Self {
             deletes_rows: replaces || has(&["delete", "truncate"]),
             alters_tables: has(&["create", "alter", "drop"]),
@@ -67,18 +83,36 @@ pub(in crate::db) enum Scope {
 #[cfg(feature = "postgres")]
 impl Scope {
     pub fn of(sql: &str) -> Self {
-        const ROWS: &[&str] = &["select", "insert", "update", "delete", "merge", "with", "values", "table", "explain"];
-        const SESSION: &[&str] = &["set", "prepare", "declare", "listen", "load", "begin", "start", "do", "call"];
+        const ROWS: &[&str] = &[
+            "select", "insert", "update", "delete", "merge", "with", "values", "table", "explain",
+        ];
+        const SESSION: &[&str] = &[
+            "set", "prepare", "declare", "listen", "load", "begin", "start", "do", "call",
+        ];
         let is_lasting = |pair: &[&str]| {
             is_any(pair[0], &["create", "replace", "local", "global", "into"])
                 && is_any(pair[1], &["temp", "temporary"])
-                || is_any(pair[0], &["pg_temp", "set_config", "pg_advisory_lock", "pg_try_advisory_lock"])
+                || is_any(
+                    pair[0],
+                    &[
+                        "pg_temp",
+                        "set_config",
+                        "pg_advisory_lock",
+                        "pg_try_advisory_lock",
+                    ],
+                )
         };
         let scope = |statement: &[&str]| match statement.first() {
-            Some(first) if is_any(first, SESSION) || statement.windows(2).any(is_lasting) => Self::Session,
+            Some(first) if is_any(first, SESSION) || statement.windows(2).any(is_lasting) => {
+                Self::Session
+            }
             Some(first) if !is_any(first, ROWS) => Self::Database,
             _ => Self::Rows,
         };
-        words(sql, Dialect::Postgres).split(|word| *word == ";").map(scope).max().unwrap_or(Self::Rows)
+        words(sql, Dialect::Postgres)
+            .split(|word| *word == ";")
+            .map(scope)
+            .max()
+            .unwrap_or(Self::Rows)
     }
 }

@@ -3,7 +3,11 @@ use crate::db::Dialect;
 /// Splits SQL into words, placeholders, quoted text, comments and single characters.
 pub(crate) fn tokens(mut rest: &str, dialect: Dialect) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let (token, after) = rest.split_at(dialect.own_token(rest).unwrap_or_else(|| standard_token(rest)));
+        let (token, after) = rest.split_at(
+            dialect
+                .own_token(rest)
+                .unwrap_or_else(|| standard_token(rest)),
+        );
         rest = after;
         Some(token).filter(|token| !token.is_empty())
     })
@@ -25,7 +29,9 @@ fn standard_token(text: &str) -> usize {
 
 /// The length of the text up to and with the first `end` after `start`.
 pub(in crate::db) fn through(text: &str, start: usize, end: &str) -> usize {
-    text[start..].find(end).map_or(text.len(), |at| start + at + end.len())
+    text[start..]
+        .find(end)
+        .map_or(text.len(), |at| start + at + end.len())
 }
 
 /// The length of the text before the first character after `start` that ends it.
@@ -35,7 +41,9 @@ pub(in crate::db) fn until(text: &str, start: usize, ends: fn(char) -> bool) -> 
 
 /// The tokens without white space and comments.
 pub(crate) fn words(sql: &str, dialect: Dialect) -> Vec<&str> {
-    tokens(sql, dialect).filter(|token| !is_blank(token)).collect()
+    tokens(sql, dialect)
+        .filter(|token| !is_blank(token))
+        .collect()
 }
 
 pub(crate) fn is_blank(token: &str) -> bool {
@@ -43,7 +51,9 @@ pub(crate) fn is_blank(token: &str) -> bool {
 }
 
 pub(crate) fn is_any(word: &str, keywords: &[&str]) -> bool {
-    keywords.iter().any(|keyword| word.eq_ignore_ascii_case(keyword))
+    keywords
+        .iter()
+        .any(|keyword| word.eq_ignore_ascii_case(keyword))
 }
 
 pub(in crate::db) fn is_of_word(c: char) -> bool {

@@ -1,4 +1,5 @@
-//! SQLite converts a value to suit the declared type of its column, and does not say when that changes it.
+//! SQLite converts a value to suit the declared type of its column, and does not say when that
+//! changes it.
 
 use crate::record::Value;
 
@@ -13,7 +14,8 @@ pub(crate) enum Affinity {
     Real,
     /// Declared as a number, so `12.50` and `12.5` are the same.
     Number,
-    /// A type that SQLite does not know, such as `STRING` or `UUID`. It too turns text into numbers.
+    /// A type that SQLite does not know, such as `STRING` or `UUID`. It too turns text into
+    /// numbers.
     Unknown,
 }
 
@@ -40,7 +42,11 @@ impl Affinity {
 
     /// The affinity for a field that holds decimals, which are numbers in any column.
     pub fn for_decimals(self) -> Self {
-        if self == Self::Unknown { Self::Number } else { self }
+        if self == Self::Unknown {
+            Self::Number
+        } else {
+            self
+        }
     }
 
     /// Why the value would not come back equal, if it would not.
@@ -48,14 +54,18 @@ impl Affinity {
     pub fn unfit(self, value: Value<'_>) -> Option<&'static str> {
         match (self, value) {
             (Self::Real, Value::Int(number)) if number as f64 as i128 != i128::from(number) => {
-                Some("SQLite would round this integer in a floating-point column; declare the column INTEGER")
+                Some(
+                    "SQLite would round this integer in a floating-point column; declare the \
+                     column INTEGER",
+                )
             }
             (
                 Self::Real | Self::Number | Self::Unknown,
                 Value::Text(text) | Value::Decimal(text) | Value::Json(text),
-            ) if !self.keeps(text) => {
-                Some("SQLite would store this value as a number that reads back differently; declare the column TEXT")
-            }
+            ) if !self.keeps(text) => Some(
+                "SQLite would store this value as a number that reads back differently; declare \
+                 the column TEXT",
+            ),
             _ => None,
         }
     }
@@ -63,13 +73,16 @@ impl Affinity {
     /// As `unfit`, for a value that is bound as it is, without [`exact_text`](Self::exact_text).
     pub fn changes(self, value: Value<'_>) -> Option<&'static str> {
         let why = "SQLite would round this number in a text column; declare the column REAL";
-        self.unfit(value).or_else(|| self.exact_text(value).map(|_| why))
+        self.unfit(value)
+            .or_else(|| self.exact_text(value).map(|_| why))
     }
 
     /// The text to store for a float that SQLite's own conversion to text would round.
     #[inline]
     pub(super) fn exact_text(self, value: Value<'_>) -> Option<String> {
-        let (Self::Text, Value::Float(number)) = (self, value) else { return None };
+        let (Self::Text, Value::Float(number)) = (self, value) else {
+            return None;
+        };
         let text = value.to_string();
         (number.is_finite() && significant(&text).0.len() > EXACT_DIGITS).then_some(text)
     }
@@ -77,14 +90,26 @@ impl Affinity {
     fn keeps(self, text: &str) -> bool {
         let bare = text.trim_matches([' ', '\t', '\n', '\x0b', '\x0c', '\r']);
         // Rust would also parse `inf` and `NaN`, which SQLite leaves as text.
-        if !bare.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'.' | b'e' | b'E')) {
+        if !bare
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'.' | b'e' | b'E'))
+        {
             return true;
         }
-        let is_padded = matches!(bare.trim_start_matches('-').as_bytes(), [b'+', ..] | [b'0', b'0'..=b'9', ..]);
-        if self != Self::Unknown && !is_padded && bare.len() <= EXACT_DIGITS && !bare.contains(['e', 'E']) {
+        let is_padded = matches!(
+            bare.trim_start_matches('-').as_bytes(),
+            [b'+', ..] | [b'0', b'0'..=b'9', ..]
+        );
+        if self != Self::Unknown
+            && !is_padded
+            && bare.len() <= EXACT_DIGITS
+            && !bare.contains(['e', 'E'])
+        {
             return true;
         }
-        let Ok(number) = bare.parse::<f64>() else { return true };
+        let Ok(number) = bare.parse::<f64>() else {
+            return true;
+        };
         let is_whole = number.fract() == 0.0 && number.abs() < i64::MAX as f64;
         let stored = match bare.parse() {
             Ok(integer) if self != Self::Real => Value::Int(integer),
@@ -93,18 +118,29 @@ impl Affinity {
         };
         match self {
             Self::Unknown => stored.to_string() == text,
-            _ => !is_padded && number.is_finite() && significant(&stored.to_string()) == significant(bare),
+            _ => {
+                !is_padded
+                    && number.is_finite()
+                    && significant(&stored.to_string()) == significant(bare)
+            }
         }
     }
 }
 
 /// A number's digits without zeros at either end, and the place of its point among them.
 fn significant(number: &str) -> (String, i64) {
-    let (mantissa, exponent) = number.trim_start_matches(['+', '-']).split_once(['e', 'E']).unwrap_or((number, "0"));
+    let (mantissa, exponent) = number
+        .trim_start_matches(['+', '-'])
+        .split_once(['e', 'E'])
+        .unwrap_or((number, "0"));
     let mantissa = mantissa.trim_start_matches(['+', '-']);
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits = format!("{whole}{fraction}");
     let digits = digits.trim_start_matches('0');
-    let point = (digits.len() as i64 - fraction.len() as i64).saturating_add(exponent.parse().unwrap_or(i64::MAX));
-    (digits.trim_end_matches('0').to_owned(), if digits.is_empty() { 0 } else { point })
+    let point = (digits.len() as i64 - fraction.len() as i64)
+        .saturating_add(exponent.parse().unwrap_or(i64::MAX));
+    (
+        digits.trim_end_matches('0').to_owned(),
+        if digits.is_empty() { 0 } else { point },
+    )
 }

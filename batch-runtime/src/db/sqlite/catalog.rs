@@ -55,33 +55,59 @@ impl Catalog for SqliteCatalog {
             name: name.clone(),
             storage: stores_rows.then(|| name.clone()),
             keeps_every_row,
-            affinities: columns.iter().map(|(_, declared, is_strict)| Affinity::of(declared, *is_strict)).collect(),
+            affinities: columns
+                .iter()
+                .map(|(_, declared, is_strict)| Affinity::of(declared, *is_strict))
+                .collect(),
             comparable: names.clone(),
             columns: names,
-            unique_keys: db.query(UNIQUE_KEYS, parts)?.into_iter().map(|(key,)| key).collect(),
+            unique_keys: db
+                .query(UNIQUE_KEYS, parts)?
+                .into_iter()
+                .map(|(key,)| key)
+                .collect(),
             serials: Vec::new(),
             rules: db.query(RULES, parts)?,
         }))
     }
 
     fn view(&self, db: &Db, name: &TableName) -> Result<Option<View>> {
-        let Some(sql) = db.query_optional::<String>(VIEW, (&name.name, &name.schema))? else { return Ok(None) };
-        let query: String = tokens(&sql, Dialect::Sqlite).skip_while(|token| !is_any(token, &["as"])).skip(1).collect();
-        let names: Vec<String> =
-            words(&query, Dialect::Sqlite).iter().map(|word| unquoted(word, Dialect::Sqlite)).collect();
+        let Some(sql) = db.query_optional::<String>(VIEW, (&name.name, &name.schema))? else {
+            return Ok(None);
+        };
+        let query: String = tokens(&sql, Dialect::Sqlite)
+            .skip_while(|token| !is_any(token, &["as"]))
+            .skip(1)
+            .collect();
+        let names: Vec<String> = words(&query, Dialect::Sqlite)
+            .iter()
+            .map(|word| unquoted(word, Dialect::Sqlite))
+            .collect();
         let sources: Vec<String> = db.query(TABLES_AMONG, serde_json::to_string(&names)?)?;
-        let source = <[String; 1]>::try_from(sources).ok().map(|[name]| TableName { schema: None, name });
-        Ok(Some(View { query, source, passes_rows: false }))
+        let source = <[String; 1]>::try_from(sources)
+            .ok()
+            .map(|[name]| TableName { schema: None, name });
+        Ok(Some(View {
+            query,
+            source,
+            passes_rows: false,
+        }))
     }
 
-    /// A new table may get the pages of the one that was dropped, so any change of the schema counts.
+    /// A new table may get the pages of the one that was dropped, so any change of the schema
+    /// counts.
     fn stamp(&self, db: &Db, _table: &str) -> Result<Option<Stamp>> {
-        let version: String = db.query_one("SELECT schema_version || '' FROM pragma_schema_version", ())?;
+        let version: String =
+            db.query_one("SELECT schema_version || '' FROM pragma_schema_version", ())?;
         Ok(Some(Stamp::new("", &version, None, true)))
     }
 
     fn deferred_constraints(&self, db: &Db, error: &Error) -> Result<Vec<DeferredConstraint>> {
-        if error.to_string().contains("FOREIGN KEY") { db.query(DEFERRED, ()) } else { Ok(Vec::new()) }
+        if error.to_string().contains("FOREIGN KEY") {
+            db.query(DEFERRED, ())
+        } else {
+            Ok(Vec::new())
+        }
     }
 
     fn broken_rules(&self, error: &Error) -> Vec<String> {

@@ -24,7 +24,11 @@ pub(super) struct Checkpointer {
 
 impl Checkpointer {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, seen: 0, thread: None }
+        Self {
+            path,
+            seen: 0,
+            thread: None,
+        }
     }
 
     /// If the thread cannot start or a round fails, SQLite's own checkpoints still do the work.
@@ -34,11 +38,17 @@ impl Checkpointer {
         }
         self.seen = connection.total_changes();
         if self.thread.is_none() {
-            let ((wake, woken), path) = (sync_channel(0), self.path.clone());
+            let (wake, woken) = sync_channel(0);
+            let path = self.path.clone();
             let work = move || {
-                let (Ok(own), Ok(file)) = (Connection::open(&path), lasting_handle(&path)) else { return };
-                while woken.recv().is_ok() && own.execute_batch("PRAGMA wal_checkpoint(PASSIVE)").is_ok() {
-                    // SQLite leaves this to the round that reaches the end of the log, which is the committer's.
+                let (Ok(own), Ok(file)) = (Connection::open(&path), lasting_handle(&path)) else {
+                    return;
+                };
+                while woken.recv().is_ok()
+                    && own.execute_batch("PRAGMA wal_checkpoint(PASSIVE)").is_ok()
+                {
+                    // SQLite leaves this to the round that reaches the end of the log, which is the
+                    // committer's.
                     let _ = file.sync_data();
                 }
             };
@@ -60,7 +70,11 @@ fn lasting_handle(path: &Path) -> std::io::Result<Arc<File>> {
     static OPEN: Mutex<Vec<(PathBuf, Arc<File>)>> = Mutex::new(Vec::new());
     let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
     #[cfg(unix)]
-    open.retain(|(_, file)| !file.metadata().is_ok_and(|file| std::os::unix::fs::MetadataExt::nlink(&file) == 0));
+    open.retain(|(_, file)| {
+        !file
+            .metadata()
+            .is_ok_and(|file| std::os::unix::fs::MetadataExt::nlink(&file) == 0)
+    });
     if let Some((_, file)) = open.iter().find(|(own, _)| own == path) {
         return Ok(Arc::clone(file));
     }

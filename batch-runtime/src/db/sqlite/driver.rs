@@ -27,20 +27,30 @@ pub(super) struct SqliteDriver {
     file: DatabaseFile,
     hooks: Arc<Hooks>,
     flushing: bool,
-    /// Whether a statement has left something on the connection, and whether `Db` has yet to hear of it.
+    /// Whether a statement has left something on the connection, and whether `Db` has yet to hear
+    /// of it.
     is_changed: bool,
     has_new_change: bool,
 }
 
 impl SqliteDriver {
-    pub fn open(file: &DatabaseFile, access: Access, directory: Option<&LockDirectory>) -> Result<Self> {
+    pub fn open(
+        file: &DatabaseFile,
+        access: Access,
+        directory: Option<&LockDirectory>,
+    ) -> Result<Self> {
         file.verify()?;
         let mut flags = OpenFlags::default();
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, access == Access::Own);
         let mut connection = Connection::open_with_flags(&file.path, flags).map_err(classify)?;
         file.remember();
-        // Before the first read, which would leave log files that the database's owner cannot write to.
-        if access == Access::Own && connection.is_readonly(rusqlite::MAIN_DB).map_err(classify)? {
+        // Before the first read, which would leave log files that the database's owner cannot write
+        // to.
+        if access == Access::Own
+            && connection
+                .is_readonly(rusqlite::MAIN_DB)
+                .map_err(classify)?
+        {
             fail!("it is read-only for this user");
         }
         connection.set_prepared_statement_cache_capacity(256);
@@ -55,14 +65,18 @@ impl SqliteDriver {
             is_changed: false,
             has_new_change: false,
         };
-        driver.script("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -6144")?;
+        driver.script(
+            "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -6144",
+        )?;
         if let (Some(directory), Access::Own) = (directory, access) {
             driver.turnstile = Some(directory.turnstile()?);
             driver.checkpointer = Some(Checkpointer::new(file.path.clone()));
             // Each time the log starts over, the committing thread waits for the disk three times.
             driver.script("PRAGMA wal_autocheckpoint = 8000")?;
-            let mode: String =
-                driver.connection.query_row("PRAGMA journal_mode", [], |row| row.get(0)).map_err(classify)?;
+            let mode: String = driver
+                .connection
+                .query_row("PRAGMA journal_mode", [], |row| row.get(0))
+                .map_err(classify)?;
             if mode != "wal" {
                 driver.in_turn(&StopSignal::new(), "PRAGMA journal_mode = WAL")?;
             }
@@ -81,53 +95,79 @@ impl SqliteDriver {
     fn set_flushing(&mut self, flush: bool) -> Result<()> {
         // A statement of the user's may have set it too.
         if flush != self.flushing || self.is_changed {
-            self.script(if flush { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" })?;
+            self.script(if flush {
+                "PRAGMA synchronous = FULL"
+            } else {
+                "PRAGMA synchronous = NORMAL"
+            })?;
             self.flushing = flush;
         }
         Ok(())
     }
 
-    /// Runs a statement that needs the write lock. SQLite's own busy handler would neither be fair nor heed a stop.
+    /// Runs a statement that needs the write lock. SQLite's own busy handler would neither be fair
+    /// nor heed a stop.
     fn in_turn(&self, stop: &StopSignal, sql: &str) -> Result<()> {
         let mut waiting_since = None;
         let mut pause = || {
             let waited = waiting_since.get_or_insert_with(Instant::now).elapsed();
             if waited > LOCK_TIMEOUT {
-                return Err(
-                    Transient::of_database("another program has kept the database locked for ten minutes").into()
-                );
+                return Err(Transient::of_database(
+                    "another program has kept the database locked for ten minutes",
+                )
+                .into());
             }
-            std::thread::sleep((waited / 8).clamp(Duration::from_micros(50), Duration::from_millis(5)));
+            std::thread::sleep(
+                (waited / 8).clamp(Duration::from_micros(50), Duration::from_millis(5)),
+            );
             // A short wait is seen through, so that a stop does not cost a finished chunk.
-            if waited > Duration::from_millis(300) { stop.check() } else { Ok(()) }
+            if waited > Duration::from_millis(300) {
+                stop.check()
+            } else {
+                Ok(())
+            }
         };
-        // A paused process could hold the turnstile for ever, so it is given up on; only fairness rests on it.
+        // A paused process could hold the turnstile for ever, so it is given up on; only fairness
+        // rests on it.
         for _ in 0..200 {
-            if self.turnstile.as_ref().is_none_or(|turnstile| turnstile.try_lock().is_ok()) {
+            if self
+                .turnstile
+                .as_ref()
+                .is_none_or(|turnstile| turnstile.try_lock().is_ok())
+            {
                 break;
             }
             pause()?;
         }
-        self.connection.busy_timeout(Duration::ZERO).map_err(classify)?;
+        self.connection
+            .busy_timeout(Duration::ZERO)
+            .map_err(classify)?;
         let outcome = loop {
             match self.connection.execute_batch(sql) {
-                Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => match pause() {
-                    Ok(()) => {}
-                    stopped => break stopped,
-                },
+                Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                    match pause() {
+                        Ok(()) => {}
+                        stopped => break stopped,
+                    }
+                }
                 outcome => break outcome.map_err(classify),
             }
         };
         self.turnstile.as_ref().map(File::unlock).transpose()?;
-        self.connection.busy_timeout(LOCK_TIMEOUT).map_err(classify)?;
+        self.connection
+            .busy_timeout(LOCK_TIMEOUT)
+            .map_err(classify)?;
         outcome
     }
 
     fn commit(&mut self, guard: Option<(&str, &[Value<'_>])>) -> Result<u64> {
-        let changed = guard.map_or(Ok(1), |(sql, values)| self.execute(sql, values.iter().copied()))?;
+        let changed = guard.map_or(Ok(1), |(sql, values)| {
+            self.execute(sql, values.iter().copied())
+        })?;
         self.hooks.refuses_commit.store(false, Relaxed);
         // A deferred foreign key that fails here names no row.
-        self.execute(if changed > 0 { "COMMIT" } else { "ROLLBACK" }, []).map_err(Error::fatal)?;
+        self.execute(if changed > 0 { "COMMIT" } else { "ROLLBACK" }, [])
+            .map_err(Error::fatal)?;
         if self.flushing {
             self.file.verify()?;
         }
@@ -146,11 +186,22 @@ impl SqliteDriver {
         let mut statement = bound(&self.connection, sql, values)?;
         let mut rows = statement.raw_query();
         while rows.next().map_err(classify)?.is_some() {}
-        // `changes` keeps its old value through a statement that is not an INSERT, UPDATE or DELETE.
-        Ok(if self.connection.total_changes() == before { 0 } else { self.connection.changes() })
+        // `changes` keeps its old value through a statement that is not an INSERT, UPDATE or
+        // DELETE.
+        Ok(if self.connection.total_changes() == before {
+            0
+        } else {
+            self.connection.changes()
+        })
     }
 
-    fn execute_each(&self, sql: &str, rows: &Rows, columns: &[usize], changed: &mut Vec<u64>) -> Result<()> {
+    fn execute_each(
+        &self,
+        sql: &str,
+        rows: &Rows,
+        columns: &[usize],
+        changed: &mut Vec<u64>,
+    ) -> Result<()> {
         for row in 0..rows.len() {
             let before = self.connection.total_changes();
             let count = self.execute(sql, columns.iter().map(|&column| rows.get(row, column)))?;
@@ -187,9 +238,8 @@ impl SqliteDriver {
                         ValueRef::Null => Value::Null,
                         ValueRef::Integer(value) => Value::Int(value),
                         ValueRef::Real(value) => Value::Float(value),
-                        ValueRef::Text(bytes) => {
-                            simdutf8::basic::from_utf8(bytes).map_or(Value::Bytes(bytes), Value::Text)
-                        }
+                        ValueRef::Text(bytes) => simdutf8::basic::from_utf8(bytes)
+                            .map_or(Value::Bytes(bytes), Value::Text),
                         ValueRef::Blob(bytes) => Value::Bytes(bytes),
                     });
                 }
@@ -203,7 +253,9 @@ impl SqliteDriver {
 impl Driver for SqliteDriver {
     fn run(&mut self, op: Op<'_, '_>) -> Result<u64> {
         if !self.in_transaction() && !matches!(op, Op::Begin { .. }) {
-            self.hooks.refuses_commit.store(self.hooks.is_dry_run.load(Relaxed), Relaxed);
+            self.hooks
+                .refuses_commit
+                .store(self.hooks.is_dry_run.load(Relaxed), Relaxed);
             self.set_flushing(true)?;
         }
         match op {
@@ -215,7 +267,8 @@ impl Driver for SqliteDriver {
             }
             Op::CheckDeferred => session::check_deferred(&self.connection)?,
             Op::ResetSession if self.is_changed && self.in_transaction() => {
-                session::reset(&self.connection, self.hooks.is_dry_run.load(Relaxed)).map_err(classify)?;
+                session::reset(&self.connection, self.hooks.is_dry_run.load(Relaxed))
+                    .map_err(classify)?;
             }
             Op::ResetSession => {}
             Op::Commit { guard, .. } => return self.commit(guard),
@@ -223,12 +276,26 @@ impl Driver for SqliteDriver {
             Op::Rollback => {}
             Op::Control(sql) => return self.execute(sql, []),
             Op::Script(sql) => self.watched(|driver| driver.script(sql))?,
-            Op::Execute(sql, values) => return self.watched(|driver| driver.execute(sql, values.iter().copied())),
-            Op::ExecuteEach { sql, rows, columns, changed } => {
+            Op::Execute(sql, values) => {
+                return self.watched(|driver| driver.execute(sql, values.iter().copied()));
+            }
+            Op::ExecuteEach {
+                sql,
+                rows,
+                columns,
+                changed,
+            } => {
                 self.watched(|driver| driver.execute_each(sql, rows, columns, changed))?;
             }
-            Op::Query(sql, values, rows) => self.watched(|driver| driver.query(sql, values, rows))?,
-            Op::Insert { insert, rows, refused, .. } => insert::run(&self.connection, insert, rows, refused)?,
+            Op::Query(sql, values, rows) => {
+                self.watched(|driver| driver.query(sql, values, rows))?
+            }
+            Op::Insert {
+                insert,
+                rows,
+                refused,
+                ..
+            } => insert::run(&self.connection, insert, rows, refused)?,
             Op::Native(work) => self.watched(|driver| work(&mut driver.connection))?,
         }
         Ok(0)

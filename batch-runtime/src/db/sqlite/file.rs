@@ -14,7 +14,10 @@ pub(super) struct DatabaseFile {
 
 impl DatabaseFile {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, id: Arc::default() }
+        Self {
+            path,
+            id: Arc::default(),
+        }
     }
 
     /// Notes which file it is, once it exists.
@@ -25,9 +28,14 @@ impl DatabaseFile {
     }
 
     pub fn verify(&self) -> Result<()> {
-        if self.id.get().is_some_and(|id| id_of(&self.path) != Some(*id)) {
+        if self
+            .id
+            .get()
+            .is_some_and(|id| id_of(&self.path) != Some(*id))
+        {
             fail!(
-                "the database {} was deleted, moved or replaced while in use, so what is written to it would be lost; \
+                "the database {} was deleted, moved or replaced while in use, so what is written \
+                 to it would be lost; \
                  put it back or start anew, and run the program again",
                 self.path.display()
             );

@@ -25,10 +25,14 @@ impl LockDirectory {
 
     pub fn hold(&self, key: &str) -> Result<Box<dyn Lease>> {
         let file = self.create(&format!("{key}.lock"))?;
-        file.lock().with_context(|| format!("cannot lock a file in {}", self.0.display()))?;
+        file.lock()
+            .with_context(|| format!("cannot lock a file in {}", self.0.display()))?;
         // A database that was deleted and made again uses the same keys.
         let _ = fs::remove_file(self.path(key, "stop"));
-        Ok(Box::new(FileLease { paths: [self.path(key, "lock"), self.path(key, "stop")], _file: file }))
+        Ok(Box::new(FileLease {
+            paths: [self.path(key, "lock"), self.path(key, "stop")],
+            _file: file,
+        }))
     }
 
     pub fn is_held(&self, key: &str) -> Result<bool> {
@@ -59,7 +63,8 @@ impl LockDirectory {
     fn create(&self, name: &str) -> Result<File> {
         let path = self.0.join(name);
         // Reading is enough to lock a file that another user made.
-        let file = File::open(&path).or_else(|_| fs::create_dir_all(&self.0).and_then(|()| File::create(&path)));
+        let file = File::open(&path)
+            .or_else(|_| fs::create_dir_all(&self.0).and_then(|()| File::create(&path)));
         file.with_context(|| format!("cannot create {}", path.display()))
     }
 }

@@ -46,21 +46,35 @@ impl Sqlite {
             .with_context(|| format!("cannot open the database {}", given.display()))
             .map_err(Error::fatal)?;
         if path.is_dir() {
-            fail!("cannot open the database {}: it is a directory", path.display());
+            fail!(
+                "cannot open the database {}: it is a directory",
+                path.display()
+            );
         }
         let place = Place::File(LockDirectory::beside(&path), access);
-        Ok(Self { name: path.display().to_string(), file: DatabaseFile::new(path), place })
+        Ok(Self {
+            name: path.display().to_string(),
+            file: DatabaseFile::new(path),
+            place,
+        })
     }
 
     pub fn in_memory() -> Result<Self> {
         // Under a name that starts with a slash, the memdb VFS shares a database among connections.
-        let path = PathBuf::from(format!("file:/batch-{:x}?vfs=memdb", fastrand::Rng::new().u128(..)));
+        let path = PathBuf::from(format!(
+            "file:/batch-{:x}?vfs=memdb",
+            fastrand::Rng::new().u128(..)
+        ));
         let file = DatabaseFile::new(path);
         let place = Place::Memory {
             locks: LocalLocks::default(),
             _keeper: Box::new(Mutex::new(SqliteDriver::open(&file, Access::Own, None)?)),
         };
-        Ok(Self { name: Database::MEMORY.to_owned(), file, place })
+        Ok(Self {
+            name: Database::MEMORY.to_owned(),
+            file,
+            place,
+        })
     }
 }
 
@@ -88,10 +102,14 @@ impl Backend for Sqlite {
 
     fn connect(&self) -> Result<Box<dyn Driver>> {
         let driver = match &self.place {
-            Place::File(directory, access) => SqliteDriver::open(&self.file, *access, Some(directory)),
+            Place::File(directory, access) => {
+                SqliteDriver::open(&self.file, *access, Some(directory))
+            }
             Place::Memory { .. } => SqliteDriver::open(&self.file, Access::Own, None),
         };
-        Ok(Box::new(driver.with_context(|| format!("cannot open the database {}", self.name))?))
+        Ok(Box::new(driver.with_context(|| {
+            format!("cannot open the database {}", self.name)
+        })?))
     }
 
     fn hold(&self, key: &str) -> Result<Box<dyn Lease>> {
@@ -127,8 +145,10 @@ impl Backend for Sqlite {
 /// Sorts an error by its code into one row's fault, a passing one, or neither.
 pub(super) fn classify(error: rusqlite::Error) -> Error {
     if extended_code(&error) == Some(ffi::SQLITE_CONSTRAINT_COMMITHOOK) {
-        return Error::msg("a statement tried to commit; remove its COMMIT or END, and the step commits for you")
-            .fatal();
+        return Error::msg(
+            "a statement tried to commit; remove its COMMIT or END, and the step commits for you",
+        )
+        .fatal();
     }
     let code = error.sqlite_error_code();
     // A trigger words its own message, which may quote the row.
@@ -146,9 +166,12 @@ pub(super) fn classify(error: rusqlite::Error) -> Error {
         Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig) => {
             ConstraintViolation::new(error).into()
         }
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Transient::of_database(error).into(),
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+            Transient::of_database(error).into()
+        }
         Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => Error::msg(format!(
-            "{error}; check that this user may write to the file, its directory, and any -wal and -shm file there"
+            "{error}; check that this user may write to the file, its directory, and any -wal and \
+             -shm file there"
         ))
         .fatal(),
         _ => Error::msg(error).fatal(),

@@ -1,4 +1,5 @@
-//! Has SQLite itself refuse a commit that is not ours, and report what statements leave on the connection.
+//! Has SQLite itself refuse a commit that is not ours, and report what statements leave on the
+//! connection.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -33,7 +34,8 @@ const SWITCHES: &str = "
     PRAGMA case_sensitive_like = OFF; PRAGMA reverse_unordered_selects = OFF; PRAGMA legacy_alter_table = OFF";
 
 pub(super) const PRAGMA_REFUSED: &str = "SQLite ignores `PRAGMA foreign_keys` inside a transaction; make \
-    db.execute_outside_transaction(\"PRAGMA foreign_keys = OFF\") the step's first statement, and leave out the \
+    db.execute_outside_transaction(\"PRAGMA foreign_keys = OFF\") the step's first statement, and \
+    leave out the \
     pragma that turns them on again, as the setting ends with the step";
 
 /// A parent and a child for [`check_deferred`].
@@ -54,26 +56,39 @@ impl Hooks {
     pub fn install(connection: &mut Connection) -> Result<Arc<Self>> {
         let hooks = Arc::new(Self::default());
         let own = Arc::clone(&hooks);
-        connection.commit_hook(Some(move || own.refuses_commit.load(Relaxed))).into_result()?;
+        connection
+            .commit_hook(Some(move || own.refuses_commit.load(Relaxed)))
+            .into_result()?;
         let own = Arc::clone(&hooks);
         let watch = move |context: AuthContext<'_>| {
             if changes_session(&context) {
                 own.saw_change.store(true, Relaxed);
             }
-            if own.would_be_ignored(&context) { Authorization::Deny } else { Authorization::Allow }
+            if own.would_be_ignored(&context) {
+                Authorization::Deny
+            } else {
+                Authorization::Allow
+            }
         };
         connection.authorizer(Some(watch)).into_result()?;
         Ok(hooks)
     }
 
-    /// Of the pragmas that a transaction rules out, only this one does not fail by itself. A dry run is all
-    /// one transaction, so there it cannot be obeyed in any place.
+    /// Of the pragmas that a transaction rules out, only this one does not fail by itself. A dry
+    /// run is all one transaction, so there it cannot be obeyed in any place.
     fn would_be_ignored(&self, context: &AuthContext<'_>) -> bool {
-        let AuthAction::Pragma { pragma_name, pragma_value: Some(value) } = context.action else { return false };
+        let AuthAction::Pragma {
+            pragma_name,
+            pragma_value: Some(value),
+        } = context.action
+        else {
+            return false;
+        };
         if !pragma_name.eq_ignore_ascii_case("foreign_keys") || self.is_dry_run.load(Relaxed) {
             return false;
         }
-        let is_on = is_any(value, &["on", "yes", "true"]) || value.parse::<u8>().is_ok_and(|number| number > 0);
+        let is_on = is_any(value, &["on", "yes", "true"])
+            || value.parse::<u8>().is_ok_and(|number| number > 0);
         if !self.refuses_commit.load(Relaxed) {
             self.has_foreign_keys.store(is_on, Relaxed);
         }
@@ -83,13 +98,23 @@ impl Hooks {
 
 fn changes_session(context: &AuthContext<'_>) -> bool {
     match context.action {
-        AuthAction::Pragma { pragma_name, pragma_value } => {
-            pragma_value.is_some() && !QUERIES.iter().any(|query| query.eq_ignore_ascii_case(pragma_name))
+        AuthAction::Pragma {
+            pragma_name,
+            pragma_value,
+        } => {
+            pragma_value.is_some()
+                && !QUERIES
+                    .iter()
+                    .any(|query| query.eq_ignore_ascii_case(pragma_name))
         }
         // Whatever is temporary is a row of this table.
         AuthAction::Insert { table_name } => table_name == "sqlite_temp_master",
         // SQLite names no file if an expression gives it.
-        AuthAction::Attach { .. } | AuthAction::Unknown { code: rusqlite::ffi::SQLITE_ATTACH, .. } => true,
+        AuthAction::Attach { .. }
+        | AuthAction::Unknown {
+            code: rusqlite::ffi::SQLITE_ATTACH,
+            ..
+        } => true,
         _ => false,
     }
 }
@@ -98,7 +123,10 @@ fn changes_session(context: &AuthContext<'_>) -> bool {
 /// does the rest, except in a dry run, which has only the one.
 pub(super) fn reset(connection: &Connection, is_dry_run: bool) -> rusqlite::Result<()> {
     let pairs = |sql: &str| -> rusqlite::Result<Vec<(String, String)>> {
-        connection.prepare(sql)?.query_map([is_dry_run], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
+        connection
+            .prepare(sql)?
+            .query_map([is_dry_run], |row| Ok((row.get(0)?, row.get(1)?)))?
+            .collect()
     };
     connection.execute_batch(SWITCHES)?;
     let temporary = "
@@ -118,10 +146,14 @@ pub(super) fn reset(connection: &Connection, is_dry_run: bool) -> rusqlite::Resu
 /// Fails if a deferred foreign key would fail a commit. SQL cannot ask for SQLite's count of open
 /// violations, but SQLite scans for the children of a new parent only while that count is not zero.
 pub(super) fn check_deferred(connection: &Connection) -> Result<()> {
-    let mut probe = connection.prepare("INSERT INTO temp.batch_probe VALUES (NULL)").map_err(classify)?;
+    let mut probe = connection
+        .prepare("INSERT INTO temp.batch_probe VALUES (NULL)")
+        .map_err(classify)?;
     probe.execute([]).map_err(classify)?;
     if probe.get_status(StatementStatus::FullscanStep) > 0 {
         return Err(ConstraintViolation::new("FOREIGN KEY constraint failed").into());
     }
-    connection.execute_batch("PRAGMA defer_foreign_keys = OFF").map_err(classify)
+    connection
+        .execute_batch("PRAGMA defer_foreign_keys = OFF")
+        .map_err(classify)
 }

@@ -1,6 +1,7 @@
 //! What differs between the versions of rusqlite that this builds with.
 //!
-//! A program can link only one SQLite, so we take whichever rusqlite goes with that of its other crates.
+//! A program can link only one SQLite, so we take whichever rusqlite goes with that of its other
+//! crates.
 
 use super::classify;
 use crate::error::Result;
@@ -28,12 +29,22 @@ impl<T> MayFail<T> for rusqlite::Result<T> {
     }
 }
 
-#[allow(clippy::useless_conversion, reason = "it is a `NonZeroI32` in later versions")]
+#[allow(
+    clippy::useless_conversion,
+    reason = "it is a `NonZeroI32` in later versions"
+)]
 pub(super) fn extended_code(error: &rusqlite::Error) -> Option<i32> {
     error.sqlite_error().map(|error| error.extended_code.into())
 }
 
-#[allow(clippy::useless_conversion, reason = "it is a `Vec` in earlier versions")]
+#[allow(
+    clippy::useless_conversion,
+    reason = "it is a `Vec` in earlier versions"
+)]
 pub(super) fn column_names(statement: &rusqlite::Statement<'_>) -> Vec<String> {
-    statement.column_names().into_iter().map(str::to_owned).collect()
+    statement
+        .column_names()
+        .into_iter()
+        .map(str::to_owned)
+        .collect()
 }

@@ -20,12 +20,18 @@ impl<F> AsyncWriter<F> {
     where
         F: AsyncFn(&T, &str) -> Result<()>,
     {
-        Self { write, concurrency: 1 }
+        Self {
+            write,
+            concurrency: 1,
+        }
     }
 
     /// How many calls may be in flight. With more than one, items may arrive out of order.
     pub fn concurrency(self, calls: usize) -> Self {
-        Self { concurrency: calls.max(1), ..self }
+        Self {
+            concurrency: calls.max(1),
+            ..self
+        }
     }
 }
 
@@ -33,15 +39,23 @@ impl<T, F: AsyncFn(&T, &str) -> Result<()>> Writer<T> for AsyncWriter<F> {
     type Checkpoint = ();
 
     fn effects(&self) -> Effects {
-        // Calls in flight together cannot be sent one by one, so each failed item is reported by itself.
-        if self.concurrency == 1 { Effects::External } else { Effects::AllOrNothing }
+        // Calls in flight together cannot be sent one by one, so each failed item is reported by
+        // itself.
+        if self.concurrency == 1 {
+            Effects::External
+        } else {
+            Effects::AllOrNothing
+        }
     }
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
-        let (write, keys) = (&self.write, &*chunk);
+        let write = &self.write;
+        let keys = &*chunk;
         let calls = stream::iter(items.iter().enumerate())
             .map(|(index, item)| async move { (index, write(item, &keys.item_key(index)).await) });
-        for (index, written) in block_on(calls.buffer_unordered(self.concurrency).collect::<Vec<_>>())? {
+        for (index, written) in
+            block_on(calls.buffer_unordered(self.concurrency).collect::<Vec<_>>())?
+        {
             written.unwrap_or_else(|error| chunk.omit(index, error));
         }
         Ok(())

@@ -56,7 +56,8 @@ impl<T, F: FnMut(&T, &str) -> Result<()>> Writer<T> for FnWriter<F> {
     }
 }
 
-/// Calls a closure for each item with the chunk's transaction: exactly once, for what it does there.
+/// Calls a closure for each item with the chunk's transaction: exactly once, for what it does
+/// there.
 #[derive(Debug)]
 pub struct DbWriter<F>(F);
 
@@ -79,7 +80,9 @@ impl<T, Any, F: FnMut(&T, &Db) -> Result<Any>> Writer<T> for DbWriter<F> {
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
         items.iter().enumerate().try_for_each(|(index, item)| {
-            (self.0)(item, chunk.db()).map(drop).map_err(|error| chunk.blame(index, error))
+            (self.0)(item, chunk.db())
+                .map(drop)
+                .map_err(|error| chunk.blame(index, error))
         })
     }
 

@@ -38,7 +38,8 @@ pub struct Grouped<R: Reader, F> {
     max_bytes: usize,
     /// The first record of the next group, with the checkpoint from before it was read.
     next: Option<(R::Item, R::Checkpoint)>,
-    /// The start of a group that was begun and not given: it is the next slice's, or an outage cut it short.
+    /// The start of a group that was begun and not given: it is the next slice's, or an outage cut
+    /// it short.
     unread_from: Option<R::Checkpoint>,
     group: Place,
     overlap: Arc<SliceOverlap>,
@@ -49,7 +50,10 @@ impl<R: Reader, F> Grouped<R, F> {
     /// The largest group, in bytes of input. Default 128 MiB. A larger one fails the step.
     #[must_use]
     pub fn max_group_size(self, bytes: usize) -> Self {
-        Self { max_bytes: bytes, ..self }
+        Self {
+            max_bytes: bytes,
+            ..self
+        }
     }
 }
 
@@ -65,7 +69,9 @@ struct Place {
 impl Place {
     fn add(&mut self, origin: Origin<'_>, max_bytes: usize) -> Result<()> {
         match &self.source {
-            _ if self.records == 0 => (self.source, self.line) = (origin.source.cloned(), origin.line),
+            _ if self.records == 0 => {
+                (self.source, self.line) = (origin.source.cloned(), origin.line)
+            }
             Some(source) => self.text.extend(source.frame.between.bytes()),
             None => {}
         }
@@ -73,11 +79,15 @@ impl Place {
         self.records += origin.records;
         self.size += origin.size.max(origin.text.len()).max(64);
         if self.records > MAX_RECORDS {
-            fail!("more than {MAX_RECORDS} consecutive records have the same key; a group must fit in memory");
+            fail!(
+                "more than {MAX_RECORDS} consecutive records have the same key; a group must fit \
+                 in memory"
+            );
         }
         if self.size > max_bytes {
             fail!(
-                "the records with one key are more than {max_bytes} bytes; check the key, or raise .max_group_size(..)"
+                "the records with one key are more than {max_bytes} bytes; check the key, or raise \
+                 .max_group_size(..)"
             );
         }
         Ok(())
@@ -103,17 +113,25 @@ where
         setup.overlap = outer;
         if self.overlap.is_sliced.load(Relaxed) && setup.overlap.is_some() {
             fail!(
-                "a slice cannot be grouped twice, since an outer group could be cut; group it once, by the outer key"
+                "a slice cannot be grouped twice, since an outer group could be cut; group it \
+                 once, by the outer key"
             );
         }
         if self.inner.access() == Access::InTransaction {
             fail!(
-                "a locking reader cannot be grouped, since a group may reach past the rows that its chunk has locked"
+                "a locking reader cannot be grouped, since a group may reach past the rows that \
+                 its chunk has locked"
             );
         }
         if self.overlap.follows_another.load(Relaxed) {
             // The slice before has this group, bad records and all.
-            self.read().map(drop).or_else(|error| if error.is_of_one_item() { Ok(()) } else { Err(error) })?;
+            self.read().map(drop).or_else(|error| {
+                if error.is_of_one_item() {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            })?;
         }
         Ok(())
     }
@@ -130,7 +148,8 @@ where
             }
             self.group.add(self.inner.origin(), self.max_bytes)?;
         }
-        let (mut error, mut follows_error) = (None::<Error>, false);
+        let mut error = None::<Error>;
+        let mut follows_error = false;
         while !self.ended {
             let before = self.inner.checkpoint();
             let read = self.inner.read();
@@ -143,13 +162,17 @@ where
                 }
                 Err(outage)
                     if outage.is_outage()
-                        || (outage.is::<Transient>() && stored::is_same(&before, &self.inner.checkpoint())) =>
+                        || (outage.is::<Transient>()
+                            && stored::is_same(&before, &self.inner.checkpoint())) =>
                 {
                     self.unread_from = Some(start);
                     return Err(outage);
                 }
                 Ok(Some(item))
-                    if !follows_error && items.last().is_some_and(|last| (self.key)(last) != (self.key)(&item)) =>
+                    if !follows_error
+                        && items
+                            .last()
+                            .is_some_and(|last| (self.key)(last) != (self.key)(&item)) =>
                 {
                     self.next = Some((item, before));
                     break;
@@ -162,9 +185,16 @@ where
                 Err(fatal) if !fatal.is_of_one_item() => return Err(fatal),
                 Err(bad) => {
                     self.group.add(self.inner.origin(), self.max_bytes)?;
-                    let line = self.inner.origin().line.map(|line| format!(" on line {line}")).unwrap_or_default();
+                    let line = self
+                        .inner
+                        .origin()
+                        .line
+                        .map(|line| format!(" on line {line}"))
+                        .unwrap_or_default();
                     error = error.or_else(|| {
-                        Some(bad.context(format_args!("a record{line} that may belong to this group is bad")))
+                        Some(bad.context(format_args!(
+                            "a record{line} that may belong to this group is bad"
+                        )))
                     });
                     follows_error = true;
                 }
@@ -185,8 +215,20 @@ where
     }
 
     fn origin(&self) -> Origin<'_> {
-        let Place { source, line, text, records, size } = &self.group;
-        Origin { source: source.as_ref(), line: *line, text, records: (*records).max(1), size: *size }
+        let Place {
+            source,
+            line,
+            text,
+            records,
+            size,
+        } = &self.group;
+        Origin {
+            source: source.as_ref(),
+            line: *line,
+            text,
+            records: (*records).max(1),
+            size: *size,
+        }
     }
 
     fn progress(&self) -> Option<f64> {

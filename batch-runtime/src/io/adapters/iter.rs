@@ -15,7 +15,8 @@ pub struct IterReader<I> {
     errors: (String, Range<u64>),
 }
 
-/// Counting items is no sign that an iterator moves on: `BufRead::lines` can give one error for ever.
+/// Counting items is no sign that an iterator moves on: `BufRead::lines` can give one error for
+/// ever.
 const MAX_EQUAL_ERRORS: u64 = 100_000;
 
 impl<I: Iterator> IterReader<I> {
@@ -25,13 +26,20 @@ impl<I: Iterator> IterReader<I> {
         let least_at_first = setup.remember_length(least)?;
         if committed > 0 && most.is_some_and(|most| most < least_at_first) {
             fail!(
-                "the iterator had {least_at_first} items when the step began and has fewer now, so passing over the \
-                 {committed} that were committed would lose others; get the items from an earlier step, whose result is stored"
+                "the iterator had {least_at_first} items when the step began and has fewer now, so \
+                 passing over the \
+                 {committed} that were committed would lose others; get the items from an earlier \
+                 step, whose result is stored"
             );
         }
-        if committed > 0 && ["hash::map::", "hash::set::"].iter().any(|path| type_name::<I>().contains(path)) {
+        if committed > 0
+            && ["hash::map::", "hash::set::"]
+                .iter()
+                .any(|path| type_name::<I>().contains(path))
+        {
             fail!(
-                "a HashMap or HashSet has another order in each run, so the step cannot go on; sort the items, and begin again with --new-instance"
+                "a HashMap or HashSet has another order in each run, so the step cannot go on; \
+                 sort the items, and begin again with --new-instance"
             );
         }
         Ok(())
@@ -41,14 +49,19 @@ impl<I: Iterator> IterReader<I> {
     fn unless_endless(&mut self, error: Error) -> Error {
         let message = error.to_string();
         let (last, items) = &self.errors;
-        let first = if *last == message && items.end == self.taken { items.start } else { self.taken };
+        let first = if *last == message && items.end == self.taken {
+            items.start
+        } else {
+            self.taken
+        };
         self.errors = (message, first..self.taken + 1);
         if self.taken + 1 - first < MAX_EQUAL_ERRORS || self.items.size_hint().1.is_some() {
             return error;
         }
         error
             .context(format_args!(
-                "an iterator of unknown length gave the same error {MAX_EQUAL_ERRORS} times in a row"
+                "an iterator of unknown length gave the same error {MAX_EQUAL_ERRORS} times in a \
+                 row"
             ))
             .fatal()
     }
@@ -56,8 +69,14 @@ impl<I: Iterator> IterReader<I> {
 
 impl IterReader<()> {
     /// Reads these items.
-    pub fn new<T>(items: impl IntoIterator<Item = T>) -> IterReader<impl Iterator<Item = Result<T>>> {
-        IterReader { items: items.into_iter().map(Ok), taken: 0, errors: Default::default() }
+    pub fn new<T>(
+        items: impl IntoIterator<Item = T>,
+    ) -> IterReader<impl Iterator<Item = Result<T>>> {
+        IterReader {
+            items: items.into_iter().map(Ok),
+            taken: 0,
+            errors: Default::default(),
+        }
     }
 
     /// Reads these results. Each error stands for one record, which the step may skip.
@@ -86,7 +105,8 @@ impl<T: Send + 'static, I: Iterator<Item = Result<T>> + Send> Reader for IterRea
         }
         if self.taken != committed {
             fail!(
-                "{committed} items were committed, but the iterator is at item {} and cannot go on from there",
+                "{committed} items were committed, but the iterator is at item {} and cannot go on \
+                 from there",
                 self.taken
             );
         }
@@ -95,7 +115,11 @@ impl<T: Send + 'static, I: Iterator<Item = Result<T>> + Send> Reader for IterRea
 
     #[inline]
     fn read(&mut self) -> Result<Option<T>> {
-        self.items.next().inspect(|_| self.taken += 1).transpose().map_err(|error| self.unless_endless(error))
+        self.items
+            .next()
+            .inspect(|_| self.taken += 1)
+            .transpose()
+            .map_err(|error| self.unless_endless(error))
     }
 
     fn checkpoint(&mut self) -> u64 {
@@ -104,7 +128,9 @@ impl<T: Send + 'static, I: Iterator<Item = Result<T>> + Send> Reader for IterRea
 
     fn progress(&self) -> Option<f64> {
         match self.items.size_hint() {
-            (left, Some(most)) if left == most => Some(self.taken as f64 / (self.taken as f64 + left as f64)),
+            (left, Some(most)) if left == most => {
+                Some(self.taken as f64 / (self.taken as f64 + left as f64))
+            }
             _ => None,
         }
     }

@@ -7,7 +7,8 @@ use std::path::Path;
 use crate::error::{Error, Result};
 use crate::item::{Chunk, Effects, Guarded, Summary, WriteSetup, Writer};
 
-/// Gives every item to two writers. An item that either refuses is in neither, as far as they can undo.
+/// Gives every item to two writers. An item that either refuses is in neither, as far as they can
+/// undo.
 #[derive(Debug)]
 pub struct Tee<A, B>(Pair<A, B>);
 
@@ -49,20 +50,31 @@ struct Side<W> {
 
 impl<A, B> Pair<A, B> {
     fn new(first: A, second: B) -> Self {
-        Self { first: Side::new(first), second: Side::new(second) }
+        Self {
+            first: Side::new(first),
+            second: Side::new(second),
+        }
     }
 }
 
 impl<W> Side<W> {
     fn new(writer: W) -> Self {
-        Self { writer: Guarded::new(writer), accepted: HashSet::new(), is_barred_from_db: false }
+        Self {
+            writer: Guarded::new(writer),
+            accepted: HashSet::new(),
+            is_barred_from_db: false,
+        }
     }
 
     fn write<T>(&mut self, items: &[T], part: Range<usize>, chunk: &mut Chunk<'_>) -> Result<()>
     where
         W: Writer<T>,
     {
-        let key = self.writer.effects().is_irreversible().then(|| chunk.item_key(part.start));
+        let key = self
+            .writer
+            .effects()
+            .is_irreversible()
+            .then(|| chunk.item_key(part.start));
         if key.as_ref().is_some_and(|key| self.accepted.contains(key)) {
             return Ok(());
         }
@@ -81,7 +93,8 @@ impl<W> Side<W> {
 }
 
 fn two_databases() -> Error {
-    let message = "its two writers name different databases, which cannot share a transaction; give both the same, or use two steps";
+    let message = "its two writers name different databases, which cannot share a transaction; \
+        give both the same, or use two steps";
     Error::without_values(message.to_owned()).fatal()
 }
 
@@ -91,13 +104,23 @@ macro_rules! both {
         type Checkpoint = (Option<A::Checkpoint>, Option<B::Checkpoint>);
 
         fn effects(&self) -> Effects {
-            self.0.first.writer.effects().and(self.0.second.writer.effects())
+            self.0
+                .first
+                .writer
+                .effects()
+                .and(self.0.second.writer.effects())
         }
 
-        fn open(&mut self, checkpoint: Option<Self::Checkpoint>, setup: &WriteSetup<'_>) -> Result<()> {
+        fn open(
+            &mut self,
+            checkpoint: Option<Self::Checkpoint>,
+            setup: &WriteSetup<'_>,
+        ) -> Result<()> {
             let is_elsewhere = self.database()?.is_some();
-            self.0.first.is_barred_from_db = is_elsewhere && self.0.first.writer.database()?.is_none();
-            self.0.second.is_barred_from_db = is_elsewhere && self.0.second.writer.database()?.is_none();
+            self.0.first.is_barred_from_db =
+                is_elsewhere && self.0.first.writer.database()?.is_none();
+            self.0.second.is_barred_from_db =
+                is_elsewhere && self.0.second.writer.database()?.is_none();
             let (first, second) = checkpoint.unzip();
             self.0.first.writer.open(first, setup)?;
             self.0.second.writer.open(second, setup)
@@ -116,7 +139,10 @@ macro_rules! both {
         fn checkpoint(&mut self, flush: bool) -> Result<Self::Checkpoint> {
             self.0.first.accepted.clear();
             self.0.second.accepted.clear();
-            Ok((self.0.first.writer.checkpoint(flush)?, self.0.second.writer.checkpoint(flush)?))
+            Ok((
+                self.0.first.writer.checkpoint(flush)?,
+                self.0.second.writer.checkpoint(flush)?,
+            ))
         }
 
         fn finish(&mut self, summary: &Summary<'_>) -> Result<()> {
@@ -130,15 +156,24 @@ macro_rules! both {
         }
 
         fn describe(&self) -> String {
-            format!("{} and {}", self.0.first.writer.describe(), self.0.second.writer.describe())
+            format!(
+                "{} and {}",
+                self.0.first.writer.describe(),
+                self.0.second.writer.describe()
+            )
         }
 
         fn preview(&self, item: &T) -> Option<String> {
-            self.0.first.writer.preview(item).or_else(|| self.0.second.writer.preview(item))
+            self.0
+                .first
+                .writer
+                .preview(item)
+                .or_else(|| self.0.second.writer.preview(item))
         }
 
         fn database(&self) -> Result<Option<&Path>> {
-            let (first, second) = (&self.0.first.writer, &self.0.second.writer);
+            let first = &self.0.first.writer;
+            let second = &self.0.second.writer;
             let clash = match (first.database()?, second.database()?) {
                 (Some(a), Some(b)) => a != b,
                 (Some(_), None) => second.effects() == Effects::Database,
@@ -181,7 +216,11 @@ impl<T, F: Fn(&T) -> bool, A: Writer<T>, B: Writer<T>> Writer<T> for Route<F, A,
         for run in passed.chunk_by(PartialEq::eq) {
             let part = start..start + run.len();
             start = part.end;
-            if run[0] { self.0.first.write(items, part, chunk) } else { self.0.second.write(items, part, chunk) }?;
+            if run[0] {
+                self.0.first.write(items, part, chunk)
+            } else {
+                self.0.second.write(items, part, chunk)
+            }?;
         }
         Ok(())
     }

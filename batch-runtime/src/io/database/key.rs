@@ -44,7 +44,11 @@ impl KeyPart {
     /// The SQL for this value, given the placeholder that it is bound to.
     pub(super) fn sql(&self, placeholder: String) -> String {
         // Unlike a cast, this gives text without an affinity, as a bound text is.
-        if matches!(self, Self::RawText(_)) { format!("({placeholder} || '')") } else { placeholder }
+        if matches!(self, Self::RawText(_)) {
+            format!("({placeholder} || '')")
+        } else {
+            placeholder
+        }
     }
 }
 

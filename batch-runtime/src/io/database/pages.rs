@@ -1,4 +1,5 @@
-//! A query in pages by key, so that no snapshot is held for long and a restart can begin after any row.
+//! A query in pages by key, so that no snapshot is held for long and a restart can begin after any
+//! row.
 
 use super::key::{Bounds, Key, KeyPart, is_same};
 use super::{order_by, views};
@@ -17,7 +18,8 @@ pub(super) struct Pages {
     pub columns: Vec<String>,
     pub column_types: Vec<DataType>,
     copy: Option<SortedCopy>,
-    /// Whether rows come with the SQLite type of each key column, which tells a blob from text that is not UTF-8.
+    /// Whether rows come with the SQLite type of each key column, which tells a blob from text that
+    /// is not UTF-8.
     with_types: bool,
     /// Whether SQLite is kept from converting a bound key to its column's affinity.
     without_affinity: bool,
@@ -35,7 +37,11 @@ struct SortedCopy {
 impl Pages {
     pub fn new(db: &Db, sql: &str, parameters: &Rows, key: &[String]) -> Result<Self> {
         let statement = Statement::parse(sql, db.dialect(), !parameters.names().is_empty())?;
-        let parameters = statement.bind(parameters)?.into_iter().map(KeyPart::of).collect();
+        let parameters = statement
+            .bind(parameters)?
+            .into_iter()
+            .map(KeyPart::of)
+            .collect();
         let mut pages = Self {
             statement,
             dialect: db.dialect(),
@@ -48,39 +54,56 @@ impl Pages {
             with_types: false,
             without_affinity: false,
         };
-        let empty = pages.ask(db, &Bounds::default(), |from| format!("SELECT * {from} LIMIT 0"))?;
+        let empty = pages.ask(db, &Bounds::default(), |from| {
+            format!("SELECT * {from} LIMIT 0")
+        })?;
         pages.columns = empty.names().to_vec();
         pages.column_types = empty.schema().types().to_vec();
         for name in key {
-            let find = |same: fn(&str, &str) -> bool| pages.columns.iter().position(|column| same(column, name));
-            let Some(place) = find(|a, b| a == b).or_else(|| find(str::eq_ignore_ascii_case)) else {
-                fail!("the key `{name}` is not a column of the query, whose columns are {}", pages.columns.join(", "));
+            let find = |same: fn(&str, &str) -> bool| {
+                pages.columns.iter().position(|column| same(column, name))
             };
-            pages.names.push(format!("q.{}", quote(&pages.columns[place])));
+            let Some(place) = find(|a, b| a == b).or_else(|| find(str::eq_ignore_ascii_case))
+            else {
+                fail!(
+                    "the key `{name}` is not a column of the query, whose columns are {}",
+                    pages.columns.join(", ")
+                );
+            };
+            pages
+                .names
+                .push(format!("q.{}", quote(&pages.columns[place])));
             pages.places.push(place);
         }
-        pages.without_affinity = pages.dialect.has_dynamic_types() && pages.may_mix_affinities(db)?;
+        pages.without_affinity =
+            pages.dialect.has_dynamic_types() && pages.may_mix_affinities(db)?;
         Ok(pages)
     }
 
-    /// SQLite hands a condition down to each arm of a compound query, where a text column turns `<= 10` into
-    /// `<= '10'` and so drops rows. It merges the arms into the outer query only if their affinities agree.
+    /// SQLite hands a condition down to each arm of a compound query, where a text column turns
+    /// `<= 10` into `<= '10'` and so drops rows. It merges the arms into the outer query only if
+    /// their affinities agree.
     fn may_mix_affinities(&self, db: &Db) -> Result<bool> {
         let plan = self.plan(db, &Bounds::default())?;
         let has = |words: &[&str]| words.iter().any(|word| plan.contains(word));
-        Ok(has(&["CO-ROUTINE", "MATERIALIZE", "SUBQUERY"]) && has(&["UNION", "INTERSECT", "EXCEPT", "RECURSIVE"]))
+        Ok(has(&["CO-ROUTINE", "MATERIALIZE", "SUBQUERY"])
+            && has(&["UNION", "INTERSECT", "EXCEPT", "RECURSIVE"]))
     }
 
     /// Rows come in the order of the key, so any other order would be overridden without a word.
     pub fn refuse_other_order(&self, db: &Db) -> Result<()> {
         let sql = views::expand(db, &self.statement.sql)?;
-        let Some(order) = order_by::conflict(&sql, self.dialect, &self.columns, &self.places) else {
+        let Some(order) = order_by::conflict(&sql, self.dialect, &self.columns, &self.places)
+        else {
             return Ok(());
         };
         fail!(
-            "the query, or a view in it, has `ORDER BY {order}`, but its rows are read in ascending order of the key \
-             {}. To get that order, select its terms as columns and put them first in .unique_key([..]); for DESC, \
-             select the negated value. If the order does not matter, or only picks rows for a LIMIT, add \
+            "the query, or a view in it, has `ORDER BY {order}`, but its rows are read in \
+             ascending order of the key \
+             {}. To get that order, select its terms as columns and put them first in \
+             .unique_key([..]); for DESC, \
+             select the negated value. If the order does not matter, or only picks rows for a \
+             LIMIT, add \
              .ignore_order_by()",
             self.key_name()
         )
@@ -88,8 +111,18 @@ impl Pages {
 
     /// A comparison leaves out rows whose key is NULL, and they would be lost without a word.
     pub fn refuse_null_keys(&self, db: &Db) -> Result<()> {
-        let is_null = self.names.iter().map(|name| format!("{name} IS NULL")).collect::<Vec<_>>().join(" OR ");
-        if !self.ask(db, &Bounds::default(), |from| format!("SELECT 1 {from} AND ({is_null}) LIMIT 1"))?.is_empty() {
+        let is_null = self
+            .names
+            .iter()
+            .map(|name| format!("{name} IS NULL"))
+            .collect::<Vec<_>>()
+            .join(" OR ");
+        if !self
+            .ask(db, &Bounds::default(), |from| {
+                format!("SELECT 1 {from} AND ({is_null}) LIMIT 1")
+            })?
+            .is_empty()
+        {
             return self.null_key();
         }
         Ok(())
@@ -97,20 +130,37 @@ impl Pages {
 
     fn null_key<T>(&self) -> Result<T> {
         let key = self.key_name();
-        fail!("the key {key} is NULL in some rows; choose a key that every row has, or leave those rows out")
+        fail!(
+            "the key {key} is NULL in some rows; choose a key that every row has, or leave those \
+             rows out"
+        )
     }
 
-    /// A checkpoint of format version 1 has bytes also for text that is not UTF-8. The row tells which it was.
+    /// A checkpoint of format version 1 has bytes also for text that is not UTF-8. The row tells
+    /// which it was.
     pub fn restore_raw_text(&self, db: &Db, bounds: &mut Bounds) -> Result<()> {
         for key in [&mut bounds.last, &mut bounds.upper].into_iter().flatten() {
             for (part, name) in key.iter_mut().zip(&self.names) {
-                let (KeyPart::Bytes(bytes), true) = (&*part, self.dialect.has_dynamic_types()) else { continue };
-                let blob = format!("x'{}'", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>());
+                let (KeyPart::Bytes(bytes), true) = (&*part, self.dialect.has_dynamic_types())
+                else {
+                    continue;
+                };
+                let blob = format!(
+                    "x'{}'",
+                    bytes
+                        .iter()
+                        .map(|byte| format!("{byte:02x}"))
+                        .collect::<String>()
+                );
                 let has_row = |value: &str| {
                     let sql = |from: &str| format!("SELECT 1 {from} AND {name} = {value} LIMIT 1");
-                    self.ask(db, &Bounds::default(), sql).map(|rows| !rows.is_empty())
+                    self.ask(db, &Bounds::default(), sql)
+                        .map(|rows| !rows.is_empty())
                 };
-                if str::from_utf8(bytes).is_err() && !has_row(&blob)? && has_row(&format!("{blob} || ''"))? {
+                if str::from_utf8(bytes).is_err()
+                    && !has_row(&blob)?
+                    && has_row(&format!("{blob} || ''"))?
+                {
                     *part = KeyPart::RawText(bytes.clone());
                 }
             }
@@ -120,7 +170,12 @@ impl Pages {
 
     pub fn greatest_key(&self, db: &Db, bounds: &Bounds) -> Result<Option<Key>> {
         let order = self.names.join(" DESC, ");
-        let sql = |from: &str| format!("SELECT q.*, FALSE{} {from} ORDER BY {order} DESC LIMIT 1", self.types());
+        let sql = |from: &str| {
+            format!(
+                "SELECT q.*, FALSE{} {from} ORDER BY {order} DESC LIMIT 1",
+                self.types()
+            )
+        };
         let rows = self.ask(db, bounds, sql)?;
         self.check_keys(db, &rows)?;
         Ok((!rows.is_empty()).then(|| self.key_of(&rows, 0)))
@@ -128,30 +183,59 @@ impl Pages {
 
     pub fn count(&self, db: &Db, bounds: &Bounds) -> Result<u64> {
         let rows = self.ask(db, bounds, |from| format!("SELECT count(*) {from}"))?;
-        Ok(if let Value::Int(count) = rows.get(0, 0) { count as u64 } else { 0 })
+        Ok(if let Value::Int(count) = rows.get(0, 0) {
+            count as u64
+        } else {
+            0
+        })
     }
 
     /// The database's plan for one page.
     fn plan(&self, db: &Db, bounds: &Bounds) -> Result<String> {
-        let explain = |from: &str| self.dialect.explain(&format!("{} LIMIT 1000", self.sorted(from, bounds)));
+        let explain = |from: &str| {
+            self.dialect
+                .explain(&format!("{} LIMIT 1000", self.sorted(from, bounds)))
+        };
         let plan = self.ask(db, bounds, explain)?;
-        Ok(plan.values(0..plan.len()).map(|line| line.to_string()).collect())
+        Ok(plan
+            .values(0..plan.len())
+            .map(|line| line.to_string())
+            .collect())
     }
 
-    /// Where each page would sort or scan all over again, runs the query once into a temporary copy instead.
+    /// Where each page would sort or scan all over again, runs the query once into a temporary copy
+    /// instead.
     pub fn copy_if_slow(&mut self, db: &Db, bounds: &Bounds) -> Result<()> {
-        if !self.without_affinity && !self.dialect.is_slow_plan(&self.plan(db, bounds)?, self.names.len()) {
+        if !self.without_affinity
+            && !self
+                .dialect
+                .is_slow_plan(&self.plan(db, bounds)?, self.names.len())
+        {
             return Ok(());
         }
         let name = format!("batch_copy_{:x}", fastrand::Rng::new().u64(..));
         self.with_types = true;
-        // After the query's own columns come the mark of the last row read, and the types of the key.
+        // After the query's own columns come the mark of the last row read, and the types of the
+        // key.
         let extra = (0..=self.names.len()).map(|place| format!("{name}_{place}"));
-        let columns: Vec<String> = self.columns.iter().map(|column| quote(column)).chain(extra).collect();
+        let columns: Vec<String> = self
+            .columns
+            .iter()
+            .map(|column| quote(column))
+            .chain(extra)
+            .collect();
         let copy = self.dialect.result_copy(&name, &columns);
-        copy.create.iter().try_for_each(|sql| db.execute_batch(sql))?;
-        self.ask(db, bounds, |from| format!("{} {}", copy.fill, self.sorted(from, bounds)))?;
-        self.copy = Some(SortedCopy { name, drop: copy.drop, passed: 0 });
+        copy.create
+            .iter()
+            .try_for_each(|sql| db.execute_batch(sql))?;
+        self.ask(db, bounds, |from| {
+            format!("{} {}", copy.fill, self.sorted(from, bounds))
+        })?;
+        self.copy = Some(SortedCopy {
+            name,
+            drop: copy.drop,
+            passed: 0,
+        });
         Ok(())
     }
 
@@ -162,7 +246,8 @@ impl Pages {
         }
     }
 
-    /// Loads up to `count` rows after the last one read. Returns their range in `rows`, and whether more follow.
+    /// Loads up to `count` rows after the last one read. Returns their range in `rows`, and whether
+    /// more follow.
     ///
     /// It also asks for the row before and the row after, to see a key that is not unique.
     pub fn load(
@@ -177,7 +262,11 @@ impl Pages {
         match &self.copy {
             None => self.ask_into(db, bounds, rows, |from| {
                 let page = format!("{} LIMIT {limit}", self.sorted(from, bounds));
-                if lock { self.dialect.locking(&page, &self.names.join(", ")) } else { page }
+                if lock {
+                    self.dialect.locking(&page, &self.names.join(", "))
+                } else {
+                    page
+                }
             })?,
             Some(copy) => {
                 let page = self.dialect.copy_page(&copy.name, copy.passed, limit);
@@ -186,25 +275,51 @@ impl Pages {
             }
         }
         // Types cost time, so they are asked for only once a key has come as bytes.
-        if !self.with_types && self.key_values(rows).any(|value| matches!(value, Value::Bytes(_))) {
+        if !self.with_types
+            && self
+                .key_values(rows)
+                .any(|value| matches!(value, Value::Bytes(_)))
+        {
             self.with_types = true;
             return self.load(db, bounds, count, lock, rows);
         }
         self.check_keys(db, rows)?;
-        // The column after the query's own says whether the database takes a row's key for that of the last row read.
-        let is_last_read = |row| matches!(rows.get(row, self.columns.len()), Value::Bool(true) | Value::Int(1));
-        let is_first = |key: &Key| self.key_of(rows, 0).iter().zip(key).all(|(a, b)| is_same(a.value(), b.value()));
-        let start = usize::from(!rows.is_empty() && is_last_read(0) && bounds.last.as_ref().is_some_and(is_first));
+        // The column after the query's own says whether the database takes a row's key for that of
+        // the last row read.
+        let is_last_read = |row| {
+            matches!(
+                rows.get(row, self.columns.len()),
+                Value::Bool(true) | Value::Int(1)
+            )
+        };
+        let is_first = |key: &Key| {
+            self.key_of(rows, 0)
+                .iter()
+                .zip(key)
+                .all(|(a, b)| is_same(a.value(), b.value()))
+        };
+        let start = usize::from(
+            !rows.is_empty() && is_last_read(0) && bounds.last.as_ref().is_some_and(is_first),
+        );
         let repeats = |row: usize| {
             is_last_read(row)
-                || row > 0 && self.places.iter().all(|&place| is_same(rows.get(row, place), rows.get(row - 1, place)))
+                || row > 0
+                    && self
+                        .places
+                        .iter()
+                        .all(|&place| is_same(rows.get(row, place), rows.get(row - 1, place)))
         };
         if let Some(row) = (start..rows.len()).find(|row| repeats(*row)) {
-            let value =
-                self.places.iter().map(|&place| rows.get(row, place).to_string()).collect::<Vec<_>>().join(", ");
+            let value = self
+                .places
+                .iter()
+                .map(|&place| rows.get(row, place).to_string())
+                .collect::<Vec<_>>()
+                .join(", ");
             fail_quoting!(
                 format_args!("a value of the key {} that appears twice", self.key_name()),
-                "the key {} is not unique: {value} appears twice; add a column to .unique_key([..])",
+                "the key {} is not unique: {value} appears twice; add a column to \
+                 .unique_key([..])",
                 self.key_name()
             );
         }
@@ -220,15 +335,22 @@ impl Pages {
         if self.key_values(rows).any(|value| value == Value::Null) {
             return self.null_key();
         }
-        let is_raw_text = |row| (0..self.places.len()).any(|part| self.is_raw_text(rows, row, part));
-        if (0..rows.len()).any(is_raw_text) && db.query_one::<String>("PRAGMA encoding", ())? != "UTF-8" {
-            fail!("the key {} has text that is not valid UTF-16; fix that row, or choose another key", self.key_name());
+        let is_raw_text =
+            |row| (0..self.places.len()).any(|part| self.is_raw_text(rows, row, part));
+        if (0..rows.len()).any(is_raw_text)
+            && db.query_one::<String>("PRAGMA encoding", ())? != "UTF-8"
+        {
+            fail!(
+                "the key {} has text that is not valid UTF-16; fix that row, or choose another key",
+                self.key_name()
+            );
         }
         Ok(())
     }
 
     fn key_values<'r>(&self, rows: &'r Rows) -> impl Iterator<Item = Value<'r>> {
-        (0..rows.len()).flat_map(move |row| self.places.iter().map(move |&place| rows.get(row, place)))
+        (0..rows.len())
+            .flat_map(move |row| self.places.iter().map(move |&place| rows.get(row, place)))
     }
 
     fn is_raw_text(&self, rows: &Rows, row: usize, part: usize) -> bool {
@@ -239,38 +361,75 @@ impl Pages {
 
     pub fn key_of(&self, rows: &Rows, row: usize) -> Key {
         let part = |(part, &place)| match rows.get(row, place) {
-            Value::Bytes(bytes) if self.is_raw_text(rows, row, part) => Some(KeyPart::RawText(bytes.to_owned())),
+            Value::Bytes(bytes) if self.is_raw_text(rows, row, part) => {
+                Some(KeyPart::RawText(bytes.to_owned()))
+            }
             value => KeyPart::of(value),
         };
         self.places.iter().enumerate().filter_map(part).collect()
     }
 
     fn key_name(&self) -> String {
-        format!("`{}`", self.places.iter().map(|&place| self.columns[place].as_str()).collect::<Vec<_>>().join(", "))
+        format!(
+            "`{}`",
+            self.places
+                .iter()
+                .map(|&place| self.columns[place].as_str())
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
     }
 
     fn sorted(&self, from: &str, bounds: &Bounds) -> String {
-        let is_last =
-            bounds.last.as_ref().map_or("FALSE".to_owned(), |last| self.compare("=", last, self.parameters.len()));
-        let types = if self.with_types { self.types() } else { String::new() };
-        format!("SELECT q.*, {is_last} AS batch_is_last{types} {from} ORDER BY {}", self.names.join(", "))
+        let is_last = bounds.last.as_ref().map_or("FALSE".to_owned(), |last| {
+            self.compare("=", last, self.parameters.len())
+        });
+        let types = if self.with_types {
+            self.types()
+        } else {
+            String::new()
+        };
+        format!(
+            "SELECT q.*, {is_last} AS batch_is_last{types} {from} ORDER BY {}",
+            self.names.join(", ")
+        )
     }
 
     /// On SQLite, one more column for each of the key's, with its type.
     fn types(&self) -> String {
-        let names = if self.dialect.has_dynamic_types() { &self.names[..] } else { &[] };
-        names.iter().map(|name| format!(", typeof({name})")).collect()
+        let names = if self.dialect.has_dynamic_types() {
+            &self.names[..]
+        } else {
+            &[]
+        };
+        names
+            .iter()
+            .map(|name| format!(", typeof({name})"))
+            .collect()
     }
 
-    /// Compares the key's first columns with `key`, which is bound after `values_before` other values.
+    /// Compares the key's first columns with `key`, which is bound after `values_before` other
+    /// values.
     fn compare(&self, operator: &str, key: &[KeyPart], values_before: usize) -> String {
         let plus = if self.without_affinity { "+" } else { "" };
         let sides = |((name, part), number): ((&String, &KeyPart), usize)| {
-            (format!("{plus}{name}"), part.sql(self.dialect.placeholder(number)))
+            (
+                format!("{plus}{name}"),
+                part.sql(self.dialect.placeholder(number)),
+            )
         };
-        let (columns, values): (Vec<_>, Vec<_>) =
-            self.names.iter().zip(key).zip(values_before + 1..).map(sides).unzip();
-        format!("({}) {operator} ({})", columns.join(", "), values.join(", "))
+        let (columns, values): (Vec<_>, Vec<_>) = self
+            .names
+            .iter()
+            .zip(key)
+            .zip(values_before + 1..)
+            .map(sides)
+            .unzip();
+        format!(
+            "({}) {operator} ({})",
+            columns.join(", "),
+            values.join(", ")
+        )
     }
 
     fn ask(&self, db: &Db, bounds: &Bounds, sql: impl FnOnce(&str) -> String) -> Result<Rows> {
@@ -278,16 +437,32 @@ impl Pages {
         self.ask_into(db, bounds, &mut rows, sql).map(|()| rows)
     }
 
-    /// Runs a statement that is built around the `FROM .. WHERE ..` of the query within these bounds.
-    fn ask_into(&self, db: &Db, bounds: &Bounds, rows: &mut Rows, sql: impl FnOnce(&str) -> String) -> Result<()> {
-        let mut values: Vec<Value<'_>> =
-            self.parameters.iter().map(|part| part.as_ref().map_or(Value::Null, KeyPart::value)).collect();
+    /// Runs a statement that is built around the `FROM .. WHERE ..` of the query within these
+    /// bounds.
+    fn ask_into(
+        &self,
+        db: &Db,
+        bounds: &Bounds,
+        rows: &mut Rows,
+        sql: impl FnOnce(&str) -> String,
+    ) -> Result<()> {
+        let mut values: Vec<Value<'_>> = self
+            .parameters
+            .iter()
+            .map(|part| part.as_ref().map_or(Value::Null, KeyPart::value))
+            .collect();
         let mut from = format!("FROM (\n{}\n) AS q WHERE TRUE", self.statement.sql);
-        let lower = bounds.last.as_deref().or(bounds.from.as_ref().map(std::slice::from_ref));
+        let lower = bounds
+            .last
+            .as_deref()
+            .or(bounds.from.as_ref().map(std::slice::from_ref));
         for (operator, key) in [(">=", lower), ("<=", bounds.upper.as_deref())] {
             if let Some(key) = key {
                 if key.len() > self.names.len() {
-                    fail!("the stored position has a key of {} columns, and the reader now has fewer", key.len());
+                    fail!(
+                        "the stored position has a key of {} columns, and the reader now has fewer",
+                        key.len()
+                    );
                 }
                 from += &format!(" AND {}", self.compare(operator, key, values.len()));
                 values.extend(key.iter().map(KeyPart::value));
@@ -297,6 +472,11 @@ impl Pages {
         if self.places.is_empty() {
             return outcome;
         }
-        outcome.with_context(|| format!("cannot read the query in the order of the key {}", self.key_name()))
+        outcome.with_context(|| {
+            format!(
+                "cannot read the query in the order of the key {}",
+                self.key_name()
+            )
+        })
     }
 }

@@ -15,7 +15,8 @@ use crate::error::{Context, Error, Result, fail};
 use crate::item::{Access, Origin, ReadChunk, ReadSetup, Reader};
 use crate::record::{Decoder, Fields, ParseOptions, Rows, Undecoded};
 
-/// Reads the rows of any `SELECT` in the order of a unique key, and resumes after the last key committed.
+/// Reads the rows of any `SELECT` in the order of a unique key, and resumes after the last key
+/// committed.
 ///
 /// It reads in pages, so memory is flat and no snapshot is held. Rows whose key is greater than
 /// any at the step's first start are left for the next instance.
@@ -67,8 +68,8 @@ struct Open {
 }
 
 impl<T> QueryReader<T> {
-    /// Reads this query. It needs a [`unique_key`](Self::unique_key), which decides the order of the rows.
-    /// An `ORDER BY` that disagrees with the key fails the step before it reads a row.
+    /// Reads this query. It needs a [`unique_key`](Self::unique_key), which decides the order of
+    /// the rows. An `ORDER BY` that disagrees with the key fails the step before it reads a row.
     pub fn new(sql: impl Into<String>) -> Self {
         let parameters = Rows::of(&());
         Self {
@@ -88,12 +89,18 @@ impl<T> QueryReader<T> {
 
     /// The query's parameters, as for [`Db::query`].
     pub fn bind(self, parameters: impl Serialize) -> Self {
-        Self { parameters: Rows::of(&parameters), ..self }
+        Self {
+            parameters: Rows::of(&parameters),
+            ..self
+        }
     }
 
     /// The column or columns that no two rows share and no row lacks.
     pub fn unique_key(self, key: impl Columns) -> Self {
-        Self { key: key.names(), ..self }
+        Self {
+            key: key.names(),
+            ..self
+        }
     }
 
     /// Accepts any `ORDER BY`, such as one that picks the rows for a `LIMIT`. The rows still come
@@ -106,40 +113,62 @@ impl<T> QueryReader<T> {
     /// QueryReader::new("SELECT * FROM loans ORDER BY fine DESC LIMIT 100").unique_key("id").ignore_order_by();
     /// ```
     pub fn ignore_order_by(self) -> Self {
-        Self { ignores_order_by: true, ..self }
+        Self {
+            ignores_order_by: true,
+            ..self
+        }
     }
 
     /// Reads from another database than the repository's.
     pub fn database(self, location: impl AsRef<Path>) -> Self {
-        Self { database: Some(location.as_ref().to_owned()), ..self }
+        Self {
+            database: Some(location.as_ref().to_owned()),
+            ..self
+        }
     }
 
     /// Reads each chunk inside its transaction and locks its rows, so that updating them in place
     /// loses nothing that others write meanwhile. The key needs an index.
     pub fn locking(self) -> Self {
-        Self { locking: true, ..self }
+        Self {
+            locking: true,
+            ..self
+        }
     }
 
     /// Counts the rows first, so that progress can be shown as a percentage.
     pub fn with_total(self) -> Self {
-        Self { with_total: true, ..self }
+        Self {
+            with_total: true,
+            ..self
+        }
     }
 
-    /// Begins after the key at which the job's last completed instance ended. Another step name, other
-    /// parameters, or other text after `FROM` has a position of its own, and so begins at the start.
+    /// Begins after the key at which the job's last completed instance ended. Another step name,
+    /// other parameters, or other text after `FROM` has a position of its own, and so begins at the
+    /// start.
     pub fn incremental(self) -> Self {
-        Self { increment: Some(Overlap::None), ..self }
+        Self {
+            increment: Some(Overlap::None),
+            ..self
+        }
     }
 
     /// As [`incremental`](Self::incremental), but begins this much lower in the key's first column,
     /// an integer, to catch rows that committed late. Use it with an upsert.
     pub fn overlap(self, amount: u32) -> Self {
-        Self { increment: Some(Overlap::Count(amount)), ..self }
+        Self {
+            increment: Some(Overlap::Count(amount)),
+            ..self
+        }
     }
 
     /// As [`overlap`](Self::overlap), where the key's first column is a date or a time.
     pub fn overlap_time(self, amount: Duration) -> Self {
-        Self { increment: Some(Overlap::Time(amount)), ..self }
+        Self {
+            increment: Some(Overlap::Time(amount)),
+            ..self
+        }
     }
 
     /// Stands for the parameters and the database in stored text, since either may hold a secret.
@@ -149,45 +178,80 @@ impl<T> QueryReader<T> {
             .iter()
             .flat_map(|rows| rows.values(0..rows.len()).map(|value| value.to_string()))
             .collect::<Vec<_>>();
-        let database =
-            self.database.as_ref().map(|location| crate::secrets::without_passwords(&location.to_string_lossy()));
-        format!("{:08x}", xxhash_rust::xxh3::xxh3_64(format!("{values:?}{database:?}").as_bytes()) >> 16)
+        let database = self
+            .database
+            .as_ref()
+            .map(|location| crate::secrets::without_passwords(&location.to_string_lossy()));
+        format!(
+            "{:08x}",
+            xxhash_rust::xxh3::xxh3_64(format!("{values:?}{database:?}").as_bytes()) >> 16
+        )
     }
 
     fn first_bounds(&self, setup: &ReadSetup<'_>) -> Result<Bounds> {
-        let Some(overlap) = self.increment else { return Ok(Bounds::default()) };
-        // What comes after FROM decides the rows, so a change of the selected columns keeps the position.
-        let words = self
-            .sql
-            .split_whitespace()
-            .skip_while(|word| !word.eq_ignore_ascii_case("from") && !word.eq_ignore_ascii_case("with"));
+        let Some(overlap) = self.increment else {
+            return Ok(Bounds::default());
+        };
+        // What comes after FROM decides the rows, so a change of the selected columns keeps the
+        // position.
+        let words = self.sql.split_whitespace().skip_while(|word| {
+            !word.eq_ignore_ascii_case("from") && !word.eq_ignore_ascii_case("with")
+        });
         let rows = Some(words.collect::<Vec<_>>().join(" "))
             .filter(|rows| !rows.is_empty())
             .unwrap_or_else(|| self.sql.clone());
-        let previous: Option<Bounds> =
-            setup.previous_checkpoint(&format!("{rows} by {} {}", self.key.join(","), self.fingerprint()))?;
-        let Some(end) = previous.and_then(|previous| previous.upper) else { return Ok(Bounds::default()) };
+        let previous: Option<Bounds> = setup.previous_checkpoint(&format!(
+            "{rows} by {} {}",
+            self.key.join(","),
+            self.fingerprint()
+        ))?;
+        let Some(end) = previous.and_then(|previous| previous.upper) else {
+            return Ok(Bounds::default());
+        };
         let from = match (overlap, &end[0]) {
             (Overlap::None, _) => None,
-            (Overlap::Count(amount), KeyPart::Int(value)) => Some(KeyPart::Int(value.saturating_sub(amount.into()))),
-            (Overlap::Time(amount), KeyPart::Text(time)) => Some(KeyPart::Text(earlier(time, amount)?)),
+            (Overlap::Count(amount), KeyPart::Int(value)) => {
+                Some(KeyPart::Int(value.saturating_sub(amount.into())))
+            }
+            (Overlap::Time(amount), KeyPart::Text(time)) => {
+                Some(KeyPart::Text(earlier(time, amount)?))
+            }
             _ => fail!(
-                "the overlap does not fit the key `{}`: use .overlap(..) for an integer and .overlap_time(..) for a time",
+                "the overlap does not fit the key `{}`: use .overlap(..) for an integer and \
+                 .overlap_time(..) for a time",
                 self.key[0]
             ),
         };
-        Ok(Bounds { last: from.is_none().then(|| end.clone()), from, upper: Some(end) })
+        Ok(Bounds {
+            last: from.is_none().then(|| end.clone()),
+            from,
+            upper: Some(end),
+        })
     }
 }
 
 /// An earlier time, spelled as the given one is, since SQLite compares it as text.
 fn earlier(time: &str, amount: Duration) -> Result<String> {
     if time.len() == 10 {
-        return Ok(time.parse::<Date>()?.at(0, 0, 0, 0).checked_sub(amount)?.date().to_string());
+        return Ok(time
+            .parse::<Date>()?
+            .at(0, 0, 0, 0)
+            .checked_sub(amount)?
+            .date()
+            .to_string());
     }
-    let (clock, rest) = time.split_at_checked(19).with_context(|| format!("the key {time:?} is not a time"))?;
-    let moved = clock.parse::<DateTime>()?.checked_sub(Duration::from_secs(amount.as_secs_f64().ceil() as u64))?;
-    Ok(format!("{}{}{}{rest}", moved.date(), if clock.contains('T') { 'T' } else { ' ' }, moved.strftime("%T")))
+    let (clock, rest) = time
+        .split_at_checked(19)
+        .with_context(|| format!("the key {time:?} is not a time"))?;
+    let moved = clock
+        .parse::<DateTime>()?
+        .checked_sub(Duration::from_secs(amount.as_secs_f64().ceil() as u64))?;
+    Ok(format!(
+        "{}{}{}{rest}",
+        moved.date(),
+        if clock.contains('T') { 'T' } else { ' ' },
+        moved.strftime("%T")
+    ))
 }
 
 impl Open {
@@ -199,8 +263,13 @@ impl Open {
 
     fn load(&mut self, db: Option<&Db>, count: usize) -> Result<()> {
         self.remember_last();
-        (self.left, self.has_more) =
-            self.pages.load(db.unwrap_or(&self.db), &self.bounds, count, db.is_some(), &mut self.rows)?;
+        (self.left, self.has_more) = self.pages.load(
+            db.unwrap_or(&self.db),
+            &self.bounds,
+            count,
+            db.is_some(),
+            &mut self.rows,
+        )?;
         Ok(())
     }
 
@@ -219,12 +288,17 @@ impl Drop for Open {
 
 impl<T> QueryReader<T> {
     fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
-        let Some(open) = &mut self.open else { return Ok(false) };
+        let Some(open) = &mut self.open else {
+            return Ok(false);
+        };
         if open.left.is_empty() && open.has_more && !self.locking {
             open.load(None, open.page_size()).map_err(Error::fatal)?;
         }
-        let Some(row) = open.left.next() else { return Ok(false) };
-        (open.current, open.read) = (Some(row), open.read + 1);
+        let Some(row) = open.left.next() else {
+            return Ok(false);
+        };
+        open.current = Some(row);
+        open.read += 1;
         if let Some(text) = &mut open.text {
             text.clear();
             open.rows.write_json(row, open.pages.columns.len(), text);
@@ -246,13 +320,19 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
         let database = setup.database(self.database.as_deref())?;
         let access = match (self.locking, database.is_same_as(setup.target)) {
             (true, true) => Access::InTransaction,
-            (true, false) => fail!("a locking query must be on the database that the step writes to"),
+            (true, false) => {
+                fail!("a locking query must be on the database that the step writes to")
+            }
             (false, true) => Access::Replayable,
             (false, false) => Access::Ahead,
         };
         let db = database.connect()?;
-        let parameters = self.parameters.as_ref().map_err(|error| Error::msg(error).fatal())?;
-        let mut pages = Pages::new(&db, &self.sql, parameters, &self.key).context("cannot run the query")?;
+        let parameters = self
+            .parameters
+            .as_ref()
+            .map_err(|error| Error::msg(error).fatal())?;
+        let mut pages =
+            Pages::new(&db, &self.sql, parameters, &self.key).context("cannot run the query")?;
         if !self.ignores_order_by {
             pages.refuse_other_order(&db)?;
         }
@@ -260,7 +340,9 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
         let decoder = match fields.names {
             [] => Decoder::by_name(&pages.columns, ParseOptions::EXACT).typed(&pages.column_types),
             _ => Decoder::new(
-                fields.columns(&pages.columns, &[], None).context("the query does not fit the item")?,
+                fields
+                    .columns(&pages.columns, &[], None)
+                    .context("the query does not fit the item")?,
                 ParseOptions::EXACT,
             ),
         };
@@ -274,7 +356,15 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
                 let mut first = self.first_bounds(setup)?;
                 pages.restore_raw_text(&db, &mut first)?;
                 Bounds {
-                    upper: pages.greatest_key(&db, &Bounds { upper: None, ..first.clone() })?.or(first.upper.clone()),
+                    upper: pages
+                        .greatest_key(
+                            &db,
+                            &Bounds {
+                                upper: None,
+                                ..first.clone()
+                            },
+                        )?
+                        .or(first.upper.clone()),
                     ..first
                 }
             }
@@ -286,7 +376,11 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
         let read = setup.already_read;
         let total = self
             .with_total
-            .then(|| pages.count(&db, &bounds).map(|left| read + left.saturating_sub(bounds.last.is_some().into())))
+            .then(|| {
+                pages
+                    .count(&db, &bounds)
+                    .map(|left| read + left.saturating_sub(bounds.last.is_some().into()))
+            })
             .transpose()?;
         self.open = Some(Open {
             db,
@@ -306,7 +400,10 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
     }
 
     fn fetch(&mut self, db: &Db, count: usize) -> Result<()> {
-        self.open.as_mut().filter(|open| open.has_more).map_or(Ok(()), |open| open.load(Some(db), count))
+        self.open
+            .as_mut()
+            .filter(|open| open.has_more)
+            .map_or(Ok(()), |open| open.load(Some(db), count))
     }
 
     fn read(&mut self) -> Result<Option<T>> {
@@ -334,23 +431,33 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
 
     fn describe(&self) -> String {
         let sql = self.sql.split_whitespace().collect::<Vec<_>>().join(" ");
-        format!("the query `{sql}` by {} (parameters and database: {})", self.key.join(", "), self.fingerprint())
+        format!(
+            "the query `{sql}` by {} (parameters and database: {})",
+            self.key.join(", "),
+            self.fingerprint()
+        )
     }
 
     fn origin(&self) -> Origin<'_> {
-        self.open.as_ref().map_or_else(Origin::default, |open| Origin {
-            text: open.text.as_deref().unwrap_or_default(),
-            size: open.rows.size() / open.rows.len().max(1),
-            ..Origin::default()
-        })
+        self.open
+            .as_ref()
+            .map_or_else(Origin::default, |open| Origin {
+                text: open.text.as_deref().unwrap_or_default(),
+                size: open.rows.size() / open.rows.len().max(1),
+                ..Origin::default()
+            })
     }
 
     fn progress(&self) -> Option<f64> {
-        self.open.as_ref().and_then(|open| Some((open.read as f64 / open.total? as f64).min(1.0)))
+        self.open
+            .as_ref()
+            .and_then(|open| Some((open.read as f64 / open.total? as f64).min(1.0)))
     }
 
     fn access(&self) -> Access {
-        self.open.as_ref().map_or(Access::OnDemand, |open| open.access)
+        self.open
+            .as_ref()
+            .map_or(Access::OnDemand, |open| open.access)
     }
 }
 

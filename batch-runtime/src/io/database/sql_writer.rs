@@ -3,7 +3,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::db::{Change, Db, Load, Loaded, OnConflict, Op, Run, Statement, Table, Verb, for_each_run, place_of};
+use crate::db::{
+    Change, Db, Load, Loaded, OnConflict, Op, Run, Statement, Table, Verb, for_each_run, place_of,
+};
 use crate::error::{ConstraintViolation, Context, Error, Result};
 use crate::item::{Chunk, Effects, Summary, WriteSetup, Writer};
 use crate::record::Rows;
@@ -37,7 +39,8 @@ struct Plan {
     adds_as_given: bool,
     /// The columns that an `INSERT` lists.
     listed: Vec<String>,
-    /// Each placeholder that goes into a column as it is: its number, and the column's place in the table.
+    /// Each placeholder that goes into a column as it is: its number, and the column's place in the
+    /// table.
     stored: Vec<(usize, usize)>,
 }
 
@@ -57,23 +60,34 @@ impl SqlWriter {
 
     /// Makes any other number of affected rows a [`ConstraintViolation`] of that item.
     pub fn expect_rows(self, count: u64) -> Self {
-        Self { expected: Some(count), ..self }
+        Self {
+            expected: Some(count),
+            ..self
+        }
     }
 
     /// Counts an item as written even if its `UPDATE` or `DELETE` matches no row.
     pub fn allow_no_match(self) -> Self {
-        Self { allow_no_match: true, ..self }
+        Self {
+            allow_no_match: true,
+            ..self
+        }
     }
 
-    /// Allows others to take rows out of an `INSERT`'s table while the step is unfinished, as from a queue.
+    /// Allows others to take rows out of an `INSERT`'s table while the step is unfinished, as from
+    /// a queue.
     pub fn allow_emptied(mut self) -> Self {
         self.load.allow_emptied = true;
         self
     }
 
-    /// Writes to another database than the repository's. The step's checkpoint is then kept there too.
+    /// Writes to another database than the repository's. The step's checkpoint is then kept there
+    /// too.
     pub fn database(self, location: impl AsRef<Path>) -> Self {
-        Self { database: Some(location.as_ref().to_owned()), ..self }
+        Self {
+            database: Some(location.as_ref().to_owned()),
+            ..self
+        }
     }
 
     fn write_run(&mut self, rows: &Rows, run: Range<usize>, chunk: &mut Chunk<'_>) -> Result<()> {
@@ -85,22 +99,31 @@ impl SqlWriter {
         let sql = plan.statement.sql_for(rows)?;
         let mut changed = Vec::new();
         chunk.db().note_statement(plan.statement.side_effects);
-        let executed = chunk.db().run(Op::ExecuteEach { sql: &sql, rows, columns: &columns, changed: &mut changed });
+        let executed = chunk.db().run(Op::ExecuteEach {
+            sql: &sql,
+            rows,
+            columns: &columns,
+            changed: &mut changed,
+        });
         for (item, &count) in run.clone().zip(&changed) {
             match self.expected {
                 Some(expected) if count != expected => {
-                    let why = format!("the statement affected {count} rows, and {expected} were expected");
+                    let why = format!(
+                        "the statement affected {count} rows, and {expected} were expected"
+                    );
                     return Err(chunk.blame(item, ConstraintViolation::new(why)));
                 }
                 None if count == 0 && plan.must_match && !self.allow_no_match => {
-                    let why = "the statement matched no row; if that is no fault, give the writer .allow_no_match()";
+                    let why = "the statement matched no row; if that is no fault, give the writer \
+                        .allow_no_match()";
                     chunk.omit(item, ConstraintViolation::new(why));
                 }
                 _ => {}
             }
         }
         if let Err(error) = executed {
-            let is_filled = |column: &str| plan.listed.is_empty() || place_of(column, &plan.listed).is_some();
+            let is_filled =
+                |column: &str| plan.listed.is_empty() || place_of(column, &plan.listed).is_some();
             let error = plan.table.judge(chunk.db(), error, is_filled);
             return Err(chunk.blame(run.start + changed.len().min(run.len() - 1), error));
         }
@@ -110,10 +133,14 @@ impl SqlWriter {
         if plan.adds_as_given {
             let added = (0..changed.len()).filter(|row| changed[*row] == 1);
             let field_of = |column: &str| {
-                let (number, _) = plan.stored.iter().find(|(_, place)| plan.table.columns[*place] == column)?;
+                let (number, _) = plan
+                    .stored
+                    .iter()
+                    .find(|(_, place)| plan.table.columns[*place] == column)?;
                 columns.get(number.checked_sub(1)?).copied()
             };
-            self.load.note_rows(&plan.table, &OnConflict::Refuse, rows, added, field_of);
+            self.load
+                .note_rows(&plan.table, &OnConflict::Refuse, rows, added, field_of);
         }
         Ok(())
     }
@@ -155,20 +182,45 @@ impl Plan {
             let field = *columns.get(number.checked_sub(1)?)?;
             let column = &self.table.columns[place];
             let affinity = self.table.affinities.get(place)?;
-            let affinity = if rows.holds_decimals(field) { affinity.for_decimals() } else { *affinity };
-            let (row, why) = (0..rows.len()).find_map(|row| Some((row, affinity.changes(rows.get(row, field))?)))?;
-            Some((row, Error::from(ConstraintViolation::new(format!("column `{column}`: {why}"))).in_column(column)))
+            let affinity = if rows.holds_decimals(field) {
+                affinity.for_decimals()
+            } else {
+                *affinity
+            };
+            let (row, why) = (0..rows.len())
+                .find_map(|row| Some((row, affinity.changes(rows.get(row, field))?)))?;
+            Some((
+                row,
+                Error::from(ConstraintViolation::new(format!(
+                    "column `{column}`: {why}"
+                )))
+                .in_column(column),
+            ))
         };
-        self.stored.iter().filter_map(first_of).min_by_key(|(row, _)| *row)
+        self.stored
+            .iter()
+            .filter_map(first_of)
+            .min_by_key(|(row, _)| *row)
     }
 }
 
 /// The placeholders that go into the table's columns as they are.
 fn stored_placeholders(change: &Change, table: &Table) -> Vec<(usize, usize)> {
-    let listed = if change.columns.is_empty() { &table.columns } else { &change.columns };
-    let inserted = listed.iter().zip(&change.values).filter_map(|(column, number)| Some((column, (*number)?)));
-    let assigned = change.assignments.iter().map(|(column, number)| (column, *number));
-    let placed = |(column, number): (&String, usize)| Some((number, place_of(column, &table.columns)?));
+    let listed = if change.columns.is_empty() {
+        &table.columns
+    } else {
+        &change.columns
+    };
+    let inserted = listed
+        .iter()
+        .zip(&change.values)
+        .filter_map(|(column, number)| Some((column, (*number)?)));
+    let assigned = change
+        .assignments
+        .iter()
+        .map(|(column, number)| (column, *number));
+    let placed =
+        |(column, number): (&String, usize)| Some((number, place_of(column, &table.columns)?));
     inserted.chain(assigned).filter_map(placed).collect()
 }
 
@@ -182,7 +234,8 @@ impl<T: Serialize> Writer<T> for SqlWriter {
     fn open(&mut self, checkpoint: Option<Loaded>, setup: &WriteSetup<'_>) -> Result<()> {
         let plan = Plan::new(setup.db(), &self.sql)?;
         self.load.is_sensitive = setup.context().identity.sensitive;
-        self.load.open(setup.db(), &plan.table, checkpoint, plan.adds_as_given)?;
+        self.load
+            .open(setup.db(), &plan.table, checkpoint, plan.adds_as_given)?;
         self.plan = Some(plan);
         Ok(())
     }
@@ -221,7 +274,10 @@ impl<T: Serialize> Writer<T> for SqlWriter {
     }
 
     fn describe(&self) -> String {
-        format!("the statement `{}`", self.sql.split_whitespace().collect::<Vec<_>>().join(" "))
+        format!(
+            "the statement `{}`",
+            self.sql.split_whitespace().collect::<Vec<_>>().join(" ")
+        )
     }
 
     fn preview(&self, item: &T) -> Option<String> {

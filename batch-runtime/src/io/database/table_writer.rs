@@ -30,7 +30,8 @@ pub struct TableWriter {
 }
 
 impl TableWriter {
-    /// Writes to a table, named as `table` or `schema.table`. Both parts are quoted, so their letter case counts.
+    /// Writes to a table, named as `table` or `schema.table`. Both parts are quoted, so their
+    /// letter case counts.
     pub fn new(table: &str) -> Self {
         let TableName { schema, name } = TableName::parse(table);
         Self::in_schema(schema.as_deref(), &name)
@@ -39,7 +40,10 @@ impl TableWriter {
     /// As [`new`](Self::new), for a name that has a dot in it.
     pub fn in_schema(schema: Option<&str>, table: &str) -> Self {
         Self {
-            name: TableName { schema: schema.map(str::to_owned), name: table.to_owned() },
+            name: TableName {
+                schema: schema.map(str::to_owned),
+                name: table.to_owned(),
+            },
             on_conflict: OnConflict::Refuse,
             database: None,
             bulk: BulkInsert::default(),
@@ -65,9 +69,13 @@ impl TableWriter {
         self
     }
 
-    /// Writes to another database than the repository's. The step's checkpoint is then kept there too.
+    /// Writes to another database than the repository's. The step's checkpoint is then kept there
+    /// too.
     pub fn database(self, location: impl AsRef<Path>) -> Self {
-        Self { database: Some(location.as_ref().to_owned()), ..self }
+        Self {
+            database: Some(location.as_ref().to_owned()),
+            ..self
+        }
     }
 }
 
@@ -82,14 +90,20 @@ impl<T: Serialize> Writer<T> for TableWriter {
         let db = setup.db();
         let Some(table) = Table::inspect(db, &self.name)? else {
             fail!(
-                "there is no table {} in {}; create it in an earlier step. If that step has completed and the table \
+                "there is no table {} in {}; create it in an earlier step. If that step has \
+                 completed and the table \
                  was lost since, begin again with --new-instance, which runs it again",
                 self.name,
                 db.database()
             );
         };
         self.load.is_sensitive = setup.context().identity.sensitive;
-        self.load.open(db, &table, checkpoint, matches!(self.on_conflict, OnConflict::Refuse))?;
+        self.load.open(
+            db,
+            &table,
+            checkpoint,
+            matches!(self.on_conflict, OnConflict::Refuse),
+        )?;
         // Under its full name, so that no change of the search path leads to another.
         self.bulk = BulkInsert::new(table.name.clone(), table, self.on_conflict.clone());
         Ok(())
@@ -97,7 +111,11 @@ impl<T: Serialize> Writer<T> for TableWriter {
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
         let db = chunk.db();
-        let reply = if self.load.is_count_due(items.len() as u64) { Reply::Now } else { chunk.reply };
+        let reply = if self.load.is_count_due(items.len() as u64) {
+            Reply::Now
+        } else {
+            chunk.reply
+        };
         chunk.is_unanswered |= reply != Reply::Now && db.dialect().can_reply_later();
         for (place, error) in self.bulk.write(db, items, reply, Some(&mut self.load))? {
             chunk.omit(place, error);

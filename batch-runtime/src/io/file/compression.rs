@@ -13,7 +13,12 @@ pub(crate) enum Compression {
 
 impl Compression {
     pub fn of(path: &Path) -> Self {
-        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        match path
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase()
+            .to_str()
+        {
             Some("gz" | "gzip") => Self::Gzip,
             Some("zst" | "zstd") => Self::Zstd,
             _ => Self::None,
@@ -29,11 +34,16 @@ impl Compression {
     }
 
     /// Compresses to `out` what `write` writes.
-    pub fn compress<T>(self, out: &mut dyn Write, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+    pub fn compress<T>(
+        self,
+        out: &mut dyn Write,
+        write: impl FnOnce(&mut dyn Write) -> Result<T>,
+    ) -> Result<T> {
         match self {
             Self::None => write(out),
             Self::Gzip => {
-                let mut encoder = flate2::write::GzEncoder::new(out, flate2::Compression::default());
+                let mut encoder =
+                    flate2::write::GzEncoder::new(out, flate2::Compression::default());
                 let result = write(&mut encoder)?;
                 Ok(encoder.finish().map(|_| result)?)
             }

@@ -58,7 +58,8 @@ pub trait Format<T>: Send {
 
     /// Adds the next record, or at the end gives false.
     ///
-    /// A restart moves only the cursor, so whatever changes from record to record must be kept there.
+    /// A restart moves only the cursor, so whatever changes from record to record must be kept
+    /// there.
     ///
     /// # Errors
     ///

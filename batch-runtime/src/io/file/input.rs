@@ -14,7 +14,8 @@ use crate::item::Origin;
 
 const BLOCK: usize = 128 << 10;
 
-/// The text of one file as UTF-8, with a window onto what comes next and a hash of all that is behind.
+/// The text of one file as UTF-8, with a window onto what comes next and a hash of all that is
+/// behind.
 ///
 /// A restart reads forward to its position. It has to, to check the hash, and so compressed files
 /// and pipes resume in the same way as plain ones.
@@ -49,12 +50,19 @@ impl Input {
         let mut head = Vec::new();
         bytes.by_ref().take(128).read_to_end(&mut head)?;
         let bom = Encoding::for_bom(&head);
-        let encoding =
-            bom.map(|(encoding, _)| encoding).or_else(|| encoding_of(&head)).filter(|encoding| *encoding != UTF_8);
-        let rest = io::Cursor::new(head.split_off(bom.map_or(0, |(_, length)| length))).chain(bytes);
+        let encoding = bom
+            .map(|(encoding, _)| encoding)
+            .or_else(|| encoding_of(&head))
+            .filter(|encoding| *encoding != UTF_8);
+        let rest =
+            io::Cursor::new(head.split_off(bom.map_or(0, |(_, length)| length))).chain(bytes);
         Ok(Self {
             source: match encoding {
-                Some(_) => Box::new(encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(encoding).build(rest)),
+                Some(_) => Box::new(
+                    encoding_rs_io::DecodeReaderBytesBuilder::new()
+                        .encoding(encoding)
+                        .build(rest),
+                ),
                 None => Box::new(rest),
             },
             buffer: Vec::new(),
@@ -95,7 +103,8 @@ impl Input {
         self.line
     }
 
-    /// A number for the format's own use, such as a depth. It starts at 0, and a restart brings it back.
+    /// A number for the format's own use, such as a depth. It starts at 0, and a restart brings it
+    /// back.
     pub fn state(&mut self) -> &mut u64 {
         &mut self.state
     }
@@ -123,7 +132,8 @@ impl Input {
         self.window = 0..self.window.len();
         self.hashed = 0;
         self.record = (0..0, self.line);
-        self.buffer.resize(self.buffer.len().max(bytes).max(BLOCK), 0);
+        self.buffer
+            .resize(self.buffer.len().max(bytes).max(BLOCK), 0);
         while self.window.end < bytes && !self.at_end {
             match self.source.read(&mut self.buffer[self.window.end..]) {
                 Ok(0) => self.at_end = true,
@@ -177,7 +187,9 @@ impl Input {
     /// As for [`more`](Self::more) and [`take`](Self::take).
     #[inline]
     pub fn take_line(&mut self) -> Result<Option<&str>> {
-        let Some((length, with_end)) = self.line_at(0)? else { return Ok(None) };
+        let Some((length, with_end)) = self.line_at(0)? else {
+            return Ok(None);
+        };
         Ok(Some(&self.take(with_end, 1)?[..length]))
     }
 
@@ -187,7 +199,8 @@ impl Input {
         let line = self.record.1 + count_lines(&bytes[..good]);
         let encoding = self.encoding.unwrap_or(UTF_8).name();
         Error::msg(format_args!(
-            "line {line} is not valid {encoding}; name the file's encoding, as in .encoding(\"windows-1252\")"
+            "line {line} is not valid {encoding}; name the file's encoding, as in \
+             .encoding(\"windows-1252\")"
         ))
         .fatal()
     }
@@ -196,7 +209,8 @@ impl Input {
     fn check_size(&self, length: usize) -> Result<()> {
         if length > self.max_record_size {
             fail!(
-                "the record that starts on line {} is longer than {} bytes; look there for a quote or bracket that is never closed, \
+                "the record that starts on line {} is longer than {} bytes; look there for a quote \
+                 or bracket that is never closed, \
                  or raise .max_record_size(..)",
                 self.line,
                 self.max_record_size
@@ -205,7 +219,8 @@ impl Input {
         Ok(())
     }
 
-    /// The length of the line that starts `from` bytes into the window, without and with its line end.
+    /// The length of the line that starts `from` bytes into the window, without and with its line
+    /// end.
     ///
     /// # Errors
     ///
@@ -218,7 +233,8 @@ impl Input {
                 Some((end, [b'\r', b'\n', ..])) => return Ok(Some((end, end + 2))),
                 Some((end, [b'\n', ..] | [_, _, ..])) => return Ok(Some((end, end + 1))),
                 found if self.at_end => {
-                    return Ok((!rest.is_empty()).then(|| (found.map_or(rest.len(), |(end, _)| end), rest.len())));
+                    return Ok((!rest.is_empty())
+                        .then(|| (found.map_or(rest.len(), |(end, _)| end), rest.len())));
                 }
                 _ => self.more()?,
             }
@@ -227,15 +243,19 @@ impl Input {
 
     /// The hash of all that has been consumed.
     fn hash(&mut self) -> u64 {
-        self.hasher.update(&self.buffer[self.hashed..self.window.start]);
+        self.hasher
+            .update(&self.buffer[self.hashed..self.window.start]);
         self.hashed = self.window.start;
         self.hasher.digest()
     }
 
-    /// Whether the last record ran up to the end of the file, so that appended text would be part of it.
+    /// Whether the last record ran up to the end of the file, so that appended text would be part
+    /// of it.
     fn ends_mid_line(&self) -> bool {
         let last = self.buffer[self.record.0.clone()].last();
-        self.at_end && self.window.is_empty() && last.is_some_and(|last| !matches!(last, b'\n' | b'\r'))
+        self.at_end
+            && self.window.is_empty()
+            && last.is_some_and(|last| !matches!(last, b'\n' | b'\r'))
     }
 }
 
@@ -256,7 +276,10 @@ impl Cursor for Input {
         self.line = position.line;
         self.state = position.state;
         loop {
-            self.window.start += position.offset.saturating_sub(self.offset()).min(self.window.len() as u64) as usize;
+            self.window.start += position
+                .offset
+                .saturating_sub(self.offset())
+                .min(self.window.len() as u64) as usize;
             self.look_ahead(1)?;
             if self.offset() >= position.offset || self.window.is_empty() {
                 break;
@@ -272,7 +295,11 @@ impl Cursor for Input {
     #[inline]
     fn origin(&self) -> Origin<'_> {
         let (text, line) = &self.record;
-        Origin { line: Some(*line), text: &self.buffer[text.clone()], ..Origin::default() }
+        Origin {
+            line: Some(*line),
+            text: &self.buffer[text.clone()],
+            ..Origin::default()
+        }
     }
 
     fn size(&self) -> u64 {
@@ -282,7 +309,10 @@ impl Cursor for Input {
     fn progress(&self) -> Option<f64> {
         let (taken, size) = self.on_disk.as_ref().filter(|(_, size)| *size > 0)?;
         let fetched = self.before + self.window.end as u64;
-        Some(taken.load(Relaxed) as f64 / *size as f64 * self.offset() as f64 / fetched.max(1) as f64)
+        Some(
+            taken.load(Relaxed) as f64 / *size as f64 * self.offset() as f64
+                / fetched.max(1) as f64,
+        )
     }
 }
 

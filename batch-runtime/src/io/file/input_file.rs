@@ -27,7 +27,8 @@ pub(super) struct ReadOptions {
     pub stop: StopSignal,
 }
 
-/// One file that a [`Format`](super::Format) is to open, as [`text`](Self::text) or [`seekable`](Self::seekable).
+/// One file that a [`Format`](super::Format) is to open, as [`text`](Self::text) or
+/// [`seekable`](Self::seekable).
 pub struct InputFile<'a> {
     path: &'a Path,
     read: &'a ReadOptions,
@@ -42,8 +43,19 @@ pub struct InputFile<'a> {
 
 impl<'a> InputFile<'a> {
     pub(super) fn new(path: &'a Path, read: &'a ReadOptions, parse: &ParseOptions) -> Self {
-        let parse = ParseOptions { marks_met: Some(Arc::default()), ..parse.clone() };
-        Self { path, read, parse, is_regular: false, content_hash: None, encoding: None, has_bom: false }
+        let parse = ParseOptions {
+            marks_met: Some(Arc::default()),
+            ..parse.clone()
+        };
+        Self {
+            path,
+            read,
+            parse,
+            is_regular: false,
+            content_hash: None,
+            encoding: None,
+            has_bom: false,
+        }
     }
 
     /// How the user has said that values are written.
@@ -51,17 +63,20 @@ impl<'a> InputFile<'a> {
         &self.parse
     }
 
-    /// The most bytes that a record may have. [`Input`] enforces it; a cursor of your own must do so itself.
+    /// The most bytes that a record may have. [`Input`] enforces it; a cursor of your own must do
+    /// so itself.
     pub fn max_record_size(&self) -> usize {
         self.read.max_record_size
     }
 
-    /// Whether the text of skipped records is kept, so that [`Origin::text`](crate::Origin::text) is worth making.
+    /// Whether the text of skipped records is kept, so that [`Origin::text`](crate::Origin::text)
+    /// is worth making.
     pub fn keeps_text(&self) -> bool {
         self.read.keeps_text
     }
 
-    /// For a cursor of your own, which should check it whenever it reads far without giving a record.
+    /// For a cursor of your own, which should check it whenever it reads far without giving a
+    /// record.
     pub fn stop_signal(&self) -> &StopSignal {
         &self.read.stop
     }
@@ -75,18 +90,23 @@ impl<'a> InputFile<'a> {
         self.text_declaring(|_| None)
     }
 
-    /// As [`text`](Self::text), for a file that may name its encoding in its first 128 bytes. A byte order
-    /// mark and the user's choice come before the label that `declared` finds there.
+    /// As [`text`](Self::text), for a file that may name its encoding in its first 128 bytes. A
+    /// byte order mark and the user's choice come before the label that `declared` finds there.
     ///
     /// # Errors
     ///
     /// As for `text`.
-    pub fn text_declaring(&mut self, declared: impl FnOnce(&[u8]) -> Option<String>) -> Result<Input> {
+    pub fn text_declaring(
+        &mut self,
+        declared: impl FnOnce(&[u8]) -> Option<String>,
+    ) -> Result<Input> {
         let known = |label: &String| Encoding::for_label_no_replacement(label.as_bytes());
-        let chosen = |label| known(label).with_context(|| format!("`{label}` is not a known encoding"));
+        let chosen =
+            |label| known(label).with_context(|| format!("`{label}` is not a known encoding"));
         let chosen = self.read.encoding.as_ref().map(chosen).transpose()?;
         // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-        let encoding_of = |head: &[u8]| chosen.or_else(|| known(&declared(head)?).map(Encoding::output_encoding));
+        let encoding_of =
+            |head: &[u8]| chosen.or_else(|| known(&declared(head)?).map(Encoding::output_encoding));
 
         let mut on_disk = None;
         let mut bytes: Box<dyn Read + Send> = Box::new(io::stdin());
@@ -117,20 +137,28 @@ impl<'a> InputFile<'a> {
             fail!("this format can only be read from a regular file")
         };
         self.is_regular = true;
-        self.content_hash = self.read.is_sliced.then(|| hash_of(file.clone(), &self.read.stop)).transpose()?;
+        self.content_hash = self
+            .read
+            .is_sliced
+            .then(|| hash_of(file.clone(), &self.read.stop))
+            .transpose()?;
         Ok(file)
     }
 
     /// `None` for standard input.
     fn open(&self) -> io::Result<Option<ObjectReader>> {
         let is_named = self.path != Path::new("-");
-        is_named.then(|| self.read.store.open(self.path).map(ObjectReader::new)).transpose()
+        is_named
+            .then(|| self.read.store.open(self.path).map(ObjectReader::new))
+            .transpose()
     }
 
     /// Makes a reject file have the encoding of this one.
     pub(super) fn complete(&self, frame: &mut Frame) {
         frame.encoding = self.encoding.map(|encoding| encoding.name().to_owned());
-        frame.header.insert_str(0, if self.has_bom { "\u{feff}" } else { "" });
+        frame
+            .header
+            .insert_str(0, if self.has_bom { "\u{feff}" } else { "" });
     }
 }
 

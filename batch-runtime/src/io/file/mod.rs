@@ -1,4 +1,5 @@
-//! What all file formats stand on: position, hashing, decoding, compression, restart and publishing.
+//! What all file formats stand on: position, hashing, decoding, compression, restart and
+//! publishing.
 
 mod compression;
 mod format;

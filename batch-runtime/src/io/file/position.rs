@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-/// Where a [`Cursor`](super::Cursor) stands, with hashes of all that it has read. It is a file reader's checkpoint.
+/// Where a [`Cursor`](super::Cursor) stands, with hashes of all that it has read. It is a file
+/// reader's checkpoint.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Position {
     /// Which of the reader's files.
@@ -11,7 +12,8 @@ pub struct Position {
     pub(super) offset: u64,
     pub(super) line: u64,
     pub(super) hash: u64,
-    /// Whether the last record ran up to the end of a text, so that appended text would be part of it.
+    /// Whether the last record ran up to the end of a text, so that appended text would be part of
+    /// it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) mid_line: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -26,20 +28,27 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl Position {
-    /// A position at an offset, before a line. The hash must be the same in every run, and in every release.
+    /// A position at an offset, before a line. The hash must be the same in every run, and in every
+    /// release.
     pub fn new(offset: u64, line: u64, hash: u64) -> Self {
-        Self { offset, line, hash, ..Self::default() }
+        Self {
+            offset,
+            line,
+            hash,
+            ..Self::default()
+        }
     }
 
-    /// Adds the hash of a part that not every program reads, such as a column. A restart compares only
-    /// the parts that it reads too. Name every part from the first position on.
+    /// Adds the hash of a part that not every program reads, such as a column. A restart compares
+    /// only the parts that it reads too. Name every part from the first position on.
     #[must_use]
     pub fn with_part(mut self, name: &str, hash: u64) -> Self {
         self.parts.push((xxh3_64(name.as_bytes()), hash));
         self
     }
 
-    /// How much has been read, in a unit of the format's choice, such as bytes or rows. It grows with each record.
+    /// How much has been read, in a unit of the format's choice, such as bytes or rows. It grows
+    /// with each record.
     pub fn offset(&self) -> u64 {
         self.offset
     }
@@ -66,7 +75,12 @@ impl Position {
 
     /// Whether both are the same place after the same content.
     pub(super) fn matches(&self, other: &Self) -> bool {
-        let agrees = |(name, hash): &(u64, u64)| other.parts.iter().all(|part| part.0 != *name || part.1 == *hash);
+        let agrees = |(name, hash): &(u64, u64)| {
+            other
+                .parts
+                .iter()
+                .all(|part| part.0 != *name || part.1 == *hash)
+        };
         self.offset == other.offset && self.hash == other.hash && self.parts.iter().all(agrees)
     }
 }
@@ -76,7 +90,11 @@ mod tests {
     use super::*;
 
     fn at(parts: &[(&str, u64)]) -> Position {
-        parts.iter().fold(Position::new(5, 6, 7), |position, (name, hash)| position.with_part(name, *hash))
+        parts
+            .iter()
+            .fold(Position::new(5, 6, 7), |position, (name, hash)| {
+                position.with_part(name, *hash)
+            })
     }
 
     #[test]

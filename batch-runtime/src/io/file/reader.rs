@@ -79,10 +79,14 @@ impl<F, T, C> FileReader<F, T, C> {
     /// Takes the path for a pattern such as `in/*.csv`, and reads its files in the order of their
     /// names. The list is made when the step first starts, and a restart uses that list.
     pub fn glob(self) -> Self {
-        Self { is_glob: true, ..self }
+        Self {
+            is_glob: true,
+            ..self
+        }
     }
 
-    /// Reads from this store, and not from the local file system. Give the path as a URL of a scheme of the store's.
+    /// Reads from this store, and not from the local file system. Give the path as a URL of a
+    /// scheme of the store's.
     pub fn store(mut self, store: impl Store + 'static) -> Self {
         self.read.store = Arc::new(store);
         self
@@ -90,10 +94,14 @@ impl<F, T, C> FileReader<F, T, C> {
 
     /// Reads only this part of the file, as one partition.
     pub fn slice(self, slice: Slice) -> Self {
-        Self { slice: Some(slice), ..self }
+        Self {
+            slice: Some(slice),
+            ..self
+        }
     }
 
-    /// The encoding of a file without a byte order mark, such as `windows-1252` or `shift_jis`. Default UTF-8.
+    /// The encoding of a file without a byte order mark, such as `windows-1252` or `shift_jis`.
+    /// Default UTF-8.
     pub fn encoding(mut self, label: &str) -> Self {
         self.read.encoding = Some(label.to_owned());
         self
@@ -117,7 +125,8 @@ impl<F, T, C> FileReader<F, T, C> {
         self
     }
 
-    /// How dates are written, as a `strftime` pattern such as `%d/%m/%Y`. ISO dates are read besides.
+    /// How dates are written, as a `strftime` pattern such as `%d/%m/%Y`. ISO dates are read
+    /// besides.
     pub fn date_format(mut self, pattern: &str) -> Self {
         self.options.date_format = Some(pattern.to_owned());
         self
@@ -138,7 +147,10 @@ impl<F, T, C> FileReader<F, T, C> {
             *total += size;
             Some((path, *total))
         };
-        Ok(matching_files(&*self.read.store, &self.path)?.into_iter().scan(0, with_total).collect())
+        Ok(matching_files(&*self.read.store, &self.path)?
+            .into_iter()
+            .scan(0, with_total)
+            .collect())
     }
 }
 
@@ -149,16 +161,31 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
             .get(index)
             .map(|(path, _)| path.clone())
             .context("the stored list of files is shorter than the checkpoint")?;
-        let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
-        self.start_file(index, &path, &name).with_context(|| format!("cannot read {name}")).map_err(Error::fatal)
+        let name = if path == Path::new("-") {
+            "standard input".to_owned()
+        } else {
+            path.display().to_string()
+        };
+        self.start_file(index, &path, &name)
+            .with_context(|| format!("cannot read {name}"))
+            .map_err(Error::fatal)
     }
 
     fn start_file(&mut self, index: usize, path: &Path, name: &str) -> Result<OpenFile<C>> {
         let mut file = InputFile::new(path, &self.read, &self.options);
         let (cursor, mut frame) = self.format.open(&mut file)?;
         file.complete(&mut frame);
-        let source = Arc::new(Source { name: name.to_owned(), frame });
-        Ok(OpenFile { index, cursor, source, is_regular: file.is_regular, content_hash: file.content_hash })
+        let source = Arc::new(Source {
+            name: name.to_owned(),
+            frame,
+        });
+        Ok(OpenFile {
+            index,
+            cursor,
+            source,
+            is_regular: file.is_regular,
+            content_hash: file.content_hash,
+        })
     }
 
     #[inline]
@@ -178,7 +205,9 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
 
     /// Folds the rest of the open file into the hashes, and opens the next.
     pub(super) fn next_file(&mut self) -> Result<()> {
-        let Some(mut done) = self.open.take() else { return Ok(()) };
+        let Some(mut done) = self.open.take() else {
+            return Ok(());
+        };
         let name = &done.source.name;
         done.cursor
             .advance_to(&Position::end())
@@ -190,7 +219,9 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
     }
 
     pub(super) fn position(&mut self) -> Position {
-        let Some(open) = &mut self.open else { return Position::default() };
+        let Some(open) = &mut self.open else {
+            return Position::default();
+        };
         let mut position = open.cursor.position().after(&self.earlier);
         position.file = open.index;
         position
@@ -203,7 +234,10 @@ impl<T: Send + 'static, C: Cursor, F: Format<T, Cursor = C>> Reader for FileRead
 
     fn open(&mut self, checkpoint: Option<Position>, setup: &mut ReadSetup<'_>) -> Result<()> {
         if self.open.take().is_some_and(|open| !open.is_regular) {
-            fail!("{} cannot be read again; run the job once more, with the same input", self.describe());
+            fail!(
+                "{} cannot be read again; run the job once more, with the same input",
+                self.describe()
+            );
         }
         self.files = match self.is_glob {
             true => setup.remember_as(&self.describe(), || self.list_files())?,
@@ -254,7 +288,10 @@ impl<T: Send + 'static, C: Cursor, F: Format<T, Cursor = C>> Reader for FileRead
 
     #[inline]
     fn origin<'a>(&'a self) -> Origin<'a> {
-        let origin = |open: &'a OpenFile<C>| Origin { source: Some(&open.source), ..open.cursor.origin() };
+        let origin = |open: &'a OpenFile<C>| Origin {
+            source: Some(&open.source),
+            ..open.cursor.origin()
+        };
         self.open.as_ref().map_or_else(Origin::default, origin)
     }
 
@@ -264,21 +301,29 @@ impl<T: Send + 'static, C: Cursor, F: Format<T, Cursor = C>> Reader for FileRead
             let length = end.min(cursor.size()).saturating_sub(start);
             return Some((cursor.offset().saturating_sub(start) as f64 / length as f64).min(1.0));
         }
-        let size_of = |files: &[(PathBuf, u64)]| files.last().map_or(0.0, |(_, total)| *total as f64);
+        let size_of =
+            |files: &[(PathBuf, u64)]| files.last().map_or(0.0, |(_, total)| *total as f64);
         let before = size_of(&self.files[..*index]);
         let own = size_of(&self.files[..=*index]) - before;
         Some(((before + own * cursor.progress()?) / size_of(&self.files)).min(1.0))
     }
 
     fn access(&self) -> Access {
-        if self.open.as_ref().is_some_and(|open| open.is_regular) { Access::Replayable } else { Access::OnDemand }
+        if self.open.as_ref().is_some_and(|open| open.is_regular) {
+            Access::Replayable
+        } else {
+            Access::OnDemand
+        }
     }
 }
 
 /// The files that match a pattern, in the order of their names.
 pub fn matching_files(store: &dyn Store, pattern: &Path) -> Result<Vec<Entry>> {
     // Hidden files are passed over as a shell would, and our own partial outputs are among them.
-    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_hidden = |path: &Path| {
+        path.file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    };
     let mut files = store.glob(pattern)?;
     files.retain(|file| is_hidden(pattern) || !is_hidden(&file.path));
     files.sort();

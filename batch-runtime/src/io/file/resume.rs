@@ -20,25 +20,34 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
         let open = self.open.as_mut().context("no file is open")?;
         let name = open.source.name.clone();
         let is_regular = open.is_regular;
-        open.cursor.advance_to(at).with_context(|| format!("cannot read {name}"))?;
+        open.cursor
+            .advance_to(at)
+            .with_context(|| format!("cannot read {name}"))?;
         if self.position().matches(at) {
             return Ok(());
         }
         let line = at.line;
         let change = match (is_regular, at.file) {
             (false, _) => format!(
-                "{name} cannot be read again, and what it gives now is not what was committed up to line {line}"
+                "{name} cannot be read again, and what it gives now is not what was committed up \
+                 to line {line}"
             ),
-            (_, 0) => format!("{name} has changed before line {line}, in the part that is already committed"),
+            (_, 0) => format!(
+                "{name} has changed before line {line}, in the part that is already committed"
+            ),
             (_, _) => format!(
-                "{name} before line {line}, or a file before it, has changed in the part that is already committed"
+                "{name} before line {line}, or a file before it, has changed in the part that is \
+                 already committed"
             ),
         };
         fail!(
             "{change}. The ways forward:\n  \
-             - put that part back as it was, and run the same command; the rest may be changed freely\n  \
-             - add `--set {step}.resume=record` to go on by record number; rows already written or skipped are not read again, even if fixed\n  \
-             - add `--new-instance` to begin again from the first row; what was written so far stays"
+             - put that part back as it was, and run the same command; the rest may be changed \
+             freely\n  \
+             - add `--set {step}.resume=record` to go on by record number; rows already written or \
+             skipped are not read again, even if fixed\n  \
+             - add `--new-instance` to begin again from the first row; what was written so far \
+             stays"
         )
     }
 
@@ -52,17 +61,21 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
         let here = self.position();
         let is_there = (here.file, here.line) == (at.file, at.line);
         // At the end of the input, the stored line is past any empty rows.
-        let is_at_end = !is_there && (here.file, here.line) < (at.file, at.line) && !self.pass_record()?;
+        let is_at_end =
+            !is_there && (here.file, here.line) < (at.file, at.line) && !self.pass_record()?;
         if passed < records || !(is_there || is_at_end) {
             fail!(
-                "an earlier release read {records} records, up to line {}, and the input no longer agrees with that; \
-                 add `--set {step}.resume=record` to go on by record number all the same, or `--new-instance` to begin again",
+                "an earlier release read {records} records, up to line {}, and the input no longer \
+                 agrees with that; \
+                 add `--set {step}.resume=record` to go on by record number all the same, or \
+                 `--new-instance` to begin again",
                 at.line
             );
         }
         if !std::mem::replace(&mut self.has_warned, true) {
             warn(&format!(
-                "step `{step}` goes on after record {records}; an earlier release began it, so the part already read cannot be verified"
+                "step `{step}` goes on after record {records}; an earlier release began it, so the \
+                 part already read cannot be verified"
             ));
         }
         Ok(())
@@ -70,8 +83,13 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
 
     /// Passes over one record, good or bad, or at the end gives false.
     fn pass_record(&mut self) -> Result<bool> {
-        self.find(&mut Undecoded::default())
-            .or_else(|error| if error.is::<ParseError>() { Ok(true) } else { Err(error) })
+        self.find(&mut Undecoded::default()).or_else(|error| {
+            if error.is::<ParseError>() {
+                Ok(true)
+            } else {
+                Err(error)
+            }
+        })
     }
 }
 

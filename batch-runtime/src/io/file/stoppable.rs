@@ -17,7 +17,11 @@ pub struct Stoppable<R> {
 
 impl<R> Stoppable<R> {
     pub fn new(bytes: R, stop: StopSignal) -> Self {
-        Self { bytes, stop, read_after_stop: 0 }
+        Self {
+            bytes,
+            stop,
+            read_after_stop: 0,
+        }
     }
 }
 

@@ -41,7 +41,10 @@ impl Format<String> for Lines {
 
     #[inline]
     fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
-        Ok(input.take_line()?.map(|line| found.push_text(&self.0, line)).is_some())
+        Ok(input
+            .take_line()?
+            .map(|line| found.push_text(&self.0, line))
+            .is_some())
     }
 
     #[inline]
@@ -61,7 +64,9 @@ impl<T: Display> Encode<T> for Lines {
         let start = out.len();
         write!(out, "{item}")?;
         if memchr::memchr2(b'\n', b'\r', &out[start..]).is_some() {
-            return Err(unfit("the item has a line break in it, and would be read back as two"));
+            return Err(unfit(
+                "the item has a line break in it, and would be read back as two",
+            ));
         }
         out.push(b'\n');
         Ok(())

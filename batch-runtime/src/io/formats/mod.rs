@@ -29,7 +29,8 @@ use crate::error::{ConstraintViolation, Error};
 #[cfg(any(feature = "parquet", feature = "xlsx"))]
 fn too_long(line: u64, max_record_size: usize) -> Error {
     Error::msg(format_args!(
-        "the record on line {line} is longer than {max_record_size} bytes; if that is right, raise .max_record_size(..)"
+        "the record on line {line} is longer than {max_record_size} bytes; if that is right, raise \
+         .max_record_size(..)"
     ))
     .fatal()
 }

@@ -42,9 +42,13 @@ impl<'de> Visitor<'de> for Members<'de> {
 }
 
 fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Decoded<T> {
-    serde_json::from_str(text).map_err(|error| match error.to_string().rsplit_once(" at line 1 column ") {
-        Some((what, column)) => DecodeError::custom(format_args!("not valid JSON: {what} at character {column}")),
-        None => DecodeError::custom(format_args!("not valid JSON: {error} of the record")),
+    serde_json::from_str(text).map_err(|error| {
+        match error.to_string().rsplit_once(" at line 1 column ") {
+            Some((what, column)) => {
+                DecodeError::custom(format_args!("not valid JSON: {what} at character {column}"))
+            }
+            None => DecodeError::custom(format_args!("not valid JSON: {error} of the record")),
+        }
     })
 }
 
@@ -62,7 +66,9 @@ impl<'v, 's> ValueDecoder<'v, 's> {
             [b'n', ..] => Value::Null,
             [b't', ..] => Value::Bool(true),
             [b'f', ..] => Value::Bool(false),
-            [b'"', plain @ .., _] if memchr::memchr(b'\\', plain).is_none() => Value::Text(&json[1..json.len() - 1]),
+            [b'"', plain @ .., _] if memchr::memchr(b'\\', plain).is_none() => {
+                Value::Text(&json[1..json.len() - 1])
+            }
             [b'"', ..] => {
                 unescaped = parse(json)?;
                 Value::Text(&unescaped.0)
@@ -79,7 +85,11 @@ impl<'v, 's> ValueDecoder<'v, 's> {
         for (Text(name), member) in parse::<Members<'_>>(json)?.0 {
             self.inside(member.get(), &name, |member| {
                 values.push(match member.value {
-                    Value::Json(number) if number.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.')) => {
+                    Value::Json(number)
+                        if number
+                            .bytes()
+                            .all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.')) =>
+                    {
                         Value::Decimal(number)
                     }
                     other => self.options.or_null(other),
@@ -91,7 +101,8 @@ impl<'v, 's> ValueDecoder<'v, 's> {
         Ok(Row::from_parts(Arc::new(schema), values))
     }
 
-    /// Gives a visitor the list, object or number in `json`. `fields` are the names that a struct wants.
+    /// Gives a visitor the list, object or number in `json`. `fields` are the names that a struct
+    /// wants.
     #[inline]
     pub(super) fn visit_json<'de, V: Visitor<'de>>(
         self,
@@ -101,31 +112,58 @@ impl<'v, 's> ValueDecoder<'v, 's> {
     ) -> Decoded<V::Value> {
         self.check_depth()?;
         match json.trim_ascii_start().as_bytes().first() {
-            Some(b'{') => {
-                visitor.visit_map(Object { outer: self, members: &parse::<Members<'_>>(json)?.0, next: 0, fields })
-            }
+            Some(b'{') => visitor.visit_map(Object {
+                outer: self,
+                members: &parse::<Members<'_>>(json)?.0,
+                next: 0,
+                fields,
+            }),
             Some(b'[') if fields.is_empty() => {
-                let mut list = List { outer: self, elements: parse::<Vec<&RawValue>>(json)?.into_iter() };
+                let mut list = List {
+                    outer: self,
+                    elements: parse::<Vec<&RawValue>>(json)?.into_iter(),
+                };
                 let value = visitor.visit_seq(&mut list)?;
-                if list.elements.len() == 0 { Ok(value) } else { Err(DecodeError::custom("the list is too long")) }
+                if list.elements.len() == 0 {
+                    Ok(value)
+                } else {
+                    Err(DecodeError::custom("the list is too long"))
+                }
             }
-            _ if !fields.is_empty() => parse::<&RawValue>(json).and(Err(DecodeError::custom("not an object"))),
+            _ if !fields.is_empty() => {
+                parse::<&RawValue>(json).and(Err(DecodeError::custom("not an object")))
+            }
             _ => de::Deserializer::deserialize_any(parse::<serde_json::Value>(json)?, visitor)
                 .map_err(DecodeError::custom),
         }
     }
 
-    pub(super) fn visit_json_variant<'de, V: Visitor<'de>>(self, json: &str, visitor: V) -> Decoded<V::Value> {
+    pub(super) fn visit_json_variant<'de, V: Visitor<'de>>(
+        self,
+        json: &str,
+        visitor: V,
+    ) -> Decoded<V::Value> {
         let members = &parse::<Members<'_>>(json)?.0;
-        visitor.visit_enum(de::value::MapAccessDeserializer::new(Object { outer: self, members, next: 0, fields: &[] }))
+        visitor.visit_enum(de::value::MapAccessDeserializer::new(Object {
+            outer: self,
+            members,
+            next: 0,
+            fields: &[],
+        }))
     }
 
     /// Decodes a whole record.
     #[inline]
     pub(super) fn record<T: de::DeserializeOwned>(self, json: &str) -> Decoded<T> {
         match json.starts_with(['{', '[']) {
-            true => T::deserialize(ValueDecoder { value: Value::Json(json), depth: 1, ..self }),
-            false => self.inside(parse::<&RawValue>(json)?.get(), "", |value| T::deserialize(value)),
+            true => T::deserialize(ValueDecoder {
+                value: Value::Json(json),
+                depth: 1,
+                ..self
+            }),
+            false => self.inside(parse::<&RawValue>(json)?.get(), "", |value| {
+                T::deserialize(value)
+            }),
         }
     }
 }
@@ -142,11 +180,18 @@ impl<'de> MapAccess<'de> for Object<'_, '_, '_> {
 
     #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Decoded<Option<K::Value>> {
-        let Some((Text(key), _)) = self.members.get(self.next) else { return Ok(None) };
+        let Some((Text(key), _)) = self.members.get(self.next) else {
+            return Ok(None);
+        };
         let key = key.as_ref();
         match self.fields {
-            [] => seed.deserialize(ValueDecoder { value: Value::Text(key), ..self.outer }),
-            fields if fields.get(self.next) == Some(&key) => seed.deserialize(key.into_deserializer()),
+            [] => seed.deserialize(ValueDecoder {
+                value: Value::Text(key),
+                ..self.outer
+            }),
+            fields if fields.get(self.next) == Some(&key) => {
+                seed.deserialize(key.into_deserializer())
+            }
             fields => {
                 let has_key = |key: &str| self.members.iter().any(|(other, _)| other.0 == key);
                 seed.deserialize(field_for(key, fields, has_key).into_deserializer())
@@ -157,9 +202,13 @@ impl<'de> MapAccess<'de> for Object<'_, '_, '_> {
 
     #[inline]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Decoded<V::Value> {
-        let (key, json) = self.members.get(self.next).ok_or_else(|| DecodeError::custom("the object is empty"))?;
+        let (key, json) = self
+            .members
+            .get(self.next)
+            .ok_or_else(|| DecodeError::custom("the object is empty"))?;
         self.next += 1;
-        self.outer.inside(json.get(), &key.0, |value| seed.deserialize(value))
+        self.outer
+            .inside(json.get(), &key.0, |value| seed.deserialize(value))
     }
 }
 
@@ -172,6 +221,12 @@ impl<'de> de::SeqAccess<'de> for List<'_, '_, '_> {
     type Error = DecodeError;
 
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Decoded<Option<T::Value>> {
-        self.elements.next().map(|json| self.outer.inside(json.get(), "", |value| seed.deserialize(value))).transpose()
+        self.elements
+            .next()
+            .map(|json| {
+                self.outer
+                    .inside(json.get(), "", |value| seed.deserialize(value))
+            })
+            .transpose()
     }
 }

@@ -11,7 +11,12 @@ pub(crate) const TEXT_KEY: &str = "$text";
 impl<'s> ValueDecoder<'_, 's> {
     /// An element that came once where it may be repeated.
     pub(super) fn visit_as_list<'de, V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        self.visit_elements(Some(self.value).filter(|only| *only != Value::Text("")).into_iter(), visitor)
+        self.visit_elements(
+            Some(self.value)
+                .filter(|only| *only != Value::Text(""))
+                .into_iter(),
+            visitor,
+        )
     }
 
     /// An element that has only text where it may have attributes.
@@ -28,16 +33,27 @@ impl<'s> ValueDecoder<'_, 's> {
                 members.push(Value::Text(text));
             }
         });
-        ValueDecoder { value: element.get(0), ..self }.nested_with(fields, visitor)
+        ValueDecoder {
+            value: element.get(0),
+            ..self
+        }
+        .nested_with(fields, visitor)
     }
 
     /// Decodes the text of an element that also has attributes.
     #[cold]
-    pub(super) fn text_of_element<T>(self, decode: impl FnOnce(ValueDecoder<'_, 's>) -> Decoded<T>) -> Decoded<T> {
+    pub(super) fn text_of_element<T>(
+        self,
+        decode: impl FnOnce(ValueDecoder<'_, 's>) -> Decoded<T>,
+    ) -> Decoded<T> {
         let Value::Map(members) = self.value else {
-            return Err(DecodeError::custom("the element is repeated, and the field is not a list"));
+            return Err(DecodeError::custom(
+                "the element is repeated, and the field is not a list",
+            ));
         };
-        let text = members.get(TEXT_KEY).ok_or_else(|| DecodeError::custom("the element has no text"))?;
+        let text = members
+            .get(TEXT_KEY)
+            .ok_or_else(|| DecodeError::custom("the element has no text"))?;
         self.part(text, "", decode)
     }
 }

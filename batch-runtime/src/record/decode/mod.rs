@@ -55,7 +55,9 @@ impl DecodeError {
         match self {
             Self::InColumn(column, error) => error.into_error(of_record).in_column(&column),
             Self::Invalid(message) => ParseError::new(message).into(),
-            Self::Ambiguous(_) => Error::from(self).fatal().located("about a value with two readings".to_owned()),
+            Self::Ambiguous(_) => Error::from(self)
+                .fatal()
+                .located("about a value with two readings".to_owned()),
             other => of_record(other),
         }
     }
@@ -64,7 +66,8 @@ impl DecodeError {
     fn of_own_keys(self) -> Error {
         self.into_error(|error| match error {
             Self::Missing(field) => {
-                Error::from(ParseError::new(format!("the record has no `{field}`"))).in_column(field)
+                Error::from(ParseError::new(format!("the record has no `{field}`")))
+                    .in_column(field)
             }
             other => ParseError::new(other.to_string()).into(),
         })
@@ -80,7 +83,8 @@ pub(crate) struct Column {
     pub index: usize,
 }
 
-/// Makes items of the records of one source: which column fills which field, and how values are written there.
+/// Makes items of the records of one source: which column fills which field, and how values are
+/// written there.
 #[derive(Debug, Clone, Default)]
 pub struct Decoder {
     pub(crate) columns: Vec<Column>,
@@ -98,48 +102,88 @@ pub struct Decoder {
 /// Decodes a record that is JSON.
 #[inline]
 pub(crate) fn decode_json<T: DeserializeOwned>(json: &str, options: &ParseOptions) -> Result<T> {
-    ValueDecoder { value: Value::Null, options, depth: 0 }.record(json).map_err(DecodeError::of_own_keys)
+    ValueDecoder {
+        value: Value::Null,
+        options,
+        depth: 0,
+    }
+    .record(json)
+    .map_err(DecodeError::of_own_keys)
 }
 
 /// As `decode_json`, for a record that is one value.
 #[cfg(feature = "xml")]
-pub(crate) fn decode_value<T: DeserializeOwned>(value: Value<'_>, options: &ParseOptions) -> Result<T> {
+pub(crate) fn decode_value<T: DeserializeOwned>(
+    value: Value<'_>,
+    options: &ParseOptions,
+) -> Result<T> {
     let decoded = match value {
-        Value::Map(_) => T::deserialize(ValueDecoder { value, options, depth: 1 }),
-        _ => ValueDecoder { value, options, depth: 0 }.part(value, "", |value| T::deserialize(value)),
+        Value::Map(_) => T::deserialize(ValueDecoder {
+            value,
+            options,
+            depth: 1,
+        }),
+        _ => ValueDecoder {
+            value,
+            options,
+            depth: 0,
+        }
+        .part(value, "", |value| T::deserialize(value)),
     };
     decoded.map_err(DecodeError::of_own_keys)
 }
 
 impl Decoder {
-    /// For rows with these columns. They fill the fields of `T` by name, in any letter case and spacing.
+    /// For rows with these columns. They fill the fields of `T` by name, in any letter case and
+    /// spacing.
     ///
     /// # Errors
     ///
     /// If a field has no column, or two.
-    pub fn for_item<T: DeserializeOwned>(schema: &Schema, options: &ParseOptions) -> Result<Arc<Self>> {
+    pub fn for_item<T: DeserializeOwned>(
+        schema: &Schema,
+        options: &ParseOptions,
+    ) -> Result<Arc<Self>> {
         let columns = Fields::of::<T>().columns(schema.names(), &[], None)?;
-        Ok(Arc::new(Self::new(columns, options.clone()).typed(schema.types())))
+        Ok(Arc::new(
+            Self::new(columns, options.clone()).typed(schema.types()),
+        ))
     }
 
-    /// Decodes values as those inside JSON are: a number is no string, and text is not read as JSON.
+    /// Decodes values as those inside JSON are: a number is no string, and text is not read as
+    /// JSON.
     #[cfg(feature = "parquet")]
     pub(crate) fn strict(self) -> Self {
         Self { depth: 2, ..self }
     }
 
     pub(crate) fn new(columns: Vec<Column>, options: ParseOptions) -> Self {
-        Self { columns, options, ..Self::default() }
+        Self {
+            columns,
+            options,
+            ..Self::default()
+        }
     }
 
     /// Takes the types of the source's columns.
     pub(crate) fn typed(self, types: &[DataType]) -> Self {
-        Self { types: types.to_vec(), ..self }
+        Self {
+            types: types.to_vec(),
+            ..self
+        }
     }
 
     fn schema(&self) -> Arc<Schema> {
-        let typed = |column: &Column| (column.field.clone(), self.types.get(column.index).copied().unwrap_or_default());
-        Arc::clone(self.schema.get_or_init(|| Arc::new(self.columns.iter().map(typed).collect())))
+        let typed = |column: &Column| {
+            (
+                column.field.clone(),
+                self.types.get(column.index).copied().unwrap_or_default(),
+            )
+        };
+        Arc::clone(
+            self.schema
+                .get_or_init(|| Arc::new(self.columns.iter().map(typed).collect())),
+        )
     }
 
     /// For records that are one text each, and name their own fields.
@@ -149,22 +193,36 @@ impl Decoder {
 
     /// Gives each column to the field of the same name.
     pub(crate) fn by_name(names: &[String], options: ParseOptions) -> Self {
-        let columns = names.iter().cloned().zip(0..).map(|(field, index)| Column { field, index }).collect();
+        let columns = names
+            .iter()
+            .cloned()
+            .zip(0..)
+            .map(|(field, index)| Column { field, index })
+            .collect();
         Self::new(columns, options)
     }
 
     pub(crate) fn decode_all<T: DeserializeOwned>(self, rows: &Rows) -> Result<Vec<T>> {
         let decoder = self.typed(rows.schema().types());
-        let decode = |row| decoder.decode_in_order(|place| rows.get(row, decoder.columns[place].index));
+        let decode =
+            |row| decoder.decode_in_order(|place| rows.get(row, decoder.columns[place].index));
         (0..rows.len()).map(decode).collect()
     }
 
     /// Decodes one row, given the value for each of `columns`. A bad value is a [`ParseError`]; a
     /// missing column or a doubtful spelling is fatal.
     #[inline]
-    pub(crate) fn decode_in_order<'v, T: DeserializeOwned>(&self, value_at: impl Fn(usize) -> Value<'v>) -> Result<T> {
-        T::deserialize(RowDecoder { decoder: self, value_at, next: 0, is_map: false })
-            .map_err(|error| error.into_error(|error| Error::without_values(error.to_string()).fatal()))
+    pub(crate) fn decode_in_order<'v, T: DeserializeOwned>(
+        &self,
+        value_at: impl Fn(usize) -> Value<'v>,
+    ) -> Result<T> {
+        T::deserialize(RowDecoder {
+            decoder: self,
+            value_at,
+            next: 0,
+            is_map: false,
+        })
+        .map_err(|error| error.into_error(|error| Error::without_values(error.to_string()).fatal()))
     }
 }
 
@@ -177,7 +235,10 @@ struct RowDecoder<'d, F> {
 
 impl<'d, 'v, F: Fn(usize) -> Value<'v>> RowDecoder<'d, F> {
     #[inline]
-    fn next_with<T>(&mut self, decode: impl FnOnce(ValueDecoder<'v, 'd>) -> Decoded<T>) -> Decoded<T> {
+    fn next_with<T>(
+        &mut self,
+        decode: impl FnOnce(ValueDecoder<'v, 'd>) -> Decoded<T>,
+    ) -> Decoded<T> {
         let Some(column) = self.decoder.columns.get(self.next) else {
             return Err(de::Error::custom("the row has no columns"));
         };
@@ -188,17 +249,32 @@ impl<'d, 'v, F: Fn(usize) -> Value<'v>> RowDecoder<'d, F> {
         if RustType::of::<T>().is_json() && !self.is_map && depth == 0 {
             match value {
                 // SQLite and CSV keep JSON as text.
-                Value::Text(json) if serde_json::from_str::<de::IgnoredAny>(json).is_ok() => value = Value::Json(json),
+                Value::Text(json) if serde_json::from_str::<de::IgnoredAny>(json).is_ok() => {
+                    value = Value::Json(json)
+                }
                 Value::Bool(_) | Value::Int(_) | Value::Float(_) => options = ParseOptions::exact(),
                 _ => {}
             }
         }
-        decode(ValueDecoder { value, options, depth }).map_err(|error| locate(error, &column.field, value))
+        decode(ValueDecoder {
+            value,
+            options,
+            depth,
+        })
+        .map_err(|error| locate(error, &column.field, value))
     }
 
     fn into_row(self) -> Row {
         let all = || (0..self.decoder.columns.len()).map(&self.value_at);
-        let text_size = all().map(|value| if let Value::Text(text) = value { text.len() } else { 0 }).sum();
+        let text_size = all()
+            .map(|value| {
+                if let Value::Text(text) = value {
+                    text.len()
+                } else {
+                    0
+                }
+            })
+            .sum();
         let mut values = Values::default();
         values.reserve(all().len(), text_size);
         all().for_each(|value| values.push(self.decoder.options.or_null(value)));
@@ -209,7 +285,11 @@ impl<'d, 'v, F: Fn(usize) -> Value<'v>> RowDecoder<'d, F> {
 #[cold]
 fn locate(error: DecodeError, column: &str, value: Value<'_>) -> DecodeError {
     const SHOWN: usize = 80;
-    let error = if let DecodeError::InColumn(_, inner) = error { *inner } else { error };
+    let error = if let DecodeError::InColumn(_, inner) = error {
+        *inner
+    } else {
+        error
+    };
     let text = value.to_string();
     let shown = match (value, text.char_indices().nth(SHOWN)) {
         (Value::Null, _) => "NULL".to_owned(),
@@ -234,7 +314,11 @@ fn locate(error: DecodeError, column: &str, value: Value<'_>) -> DecodeError {
         DecodeError::Ambiguous(_) => DecodeError::Ambiguous(message),
         _ => DecodeError::Invalid(message),
     };
-    if column.is_empty() { error } else { DecodeError::InColumn(column.to_owned(), Box::new(error)) }
+    if column.is_empty() {
+        error
+    } else {
+        DecodeError::InColumn(column.to_owned(), Box::new(error))
+    }
 }
 
 /// An item that is a single value takes the first column.
@@ -269,7 +353,10 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::Deserializer<'de> for RowDecoder<'_
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_map(Self { is_map: true, ..self })
+        visitor.visit_map(Self {
+            is_map: true,
+            ..self
+        })
     }
 
     #[inline]
@@ -290,12 +377,25 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::Deserializer<'de> for RowDecoder<'_
         visitor.visit_seq(self)
     }
 
-    fn deserialize_tuple_struct<V: Visitor<'de>>(self, _: &'static str, _: usize, visitor: V) -> Decoded<V::Value> {
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: usize,
+        visitor: V,
+    ) -> Decoded<V::Value> {
         visitor.visit_seq(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Decoded<V::Value> {
-        if name == row::NAME { row::hand_over(self.into_row(), visitor) } else { visitor.visit_newtype_struct(self) }
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        if name == row::NAME {
+            row::hand_over(self.into_row(), visitor)
+        } else {
+            visitor.visit_newtype_struct(self)
+        }
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -305,9 +405,9 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::Deserializer<'de> for RowDecoder<'_
         visitor: V,
     ) -> Decoded<V::Value> {
         match &self.decoder.variant {
-            Some(variant) if !variants.contains(&variant.as_str()) => {
-                Err(DecodeError::Ambiguous(format!("`{name}` has no variant `{variant}`")))
-            }
+            Some(variant) if !variants.contains(&variant.as_str()) => Err(DecodeError::Ambiguous(
+                format!("`{name}` has no variant `{variant}`"),
+            )),
             Some(_) => visitor.visit_enum(self),
             None => self.next_with(|value| value.deserialize_enum(name, variants, visitor)),
         }
@@ -320,7 +420,8 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::EnumAccess<'de> for RowDecoder<'_, 
 
     fn variant_seed<V: DeserializeSeed<'de>>(self, seed: V) -> Decoded<(V::Value, Self)> {
         let name = self.decoder.variant.as_deref().unwrap_or_default();
-        seed.deserialize(name.into_deserializer()).map(|variant| (variant, self))
+        seed.deserialize(name.into_deserializer())
+            .map(|variant| (variant, self))
     }
 }
 
@@ -339,7 +440,11 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::VariantAccess<'de> for RowDecoder<'
         visitor.visit_seq(self)
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, _: &'static [&'static str], visitor: V) -> Decoded<V::Value> {
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Decoded<V::Value> {
         visitor.visit_map(self)
     }
 }
@@ -350,7 +455,9 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::MapAccess<'de> for RowDecoder<'_, F
     #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Decoded<Option<K::Value>> {
         let column = self.decoder.columns.get(self.next);
-        column.map(|column| seed.deserialize(column.field.as_str().into_deserializer())).transpose()
+        column
+            .map(|column| seed.deserialize(column.field.as_str().into_deserializer()))
+            .transpose()
     }
 
     #[inline]
@@ -364,6 +471,7 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::SeqAccess<'de> for RowDecoder<'_, F
 
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Decoded<Option<T::Value>> {
         let more = self.next < self.decoder.columns.len();
-        more.then(|| self.next_with(|value| seed.deserialize(value))).transpose()
+        more.then(|| self.next_with(|value| seed.deserialize(value)))
+            .transpose()
     }
 }

@@ -16,13 +16,21 @@ impl<'v, 's> ValueDecoder<'v, 's> {
         name: &str,
         decode: impl FnOnce(ValueDecoder<'_, 's>) -> Decoded<T>,
     ) -> Decoded<T> {
-        decode(ValueDecoder { value, options: self.options, depth: self.depth + 1 })
-            .map_err(|error| locate(error, name, value))
+        decode(ValueDecoder {
+            value,
+            options: self.options,
+            depth: self.depth + 1,
+        })
+        .map_err(|error| locate(error, name, value))
     }
 
     pub(super) fn check_depth(&self) -> Decoded<()> {
         let max = self.options.max_nesting;
-        if self.depth > max { Err(DecodeError::TooDeep(max)) } else { Ok(()) }
+        if self.depth > max {
+            Err(DecodeError::TooDeep(max))
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn visit_elements<'de, V: Visitor<'de>>(
@@ -31,9 +39,16 @@ impl<'v, 's> ValueDecoder<'v, 's> {
         visitor: V,
     ) -> Decoded<V::Value> {
         self.check_depth()?;
-        let mut list = Elements { outer: self, elements };
+        let mut list = Elements {
+            outer: self,
+            elements,
+        };
         let value = visitor.visit_seq(&mut list)?;
-        if list.elements.len() == 0 { Ok(value) } else { Err(DecodeError::custom("the list is too long")) }
+        if list.elements.len() == 0 {
+            Ok(value)
+        } else {
+            Err(DecodeError::custom("the list is too long"))
+        }
     }
 
     /// The entries of a map as columns.
@@ -55,17 +70,31 @@ impl<'v, 's> ValueDecoder<'v, 's> {
         fields: &'static [&'static str],
     ) -> Decoded<impl de::MapAccess<'de, Error = DecodeError>> {
         self.check_depth()?;
-        Ok(Entries { outer: self, map, rest: map.iter(), current: (Value::Null, Value::Null), fields })
+        Ok(Entries {
+            outer: self,
+            map,
+            rest: map.iter(),
+            current: (Value::Null, Value::Null),
+            fields,
+        })
     }
 }
 
-/// The field that a key fills: that of its name, or else one with a like name that no other key has.
+/// The field that a key fills: that of its name, or else one with a like name that no other key
+/// has.
 #[inline]
-pub(super) fn field_for<'k>(key: &'k str, fields: &[&'k str], has_key: impl Fn(&str) -> bool) -> &'k str {
+pub(super) fn field_for<'k>(
+    key: &'k str,
+    fields: &[&'k str],
+    has_key: impl Fn(&str) -> bool,
+) -> &'k str {
     if fields.contains(&key) {
         return key;
     }
-    fields.iter().find(|field| same_name(field, key) && !has_key(field)).unwrap_or(&key)
+    fields
+        .iter()
+        .find(|field| same_name(field, key) && !has_key(field))
+        .unwrap_or(&key)
 }
 
 struct Elements<'v, 's, I> {
@@ -77,7 +106,13 @@ impl<'de, 'v, I: Iterator<Item = Value<'v>>> de::SeqAccess<'de> for Elements<'v,
     type Error = DecodeError;
 
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Decoded<Option<T::Value>> {
-        self.elements.next().map(|element| self.outer.part(element, "", |value| seed.deserialize(value))).transpose()
+        self.elements
+            .next()
+            .map(|element| {
+                self.outer
+                    .part(element, "", |value| seed.deserialize(value))
+            })
+            .transpose()
     }
 }
 
@@ -89,15 +124,24 @@ struct Entries<'v, 's, I> {
     fields: &'static [&'static str],
 }
 
-impl<'de, 'v, I: Iterator<Item = (Value<'v>, Value<'v>)>> de::MapAccess<'de> for Entries<'v, '_, I> {
+impl<'de, 'v, I: Iterator<Item = (Value<'v>, Value<'v>)>> de::MapAccess<'de>
+    for Entries<'v, '_, I>
+{
     type Error = DecodeError;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Decoded<Option<K::Value>> {
-        let Some(entry) = self.rest.next() else { return Ok(None) };
+        let Some(entry) = self.rest.next() else {
+            return Ok(None);
+        };
         self.current = entry;
         let key = entry.0.with_text(|key| match self.fields {
-            [] => seed.deserialize(ValueDecoder { value: Value::Text(key), ..self.outer }),
-            fields => seed.deserialize(field_for(key, fields, |key| self.map.get(key).is_some()).into_deserializer()),
+            [] => seed.deserialize(ValueDecoder {
+                value: Value::Text(key),
+                ..self.outer
+            }),
+            fields => seed.deserialize(
+                field_for(key, fields, |key| self.map.get(key).is_some()).into_deserializer(),
+            ),
         });
         key.map(Some)
     }

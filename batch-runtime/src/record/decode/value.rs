@@ -37,10 +37,14 @@ impl<'s> ValueDecoder<'_, 's> {
     fn spelled_integer<T: FromStr>(&self) -> Decoded<T> {
         let digits = match self.value {
             Value::Text(text) => self.options.integer(text)?,
-            Value::Bool(value) if self.depth == 0 && self.options.typed => u8::from(value).to_string(),
+            Value::Bool(value) if self.depth == 0 && self.options.typed => {
+                u8::from(value).to_string()
+            }
             other => ParseOptions::EXACT.integer(&other.to_string())?,
         };
-        digits.parse().map_err(|_| DecodeError::custom(format!("out of range for {}", RustType::of::<T>())))
+        digits
+            .parse()
+            .map_err(|_| DecodeError::custom(format!("out of range for {}", RustType::of::<T>())))
     }
 
     #[inline]
@@ -49,7 +53,9 @@ impl<'s> ValueDecoder<'_, 's> {
             Value::Float(value) => Ok(value),
             Value::Int(value) => Ok(value as f64),
             Value::Text(text) => self.options.float(text),
-            Value::BigInt(text) | Value::Decimal(text) | Value::Json(text) => ParseOptions::EXACT.float(text),
+            Value::BigInt(text) | Value::Decimal(text) | Value::Json(text) => {
+                ParseOptions::EXACT.float(text)
+            }
             _ => Err(DecodeError::custom("not a number")),
         }
     }
@@ -71,8 +77,12 @@ impl<'s> ValueDecoder<'_, 's> {
             Value::List(list) if fields.is_empty() => self.visit_elements(list.iter(), visitor),
             Value::List(_) => Err(DecodeError::custom("not an object")),
             Value::Text(json) if self.depth == 0 => self.visit_json(json, fields, visitor),
-            Value::Text(text) if self.options.markup => self.visit_as_element(text, fields, visitor),
-            Value::Bytes(bytes) => visitor.visit_seq(de::value::SeqDeserializer::new(bytes.iter().copied())),
+            Value::Text(text) if self.options.markup => {
+                self.visit_as_element(text, fields, visitor)
+            }
+            Value::Bytes(bytes) => {
+                visitor.visit_seq(de::value::SeqDeserializer::new(bytes.iter().copied()))
+            }
             _ => de::Deserializer::deserialize_any(self, visitor),
         }
     }
@@ -130,20 +140,30 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
         match self.value {
             _ if RustType::of::<V::Value>().is_decimal() => self.deserialize_str(visitor),
             Value::Null => visitor.visit_unit(),
-            Value::Bool(_) | Value::Int(_) | Value::Float(_) if !self.options.typed && !is_nested => {
+            Value::Bool(_) | Value::Int(_) | Value::Float(_)
+                if !self.options.typed && !is_nested =>
+            {
                 self.deserialize_str(visitor)
             }
             Value::Bool(value) => visitor.visit_bool(value),
             Value::Int(value) => visitor.visit_i64(value),
-            Value::Float(value) if is_nested && !value.is_finite() => visitor.visit_string(value.to_string()),
+            Value::Float(value) if is_nested && !value.is_finite() => {
+                visitor.visit_string(value.to_string())
+            }
             Value::Float(value) => visitor.visit_f64(value),
-            Value::BigInt(digits) | Value::Decimal(digits) if is_nested => self.visit_json(digits, &[], visitor),
-            Value::BigInt(text) | Value::Decimal(text) | Value::Text(text) => visitor.visit_str(text),
+            Value::BigInt(digits) | Value::Decimal(digits) if is_nested => {
+                self.visit_json(digits, &[], visitor)
+            }
+            Value::BigInt(text) | Value::Decimal(text) | Value::Text(text) => {
+                visitor.visit_str(text)
+            }
             Value::Date(_) | Value::Time(_) | Value::DateTime(_) | Value::Timestamp(_) => {
                 self.value.with_text(|text| visitor.visit_str(text))
             }
             Value::Bytes(bytes) if !is_nested => visitor.visit_bytes(bytes),
-            Value::Bytes(_) | Value::List(_) | Value::Map(_) | Value::Json(_) => self.nested(visitor),
+            Value::Bytes(_) | Value::List(_) | Value::Map(_) | Value::Json(_) => {
+                self.nested(visitor)
+            }
         }
     }
 
@@ -152,27 +172,35 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
         let wanted = RustType::of::<V::Value>();
         match self.value {
             Value::Text(text) if wanted.is_date() => visitor.visit_str(&self.options.date(text)?),
-            Value::Text(text) if wanted.is_decimal() => visitor.visit_str(&self.options.decimal(text)?),
+            Value::Text(text) if wanted.is_decimal() => {
+                visitor.visit_str(&self.options.decimal(text)?)
+            }
             Value::Text(text) => visitor.visit_str(text),
             Value::Map(_) | Value::List(_) if self.options.markup => {
                 self.text_of_element(|text| text.deserialize_str(visitor))
             }
-            Value::BigInt(text) | Value::Decimal(text) | Value::Json(text) if wanted.is_decimal() => {
+            Value::BigInt(text) | Value::Decimal(text) | Value::Json(text)
+                if wanted.is_decimal() =>
+            {
                 visitor.visit_str(&ParseOptions::EXACT.decimal(text)?)
             }
-            Value::Float(_) if wanted.is_decimal() && self.depth > 0 => {
-                self.value.with_text(|text| visitor.visit_str(&ParseOptions::EXACT.decimal(text)?))
-            }
+            Value::Float(_) if wanted.is_decimal() && self.depth > 0 => self
+                .value
+                .with_text(|text| visitor.visit_str(&ParseOptions::EXACT.decimal(text)?)),
             Value::Float(number) if wanted.is_decimal() && !self.options.typed => {
                 visitor.visit_str(&ParseOptions::EXACT.decimal(&number.to_string())?)
             }
             // Such as 20260403 in a sheet.
-            Value::Int(_) if wanted.is_date() && !self.options.typed => {
-                self.value.with_text(|text| visitor.visit_str(&self.options.date(text)?))
-            }
-            Value::Null => Err(DecodeError::custom("the field needs a value; make it an Option to allow none")),
+            Value::Int(_) if wanted.is_date() && !self.options.typed => self
+                .value
+                .with_text(|text| visitor.visit_str(&self.options.date(text)?)),
+            Value::Null => Err(DecodeError::custom(
+                "the field needs a value; make it an Option to allow none",
+            )),
             value if value.is_temporal() => value.with_text(|text| visitor.visit_str(text)),
-            Value::Float(value) if self.depth == 0 || !value.is_finite() => visitor.visit_string(value.to_string()),
+            Value::Float(value) if self.depth == 0 || !value.is_finite() => {
+                visitor.visit_string(value.to_string())
+            }
             _ if self.depth > 0 && !wanted.is_date() && !wanted.is_decimal() => {
                 Err(DecodeError::custom("not a string"))
             }
@@ -200,8 +228,14 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        let is_null = self.options.stands_for_null(self.value, RustType::of::<V::Value>().may_be_blank());
-        if is_null { visitor.visit_none() } else { visitor.visit_some(self) }
+        let is_null = self
+            .options
+            .stands_for_null(self.value, RustType::of::<V::Value>().may_be_blank());
+        if is_null {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
     #[inline]
@@ -209,9 +243,15 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
         visitor.visit_unit()
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Decoded<V::Value> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Decoded<V::Value> {
         match self.value {
-            Value::Json(json) if name == row::NAME => row::hand_over(self.row_of_json(json)?, visitor),
+            Value::Json(json) if name == row::NAME => {
+                row::hand_over(self.row_of_json(json)?, visitor)
+            }
             Value::Map(map) if name == row::NAME => row::hand_over(self.row_of_map(map), visitor),
             _ => visitor.visit_newtype_struct(self),
         }
@@ -224,13 +264,19 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
         visitor: V,
     ) -> Decoded<V::Value> {
         if let Value::Map(map) = self.value {
-            return visitor.visit_enum(de::value::MapAccessDeserializer::new(self.entries(map, &[])?));
+            return visitor.visit_enum(de::value::MapAccessDeserializer::new(
+                self.entries(map, &[])?,
+            ));
         }
         let text = self.value.to_string();
         if text.starts_with('{') {
             return self.visit_json_variant(&text, visitor);
         }
-        let text = if let Value::Json(_) = self.value { text.trim_matches('"').to_owned() } else { text };
+        let text = if let Value::Json(_) = self.value {
+            text.trim_matches('"').to_owned()
+        } else {
+            text
+        };
         let mut alike = variants.iter().filter(|variant| same_name(variant, &text));
         let variant = match (alike.next(), alike.next()) {
             (Some(only), None) => only,

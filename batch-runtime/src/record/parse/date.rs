@@ -13,7 +13,11 @@ impl ParseOptions {
         if let Some(format) = &self.date_format {
             match formatted(format, text) {
                 Ok(iso) => return Ok(iso.into()),
-                Err(_) if !is_iso(text) => return Err(DecodeError::custom(format!("not a date of the form {format}"))),
+                Err(_) if !is_iso(text) => {
+                    return Err(DecodeError::custom(format!(
+                        "not a date of the form {format}"
+                    )));
+                }
                 Err(_) => {}
             }
         }
@@ -21,7 +25,11 @@ impl ParseOptions {
             return Ok(text.into());
         }
         let (day, time) = match text.find(':') {
-            Some(colon) => text.split_at(text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len()),
+            Some(colon) => text.split_at(
+                text[..colon]
+                    .trim_end_matches(|c: char| c.is_ascii_digit())
+                    .len(),
+            ),
             None => (text, ""),
         };
         let day = day_of(day.trim_end_matches([' ', 'T', ',']))?;
@@ -37,7 +45,22 @@ impl ParseOptions {
 }
 
 fn is_iso(text: &str) -> bool {
-    matches!(text.as_bytes(), [b'0'..=b'9', _, _, _, b'-', b'0'..=b'9', _, b'-', _, b'0'..=b'9', ..])
+    matches!(
+        text.as_bytes(),
+        [
+            b'0'..=b'9',
+            _,
+            _,
+            _,
+            b'-',
+            b'0'..=b'9',
+            _,
+            b'-',
+            _,
+            b'0'..=b'9',
+            ..
+        ]
+    )
 }
 
 fn formatted(format: &str, text: &str) -> Result<String, jiff::Error> {
@@ -51,34 +74,58 @@ fn formatted(format: &str, text: &str) -> Result<String, jiff::Error> {
 
 fn day_of(text: &str) -> Result<Date, DecodeError> {
     let ambiguous = |doubt: &str, formats: String| {
-        DecodeError::Ambiguous(format!("{doubt}; say how dates are written, as in {formats}"))
+        DecodeError::Ambiguous(format!(
+            "{doubt}; say how dates are written, as in {formats}"
+        ))
     };
-    let parts: Vec<&str> =
-        text.split(['/', '-', '.', ' ', ',']).filter(|part| !part.is_empty() && !is_weekday(part)).collect();
-    let mark = text.chars().find(|c| matches!(c, '/' | '-' | '.')).unwrap_or(' ');
+    let parts: Vec<&str> = text
+        .split(['/', '-', '.', ' ', ','])
+        .filter(|part| !part.is_empty() && !is_weekday(part))
+        .collect();
+    let mark = text
+        .chars()
+        .find(|c| matches!(c, '/' | '-' | '.'))
+        .unwrap_or(' ');
     let date = |year: &str, month: &str, day: &str| {
         let month = month_named(month).or(month.parse().ok())?;
-        let day = ["st", "nd", "rd", "th"].iter().find_map(|suffix| day.strip_suffix(suffix)).unwrap_or(day);
+        let day = ["st", "nd", "rd", "th"]
+            .iter()
+            .find_map(|suffix| day.strip_suffix(suffix))
+            .unwrap_or(day);
         Date::new(year.parse().ok()?, month, day.parse().ok()?).ok()
     };
     let is_year = |part: &str| part.len() == 4 && part.bytes().all(|byte| byte.is_ascii_digit());
     let found = match parts[..] {
-        [digits] if digits.len() == 8 && digits.is_ascii() && matches!(&digits[..2], "19" | "20") => {
+        [digits]
+            if digits.len() == 8 && digits.is_ascii() && matches!(&digits[..2], "19" | "20") =>
+        {
             date(&digits[..4], &digits[4..6], &digits[6..])
         }
         [year, month, day] if is_year(year) => date(year, month, day),
-        [first, second, year] if is_year(year) => match (date(year, second, first), date(year, first, second)) {
-            // Nobody writes the month first with dots.
-            (Some(a), Some(b)) if a != b && mark != '.' => {
-                let formats = format!(".date_format(\"%d{mark}%m{mark}%Y\") or .date_format(\"%m{mark}%d{mark}%Y\")");
-                return Err(ambiguous(&format!("this could be {a} or {b}"), formats));
+        [first, second, year] if is_year(year) => {
+            match (date(year, second, first), date(year, first, second)) {
+                // Nobody writes the month first with dots.
+                (Some(a), Some(b)) if a != b && mark != '.' => {
+                    let formats = format!(
+                        ".date_format(\"%d{mark}%m{mark}%Y\") or \
+                         .date_format(\"%m{mark}%d{mark}%Y\")"
+                    );
+                    return Err(ambiguous(&format!("this could be {a} or {b}"), formats));
+                }
+                (a, b) => a.or(b),
             }
-            (a, b) => a.or(b),
-        },
+        }
         [first, second, year]
-            if year.len() == 2 && date(year, second, first).or(date(year, first, second)).is_some() =>
+            if year.len() == 2
+                && date(year, second, first)
+                    .or(date(year, first, second))
+                    .is_some() =>
         {
-            let month = if month_named(second).is_some() { "%b" } else { "%m" };
+            let month = if month_named(second).is_some() {
+                "%b"
+            } else {
+                "%m"
+            };
             return Err(ambiguous(
                 "the year has only two digits",
                 format!(".date_format(\"%d{mark}{month}{mark}%y\")"),
@@ -90,9 +137,14 @@ fn day_of(text: &str) -> Result<Date, DecodeError> {
 }
 
 fn month_named(word: &str) -> Option<i8> {
-    ["%B", "%b"].iter().find_map(|format| strtime::parse(format, word).ok()?.month())
+    ["%B", "%b"]
+        .iter()
+        .find_map(|format| strtime::parse(format, word).ok()?.month())
 }
 
 fn is_weekday(word: &str) -> bool {
-    word.starts_with(char::is_alphabetic) && ["%A", "%a"].iter().any(|format| strtime::parse(format, word).is_ok())
+    word.starts_with(char::is_alphabetic)
+        && ["%A", "%a"]
+            .iter()
+            .any(|format| strtime::parse(format, word).is_ok())
 }

@@ -23,8 +23,8 @@ pub struct ParseOptions {
     pub date_format: Option<String>,
     /// Further spellings of a missing value.
     pub nulls: Vec<String>,
-    /// Whether the source has a null of its own, so that empty text is text. If not, a value that serde takes
-    /// without naming a type, as under `#[serde(flatten)]`, arrives as text.
+    /// Whether the source has a null of its own, so that empty text is text. If not, a value that
+    /// serde takes without naming a type, as under `#[serde(flatten)]`, arrives as text.
     pub typed: bool,
     /// Whether it is XML, where a list of one looks like a value, and text may have attributes.
     pub(crate) markup: bool,
@@ -35,7 +35,11 @@ pub struct ParseOptions {
 #[allow(clippy::derivable_impls, reason = "the limit on nesting is not zero")]
 impl Default for ParseOptions {
     fn default() -> Self {
-        Self { decimal_mark: None, typed: false, ..Self::EXACT }
+        Self {
+            decimal_mark: None,
+            typed: false,
+            ..Self::EXACT
+        }
     }
 }
 
@@ -61,13 +65,18 @@ impl ParseOptions {
     #[inline]
     fn is_null(&self, text: &str, is_text_field: bool) -> bool {
         let text = if is_text_field { text } else { text.trim() };
-        (text.is_empty() && !(self.typed && is_text_field)) || self.nulls.iter().any(|null| null == text)
+        (text.is_empty() && !(self.typed && is_text_field))
+            || self.nulls.iter().any(|null| null == text)
     }
 
     /// A value as a [`Row`](super::Row) keeps it: null where an `Option<String>` would be `None`.
     #[inline]
     pub(super) fn or_null<'v>(&self, value: Value<'v>) -> Value<'v> {
-        if self.stands_for_null(value, true) { Value::Null } else { value }
+        if self.stands_for_null(value, true) {
+            Value::Null
+        } else {
+            value
+        }
     }
 
     #[inline]
@@ -77,18 +86,27 @@ impl ParseOptions {
             Value::Text(text) => self.is_null(text, is_text_field),
             _ if self.nulls.is_empty() => false,
             // Such as 1900-01-01, or in a sheet -1.
-            _ => (value.is_temporal() || !self.typed) && value.with_text(|text| self.is_null(text, true)),
+            _ => {
+                (value.is_temporal() || !self.typed)
+                    && value.with_text(|text| self.is_null(text, true))
+            }
         }
     }
 
     pub(super) fn boolean(text: &str) -> Result<bool, DecodeError> {
-        let among = |words: [&str; 6]| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
+        let among = |words: [&str; 6]| {
+            words
+                .iter()
+                .any(|word| word.eq_ignore_ascii_case(text.trim()))
+        };
         if among(["true", "1", "yes", "y", "t", "on"]) {
             Ok(true)
         } else if among(["false", "0", "no", "n", "f", "off"]) {
             Ok(false)
         } else {
-            Err(DecodeError::custom("not true or false (yes/no, y/n, t/f, on/off and 1/0 are also read)"))
+            Err(DecodeError::custom(
+                "not true or false (yes/no, y/n, t/f, on/off and 1/0 are also read)",
+            ))
         }
     }
 }

@@ -34,8 +34,8 @@ pub(super) use serde_impls::{NAME, hand_over, take_over};
 /// }
 /// ```
 ///
-/// Anywhere else that serde takes it, as under `#[serde(flatten)]` or in a step's state, it is a map,
-/// and its dates and decimals come back as text.
+/// Anywhere else that serde takes it, as under `#[serde(flatten)]` or in a step's state, it is a
+/// map, and its dates and decimals come back as text.
 #[derive(Clone, Default)]
 pub struct Row {
     schema: Arc<Schema>,
@@ -50,7 +50,10 @@ impl Row {
 
     /// There must be a value for each column.
     pub(super) fn from_parts(schema: Arc<Schema>, values: Values) -> Self {
-        Self { schema, values: Arc::new(values) }
+        Self {
+            schema,
+            values: Arc::new(values),
+        }
     }
 
     /// The names and types of the columns.
@@ -68,7 +71,9 @@ impl Row {
     /// assert_eq!(row.get("name"), None);
     /// ```
     pub fn get(&self, name: &str) -> Option<Value<'_>> {
-        self.schema.index_of(name).map(|index| self.values.get(index))
+        self.schema
+            .index_of(name)
+            .map(|index| self.values.get(index))
     }
 
     /// A column's value as a Rust type, converted as for a field of a query's item.
@@ -81,19 +86,35 @@ impl Row {
     ///
     /// # Errors
     ///
-    /// If there is no such column; a [`ParseError`](crate::ParseError) if the value does not convert.
+    /// If there is no such column; a [`ParseError`](crate::ParseError) if the value does not
+    /// convert.
     pub fn parse<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        let Some(index) = self.schema.index_of(name) else { fail!("the row has no column `{name}`") };
-        let decoder = Decoder::new(vec![Column { field: name.to_owned(), index }], ParseOptions::EXACT);
-        decoder.decode_in_order(|_| self.values.get(index)).map(|(value,)| value)
+        let Some(index) = self.schema.index_of(name) else {
+            fail!("the row has no column `{name}`")
+        };
+        let decoder = Decoder::new(
+            vec![Column {
+                field: name.to_owned(),
+                index,
+            }],
+            ParseOptions::EXACT,
+        );
+        decoder
+            .decode_in_order(|_| self.values.get(index))
+            .map(|(value,)| value)
     }
 
     /// Each column's name and value, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Value<'_>)> {
-        self.schema.names().iter().map(String::as_str).zip(self.values.iter())
+        self.schema
+            .names()
+            .iter()
+            .map(String::as_str)
+            .zip(self.values.iter())
     }
 
-    /// Replaces a column's value, or adds the column at the end. The column takes the value's type, unless it is null.
+    /// Replaces a column's value, or adds the column at the end. The column takes the value's type,
+    /// unless it is null.
     ///
     /// ```
     /// let mut row = batch_runtime::Row::new();
@@ -116,7 +137,9 @@ impl Row {
 
     /// Removes a column, and says whether there was one.
     pub fn remove(&mut self, name: &str) -> bool {
-        let Some(index) = self.schema.index_of(name) else { return false };
+        let Some(index) = self.schema.index_of(name) else {
+            return false;
+        };
         Arc::make_mut(&mut self.schema).remove(index);
         Arc::make_mut(&mut self.values).remove(index);
         true
@@ -126,7 +149,9 @@ impl Row {
 impl<'v, N: AsRef<str>, V: Into<Value<'v>>> FromIterator<(N, V)> for Row {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(columns: I) -> Self {
         let mut row = Self::new();
-        columns.into_iter().for_each(|(name, value)| row.set(name.as_ref(), value));
+        columns
+            .into_iter()
+            .for_each(|(name, value)| row.set(name.as_ref(), value));
         row
     }
 }
@@ -163,12 +188,21 @@ mod tests {
     #[test]
     fn types_survive_encoding_and_decoding_even_those_of_nulls() {
         let day = Value::from(jiff::civil::date(2027, 1, 2));
-        let mut row = Row::from_iter([("day", day), ("price", Value::Decimal("1.10")), ("end", day)]);
+        let mut row = Row::from_iter([
+            ("day", day),
+            ("price", Value::Decimal("1.10")),
+            ("end", day),
+        ]);
         row.set("end", Value::Null);
         let rows = Rows::of(&row).unwrap();
-        let back: Vec<Row> = Decoder::by_name(rows.names(), ParseOptions::EXACT).decode_all(&rows).unwrap();
+        let back: Vec<Row> = Decoder::by_name(rows.names(), ParseOptions::EXACT)
+            .decode_all(&rows)
+            .unwrap();
         assert_eq!(back, [row]);
-        assert_eq!(back[0].schema().types(), [DataType::Date, DataType::Decimal, DataType::Date]);
+        assert_eq!(
+            back[0].schema().types(),
+            [DataType::Date, DataType::Decimal, DataType::Date]
+        );
     }
 
     #[test]
@@ -177,6 +211,9 @@ mod tests {
         let row: Row = serde_json::from_str(json).unwrap();
         assert_eq!(serde_json::to_string(&row).unwrap(), json);
         let row = Row::from_iter([("id", 1)]);
-        assert_eq!(ron::from_str::<Row>(&ron::to_string(&row).unwrap()).unwrap(), row);
+        assert_eq!(
+            ron::from_str::<Row>(&ron::to_string(&row).unwrap()).unwrap(),
+            row
+        );
     }
 }

@@ -22,7 +22,10 @@ thread_local! {
 }
 
 /// Gives a finished row to the visitor that asked for the newtype [`NAME`].
-pub(in crate::record) fn hand_over<'de, V: Visitor<'de>, E: de::Error>(row: Row, visitor: V) -> Result<V::Value, E> {
+pub(in crate::record) fn hand_over<'de, V: Visitor<'de>, E: de::Error>(
+    row: Row,
+    visitor: V,
+) -> Result<V::Value, E> {
     offering(row, || visitor.visit_unit())
 }
 
@@ -47,7 +50,9 @@ fn offering<T>(row: Row, call: impl FnOnce() -> T) -> T {
 
 impl Serialize for Row {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        offering(self.clone(), || serializer.serialize_newtype_struct(NAME, &AsMap(self)))
+        offering(self.clone(), || {
+            serializer.serialize_newtype_struct(NAME, &AsMap(self))
+        })
     }
 }
 

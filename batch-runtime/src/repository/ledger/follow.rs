@@ -15,54 +15,78 @@ use crate::repository::{JobRepository, Owner, StepStart};
 impl JobRepository {
     pub(super) fn shows_claim(&self, db: &Db, start: &StepStart) -> Result<bool> {
         let target = db.database();
-        self.install(db, Part::Ledger)
-            .map_err(|error| error.context(format_args!("cannot keep the step's checkpoint in {target}")))?;
+        self.install(db, Part::Ledger).map_err(|error| {
+            error.context(format_args!(
+                "cannot keep the step's checkpoint in {target}"
+            ))
+        })?;
         db.query_one(
             &self.sql("SELECT count(*) FROM @checkpoint WHERE step_key = ? AND owner = ?"),
             (start.key, start.owner),
         )
     }
 
-    /// Takes the step's checkpoint in the target. Returns its last one if it has finished there, which
-    /// a repository that was restored from a backup may not know.
-    pub(super) fn claim_in_target(&self, db: &Db, start: &StepStart, owner: &Owner) -> Result<Option<Checkpoint>> {
+    /// Takes the step's checkpoint in the target. Returns its last one if it has finished there,
+    /// which a repository that was restored from a backup may not know.
+    pub(super) fn claim_in_target(
+        &self,
+        db: &Db,
+        start: &StepStart,
+        owner: &Owner,
+    ) -> Result<Option<Checkpoint>> {
         self.check_finished_partitions(db, start)?;
         loop {
             let sql = self.sql("SELECT coalesce(owner, 0) FROM @checkpoint WHERE step_key = ?");
             let holder: Option<i64> = db.query_optional(&sql, start.key)?;
             let sql = self.sql("SELECT last_checkpoint FROM @finished WHERE step_key = ?");
             let finished: Option<String> = db.query_optional(&sql, start.key)?;
-            // If this start is still the latest, then the holder that it has just seen is an earlier one.
+            // If this start is still the latest, then the holder that it has just seen is an
+            // earlier one.
             if !self.shows_claim(&self.connect()?, start)? {
                 return Err(Failure::OwnershipLost.into());
             }
             if holder.is_none() && finished.is_none() {
                 self.check_first_claim(db, start, owner)?;
             }
-            if db.transaction(|| self.claim_checkpoint(db, start, owner, Some(holder.unwrap_or(0))))? {
+            if db.transaction(|| {
+                self.claim_checkpoint(db, start, owner, Some(holder.unwrap_or(0)))
+            })? {
                 return finished.as_deref().map(stored::from_text).transpose();
             }
         }
     }
 
-    /// When a partitioned step is restarted, its target must still know the partitions that finished there.
+    /// When a partitioned step is restarted, its target must still know the partitions that
+    /// finished there.
     fn check_finished_partitions(&self, db: &Db, start: &StepStart) -> Result<()> {
-        let Some(parent) = start.parent else { return Ok(()) };
+        let Some(parent) = start.parent else {
+            return Ok(());
+        };
         let home = self.connect()?;
-        if home.query_one::<u64>(&self.sql("SELECT count(*) FROM @step_execution WHERE step_key = ?"), parent)? < 2 {
+        if home.query_one::<u64>(
+            &self.sql("SELECT count(*) FROM @step_execution WHERE step_key = ?"),
+            parent,
+        )? < 2
+        {
             return Ok(());
         }
         let target = db.database();
-        let sql = "SELECT s.step_key, s.name FROM @checkpoint c JOIN @step s ON s.step_key = c.step_key
+        let sql =
+            "SELECT s.step_key, s.name FROM @checkpoint c JOIN @step s ON s.step_key = c.step_key
             WHERE c.parent_key = ? AND c.done AND s.target = ? ORDER BY s.name";
-        let finished: Vec<(i64, String)> = home.query(&self.sql(sql), (parent, target.backend().identity()))?;
+        let finished: Vec<(i64, String)> =
+            home.query(&self.sql(sql), (parent, target.backend().identity()))?;
         let sql = "SELECT step_key FROM @finished WHERE parent_key = ?1
             UNION ALL SELECT step_key FROM @checkpoint WHERE parent_key = ?1 AND done";
         let known: HashSet<i64> = db.query(&self.sql(sql), parent)?.into_iter().collect();
-        let Some((_, name)) = finished.iter().find(|(key, _)| !known.contains(key)) else { return Ok(()) };
+        let Some((_, name)) = finished.iter().find(|(key, _)| !known.contains(key)) else {
+            return Ok(());
+        };
         fail!(
-            "partition `{name}` has completed, but {target} has no record of that, as after a restore from an older \
-             backup; restore a later one, or remove what is left of this instance's rows and begin again with --new-instance"
+            "partition `{name}` has completed, but {target} has no record of that, as after a \
+             restore from an older \
+             backup; restore a later one, or remove what is left of this instance's rows and begin \
+             again with --new-instance"
         )
     }
 
@@ -70,7 +94,8 @@ impl JobRepository {
         let target = db.database();
         if self.checkpoint(start.key)?.commits > 0 {
             fail!(
-                "{target} has no checkpoint of this half-done step, so it is not the database that the step wrote to; \
+                "{target} has no checkpoint of this half-done step, so it is not the database that \
+                 the step wrote to; \
                  name that one, or begin again with --new-instance"
             );
         }
@@ -78,21 +103,36 @@ impl JobRepository {
             self.sql("SELECT read_count FROM @checkpoint WHERE identity = ? AND commits > 0 AND NOT done LIMIT 1");
         match db.query_optional::<u64>(&sql, &start.identity)? {
             Some(read) if !owner.afresh => fail!(
-                "{target} holds {read} records of an unfinished run of this job with these parameters, which this repository \
-                 does not know; resume it with its own repository, or remove its rows and begin again with --new-instance"
+                "{target} holds {read} records of an unfinished run of this job with these \
+                 parameters, which this repository \
+                 does not know; resume it with its own repository, or remove its rows and begin \
+                 again with --new-instance"
             ),
             _ => Ok(()),
         }
     }
 
     /// Replaces a completed step's checkpoint, in the database that it wrote to, by a note that it
-    /// finished. That note and its skips stay until it is pruned, for a repository that is restored.
+    /// finished. That note and its skips stay until it is pruned, for a repository that is
+    /// restored.
     pub(crate) fn clear_target(&self, db: &Db, start: &StepStart) -> Result<()> {
         let last = self.checkpoint(start.key)?;
         db.transaction(|| {
             let sql = self.sql("INSERT INTO @finished VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING");
-            db.execute(&sql, (start.key, start.parent, last.counts.skipped, stored::to_text(&last)?))?;
-            db.execute(&self.sql("DELETE FROM @checkpoint WHERE step_key = ?"), start.key).map(drop)
+            db.execute(
+                &sql,
+                (
+                    start.key,
+                    start.parent,
+                    last.counts.skipped,
+                    stored::to_text(&last)?,
+                ),
+            )?;
+            db.execute(
+                &self.sql("DELETE FROM @checkpoint WHERE step_key = ?"),
+                start.key,
+            )
+            .map(drop)
         })
     }
 }
@@ -109,7 +149,9 @@ impl Ledger<'_> {
     }
 
     pub(super) fn follow_now_and_then(&mut self) {
-        if self.followed.is_some_and(|followed| followed.elapsed() > Duration::from_secs(1))
+        if self
+            .followed
+            .is_some_and(|followed| followed.elapsed() > Duration::from_secs(1))
             && let Err(error) = self.follow_unless(StopSignal::raised())
         {
             tracing::warn!(%error, "the repository's counts are behind until it can be reached");
@@ -132,24 +174,35 @@ impl Ledger<'_> {
 
     fn copy_to_repository(&self, stop: StopSignal) -> Result<()> {
         const PAGE: u32 = 1000;
-        let (repository, key) = (self.repository, self.start.key);
+        let repository = self.repository;
+        let key = self.start.key;
         let home = repository.connect()?;
         home.stop_on(stop);
         home.transaction(|| {
             let changes = COLUMNS.map(|column| format!("{column} = ?")).join(", ");
-            let sql = repository.sql(&format!("UPDATE @checkpoint SET {changes} WHERE step_key = ? AND owner = ?"));
+            let sql = repository.sql(&format!(
+                "UPDATE @checkpoint SET {changes} WHERE step_key = ? AND owner = ?"
+            ));
             let mut values = self.last.values();
             values.extend([key, self.start.owner].map(Value::Int));
-            if home.run(Op::Execute(&Statement::parse(&sql, home.dialect(), true)?.sql, &values))? == 0 {
+            if home.run(Op::Execute(
+                &Statement::parse(&sql, home.dialect(), true)?.sql,
+                &values,
+            ))? == 0
+            {
                 return Err(Failure::OwnershipLost.into());
             }
             repository.forget_skips_after(&home, key, self.last.counts.read)?;
             let mut copies = SkipTable::new(repository);
             loop {
-                let copied: i64 = home
-                    .query_one(&repository.sql("SELECT coalesce(max(record), 0) FROM @skip WHERE step_key = ?"), key)?;
-                let sql =
-                    repository.sql("SELECT * FROM @skip WHERE step_key = ? AND record > ? ORDER BY record LIMIT ?");
+                let copied: i64 = home.query_one(
+                    &repository
+                        .sql("SELECT coalesce(max(record), 0) FROM @skip WHERE step_key = ?"),
+                    key,
+                )?;
+                let sql = repository.sql(
+                    "SELECT * FROM @skip WHERE step_key = ? AND record > ? ORDER BY record LIMIT ?",
+                );
                 let rows = self.db.rows(&sql, &Rows::of(&(key, copied, PAGE))?)?;
                 if rows.is_empty() {
                     return Ok(());

@@ -1,4 +1,5 @@
-//! A step's checkpoint and skips, kept in the database that it writes to so that all commit together.
+//! A step's checkpoint and skips, kept in the database that it writes to so that all commit
+//! together.
 
 mod follow;
 
@@ -49,12 +50,28 @@ const COLUMNS: [&str; 14] = [
 impl Checkpoint {
     /// In the order of `COLUMNS`.
     fn values(&self) -> Vec<Value<'_>> {
-        let Self { counts: c, timings: t, .. } = self;
-        let numbers = [c.read, c.written, c.filtered, c.skipped, t.read_micros, t.process_micros, t.write_micros];
+        let Self {
+            counts: c,
+            timings: t,
+            ..
+        } = self;
+        let numbers = [
+            c.read,
+            c.written,
+            c.filtered,
+            c.skipped,
+            t.read_micros,
+            t.process_micros,
+            t.write_micros,
+        ];
         let mut values = Vec::with_capacity(COLUMNS.len() + 3);
         values.extend([Value::Int(self.commits as i64), Value::Bool(self.done)]);
         values.extend(numbers.map(|number| Value::Int(number as i64)));
-        values.push(self.progress.filter(|progress| progress.is_finite()).map_or(Value::Null, Value::Float));
+        values.push(
+            self.progress
+                .filter(|progress| progress.is_finite())
+                .map_or(Value::Null, Value::Float),
+        );
         values.extend(
             [&self.reader, &self.writer, &self.state, &self.fallback]
                 .map(|text| text.as_deref().map_or(Value::Null, Value::Text)),
@@ -64,7 +81,9 @@ impl Checkpoint {
 
     /// The fallback for a successor whose output is not flushed.
     pub fn last_flushed(&self) -> Result<String> {
-        self.fallback.clone().map_or_else(|| stored::to_text(self), Ok)
+        self.fallback
+            .clone()
+            .map_or_else(|| stored::to_text(self), Ok)
     }
 }
 
@@ -82,7 +101,8 @@ pub(crate) struct Ledger<'a> {
     repository: &'a JobRepository,
     start: &'a StepStart,
     db: Db,
-    /// The one statement per chunk: it writes the checkpoint if owner and sequence number are unchanged.
+    /// The one statement per chunk: it writes the checkpoint if owner and sequence number are
+    /// unchanged.
     advance: String,
     sequence: i64,
     last: Checkpoint,
@@ -92,21 +112,35 @@ pub(crate) struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn open(repository: &'a JobRepository, owner: &Owner, start: &'a StepStart, target: &Database) -> Result<Self> {
+    pub fn open(
+        repository: &'a JobRepository,
+        owner: &Owner,
+        start: &'a StepStart,
+        target: &Database,
+    ) -> Result<Self> {
         let db = target.connect()?;
         db.step.set(Some(start.key));
-        // Two URLs can lead to the same tables, which is sure only if this start's claim shows there.
-        let separate = !target.is_same_as(&repository.database) && !repository.shows_claim(&db, start)?;
-        let finished = if separate { repository.claim_in_target(&db, start, owner)? } else { None };
+        // Two URLs can lead to the same tables, which is sure only if this start's claim shows
+        // there.
+        let separate =
+            !target.is_same_as(&repository.database) && !repository.shows_claim(&db, start)?;
+        let finished = if separate {
+            repository.claim_in_target(&db, start, owner)?
+        } else {
+            None
+        };
         db.evict_others(start.key)?;
         let changes = COLUMNS.map(|column| format!("{column} = ?")).join(", ");
         let advance = format!(
-            "UPDATE @checkpoint SET {changes}, sequence = sequence + 1 WHERE step_key = ? AND owner = ? AND sequence = ?"
+            "UPDATE @checkpoint SET {changes}, sequence = sequence + 1 WHERE step_key = ? AND \
+             owner = ? AND sequence = ?"
         );
         let mut ledger = Self {
             advance: Statement::parse(&repository.sql(&advance), db.dialect(), true)?.sql,
-            sequence: db
-                .query_one(&repository.sql("SELECT sequence FROM @checkpoint WHERE step_key = ?"), start.key)?,
+            sequence: db.query_one(
+                &repository.sql("SELECT sequence FROM @checkpoint WHERE step_key = ?"),
+                start.key,
+            )?,
             last: repository.checkpoint_in(&db, start.key)?,
             skips: SkipTable::new(repository),
             followed: separate.then(Instant::now),
@@ -116,7 +150,10 @@ impl<'a> Ledger<'a> {
         };
         if let Some(finished) = finished {
             ledger.db.begin(true);
-            ledger.db.execute(&repository.sql("DELETE FROM @finished WHERE step_key = ?"), start.key)?;
+            ledger.db.execute(
+                &repository.sql("DELETE FROM @finished WHERE step_key = ?"),
+                start.key,
+            )?;
             ledger.commit(&finished, &[], None)?;
         }
         ledger.follow()?;
@@ -162,7 +199,10 @@ impl<'a> Ledger<'a> {
         let sql = self
             .repository
             .sql("UPDATE @checkpoint SET sequence = sequence + 1 WHERE step_key = ? AND owner = ? RETURNING sequence");
-        let sequence = self.db.transaction(|| self.db.query_optional(&sql, (self.start.key, self.start.owner)))?;
+        let sequence = self.db.transaction(|| {
+            self.db
+                .query_optional(&sql, (self.start.key, self.start.owner))
+        })?;
         self.sequence = sequence.ok_or(Failure::OwnershipLost)?;
         self.db.evict_others(self.start.key)?;
         let found = self.repository.checkpoint_in(&self.db, self.start.key)?;
@@ -180,28 +220,35 @@ impl<'a> Ledger<'a> {
 
     /// Goes back to the last checkpoint whose output reached the disk. False if this is that one.
     pub fn fall_back(&mut self) -> Result<bool> {
-        let Some(fallback) = &self.last.fallback else { return Ok(false) };
+        let Some(fallback) = &self.last.fallback else {
+            return Ok(false);
+        };
         let earlier: Checkpoint = stored::from_text(fallback)?;
         self.db.begin(true);
-        self.repository.forget_skips_after(&self.db, self.start.key, earlier.counts.read)?;
+        self.repository
+            .forget_skips_after(&self.db, self.start.key, earlier.counts.read)?;
         self.commit(&earlier, &[], None)?;
         self.follow().map(|()| true)
     }
 
     /// What the other partitions of this step have skipped. They wait until this transaction ends.
     pub fn skipped_by_siblings(&self) -> Result<u64> {
-        let Some(parent) = self.start.parent else { return Ok(0) };
+        let Some(parent) = self.start.parent else {
+            return Ok(0);
+        };
         self.db.take_turn(&format!("skips of {parent}"))?;
         let sql = "SELECT coalesce(sum(skipped_count), 0) FROM (
                 SELECT step_key, skipped_count FROM @checkpoint WHERE parent_key = ?1
                 UNION ALL SELECT step_key, skipped_count FROM @finished WHERE parent_key = ?1
             ) AS partitions WHERE step_key <> ?2";
-        self.db.query_one(&self.repository.sql(sql), (parent, self.start.key))
+        self.db
+            .query_one(&self.repository.sql(sql), (parent, self.start.key))
     }
 }
 
 impl JobRepository {
-    /// Makes this start the checkpoint's owner, unless that is no longer the expected one. Returns whether it did.
+    /// Makes this start the checkpoint's owner, unless that is no longer the expected one. Returns
+    /// whether it did.
     pub(super) fn claim_checkpoint(
         &self,
         db: &Db,
@@ -214,12 +261,22 @@ impl JobRepository {
             ON CONFLICT (step_key) DO UPDATE SET execution_id = ?4, owner = ?5, sequence = @checkpoint.sequence + 1,
                 read_micros = 0, process_micros = 0, write_micros = 0
             WHERE coalesce(@checkpoint.owner = ?6, TRUE)";
-        let values = (start.key, &start.identity, start.parent, owner.execution, start.owner, expected);
+        let values = (
+            start.key,
+            &start.identity,
+            start.parent,
+            owner.execution,
+            start.owner,
+            expected,
+        );
         Ok(db.execute(&self.sql(sql), values)? > 0)
     }
 
     pub(super) fn checkpoint_in(&self, db: &Db, key: i64) -> Result<Checkpoint> {
-        let sql = self.sql(&format!("SELECT {} FROM @checkpoint WHERE step_key = ?", COLUMNS.join(", ")));
+        let sql = self.sql(&format!(
+            "SELECT {} FROM @checkpoint WHERE step_key = ?",
+            COLUMNS.join(", ")
+        ));
         let (
             commits,
             done,
@@ -236,8 +293,27 @@ impl JobRepository {
             state,
             fallback,
         ) = db.query_one(&sql, key)?;
-        let (counts, timings) =
-            (Counts { read, written, filtered, skipped }, Timings { read_micros, process_micros, write_micros });
-        Ok(Checkpoint { commits, done, counts, timings, progress, reader, writer, state, fallback })
+        let counts = Counts {
+            read,
+            written,
+            filtered,
+            skipped,
+        };
+        let timings = Timings {
+            read_micros,
+            process_micros,
+            write_micros,
+        };
+        Ok(Checkpoint {
+            commits,
+            done,
+            counts,
+            timings,
+            progress,
+            reader,
+            writer,
+            state,
+            fallback,
+        })
     }
 }

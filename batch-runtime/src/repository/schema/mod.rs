@@ -1,4 +1,5 @@
-//! The tables, as numbered migrations. A new database gets all of them, and an older one those it lacks.
+//! The tables, as numbered migrations. A new database gets all of them, and an older one those it
+//! lacks.
 
 use super::{JobRepository, check_prefix};
 use crate::db::{Database, Db, Dialect};
@@ -13,8 +14,14 @@ struct Migration {
 }
 
 const MIGRATIONS: [Migration; 2] = [
-    Migration { ledger: include_str!("1-ledger.sql"), history: include_str!("1-history.sql") },
-    Migration { ledger: include_str!("2-ledger.sql"), history: include_str!("2-history.sql") },
+    Migration {
+        ledger: include_str!("1-ledger.sql"),
+        history: include_str!("1-history.sql"),
+    },
+    Migration {
+        ledger: include_str!("2-ledger.sql"),
+        history: include_str!("2-history.sql"),
+    },
 ];
 
 const VERSION: usize = MIGRATIONS.len();
@@ -36,15 +43,27 @@ struct Installed {
 
 impl Installed {
     fn of(db: &Db, prefix: &str) -> Result<Self> {
-        let exists = |table: &str| db.query_one::<bool>(db.dialect().table_exists(), format!("{prefix}{table}"));
+        let exists = |table: &str| {
+            db.query_one::<bool>(db.dialect().table_exists(), format!("{prefix}{table}"))
+        };
         if !exists("version")? {
             return Ok(Self::default());
         }
-        match db.query_one(&format!("SELECT coalesce(max(version), 0) FROM {prefix}version"), ())? {
-            0 => fail!("its table {prefix}version names no version; restore it, or use another table prefix"),
-            version @ ..=VERSION => Ok(Self { version, has_history: exists("instance")? }),
+        match db.query_one(
+            &format!("SELECT coalesce(max(version), 0) FROM {prefix}version"),
+            (),
+        )? {
+            0 => fail!(
+                "its table {prefix}version names no version; restore it, or use another table \
+                 prefix"
+            ),
+            version @ ..=VERSION => Ok(Self {
+                version,
+                has_history: exists("instance")?,
+            }),
             version => fail!(
-                "its batch tables are of version {version}, and this program knows version {VERSION}; \
+                "its batch tables are of version {version}, and this program knows version \
+                 {VERSION}; \
                  use a newer build of the program"
             ),
         }
@@ -54,7 +73,8 @@ impl Installed {
         self.version == VERSION && (self.has_history || part == Part::Ledger)
     }
 
-    /// The statements that bring these tables to the current version, and add those that `part` needs.
+    /// The statements that bring these tables to the current version, and add those that `part`
+    /// needs.
     fn upgrade(self, dialect: Dialect, prefix: &str, part: Part) -> String {
         let mut script = String::new();
         for (index, migration) in MIGRATIONS.iter().enumerate() {
@@ -62,7 +82,11 @@ impl Installed {
             if is_due {
                 script += migration.ledger;
             }
-            if if self.has_history { is_due } else { part == Part::Whole } {
+            if if self.has_history {
+                is_due
+            } else {
+                part == Part::Whole
+            } {
                 script += migration.history;
             }
         }
@@ -81,29 +105,32 @@ impl Installed {
 impl JobRepository {
     /// The statements that make the repository's tables in SQLite, for those who migrate by hand.
     pub fn sqlite_schema(prefix: &str) -> Result<String> {
-        check_prefix(prefix).map(|()| Installed::default().upgrade(Dialect::Sqlite, prefix, Part::Whole))
+        check_prefix(prefix)
+            .map(|()| Installed::default().upgrade(Dialect::Sqlite, prefix, Part::Whole))
     }
 
     /// The statements that make the repository's tables in PostgreSQL.
     pub fn postgres_schema(prefix: &str) -> Result<String> {
-        check_prefix(prefix).map(|()| Installed::default().upgrade(Dialect::Postgres, prefix, Part::Whole))
+        check_prefix(prefix)
+            .map(|()| Installed::default().upgrade(Dialect::Postgres, prefix, Part::Whole))
     }
 
-    /// The statements that upgrade the tables of an earlier release in this database, which may be a
-    /// repository or a step's target. `None` if it has no such tables. It changes nothing.
+    /// The statements that upgrade the tables of an earlier release in this database, which may be
+    /// a repository or a step's target. `None` if it has no such tables. It changes nothing.
     pub fn schema_upgrade(database: &Database, prefix: &str) -> Result<Option<String>> {
         check_prefix(prefix)?;
         let installed = Installed::of(&database.connect()?, prefix)?;
         let heading = format!(
-            "-- Upgrades version {} to {VERSION}. Run it in one transaction, and grant the job's user the new tables.\n",
+            "-- Upgrades version {} to {VERSION}. Run it in one transaction, and grant the job's \
+             user the new tables.\n",
             installed.version
         );
         let script = heading + &installed.upgrade(database.dialect(), prefix, Part::Ledger);
         Ok((1..VERSION).contains(&installed.version).then_some(script))
     }
 
-    /// Makes or upgrades the tables, in one transaction that other processes wait for. Where they are
-    /// current it takes no lock and needs no right to create.
+    /// Makes or upgrades the tables, in one transaction that other processes wait for. Where they
+    /// are current it takes no lock and needs no right to create.
     pub(super) fn install(&self, db: &Db, part: Part) -> Result<()> {
         if Installed::of(db, &self.prefix)?.serves(part) {
             return Ok(());

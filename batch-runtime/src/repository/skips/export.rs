@@ -31,16 +31,29 @@ impl JobRepository {
     fn export(&self, steps: &[Skipper], source: Option<&str>, out: &mut dyn Write) -> Result<u64> {
         let db = self.connect()?;
         let sql = self.sql("SELECT record, source, original, frame FROM @skip WHERE step_key = ? AND record > ? AND record <= ? ORDER BY record LIMIT 500");
-        let mut file = RejectFile { out, frame: None, count: 0, line_is_open: false };
+        let mut file = RejectFile {
+            out,
+            frame: None,
+            count: 0,
+            line_is_open: false,
+        };
         for skipper in steps {
-            let (mut after, mut frame) = (0, Frame::default());
-            while let rows @ [.., (last, ..)] = &db.query::<Row>(&sql, (skipper.key, after, skipper.read))?[..] {
+            let mut after = 0;
+            let mut frame = Frame::default();
+            while let rows @ [.., (last, ..)] =
+                &db.query::<Row>(&sql, (skipper.key, after, skipper.read))?[..]
+            {
                 for (_, name, original, new_frame) in rows {
                     frame = new_frame.clone().unwrap_or(frame);
-                    if source.is_none_or(|wanted| name.as_deref().is_some_and(|name| Path::new(name).ends_with(wanted)))
-                    {
+                    if source.is_none_or(|wanted| {
+                        name.as_deref()
+                            .is_some_and(|name| Path::new(name).ends_with(wanted))
+                    }) {
                         let original = original.as_deref().with_context(|| {
-                            format!("step `{}` keeps no original text of its records", skipper.name)
+                            format!(
+                                "step `{}` keeps no original text of its records",
+                                skipper.name
+                            )
                         })?;
                         file.add(&frame, original)?;
                     }
@@ -64,7 +77,12 @@ impl JobRepository {
     }
 
     /// Writes the reject file of these steps, which have just completed.
-    pub(crate) fn write_rejects(&self, execution: i64, names: &[String], path: &Path) -> Result<()> {
+    pub(crate) fn write_rejects(
+        &self,
+        execution: i64,
+        names: &[String],
+        path: &Path,
+    ) -> Result<()> {
         let names: HashSet<&String> = names.iter().collect();
         let mut steps = self.skippers(&self.connect()?, execution, None)?;
         steps.retain(|step| names.contains(&step.name));
@@ -74,13 +92,18 @@ impl JobRepository {
 
 fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<u64>) -> Result<u64> {
     let target = disk::resolve(path);
-    let partial = target.with_file_name(format!(".rejects.{:x}.partial", fastrand::Rng::new().u64(..)));
+    let partial = target.with_file_name(format!(
+        ".rejects.{:x}.partial",
+        fastrand::Rng::new().u64(..)
+    ));
     let replace = || -> Result<u64> {
         disk::check_replaceable(path)?;
         target.parent().map(fs::create_dir_all).transpose()?;
         let mut out = BufWriter::new(disk::create_like(&partial, &target)?);
         let count = Compression::of(path).compress(&mut out, write)?;
-        out.into_inner().map_err(|error| error.into_error())?.sync_all()?;
+        out.into_inner()
+            .map_err(|error| error.into_error())?
+            .sync_all()?;
         fs::rename(&partial, &target)?;
         disk::flush_directory_of(&target)?;
         Ok(count)
@@ -106,7 +129,8 @@ impl RejectFile<'_> {
             }
             Some(first) if first != frame => {
                 fail!(
-                    "the skipped records come from inputs with different headers, which one file cannot hold; choose with --step or --source"
+                    "the skipped records come from inputs with different headers, which one file \
+                     cannot hold; choose with --step or --source"
                 )
             }
             // The last line of a file may have no line end.
@@ -119,14 +143,21 @@ impl RejectFile<'_> {
     }
 
     fn finish(mut self) -> Result<u64> {
-        let footer = self.frame.as_ref().map(|frame| frame.footer.clone()).unwrap_or_default();
+        let footer = self
+            .frame
+            .as_ref()
+            .map(|frame| frame.footer.clone())
+            .unwrap_or_default();
         self.write(footer.as_bytes())?;
         Ok(self.count)
     }
 
     /// Records are stored as UTF-8, and go out in the encoding that they came in.
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let label = self.frame.as_ref().and_then(|frame| frame.encoding.as_deref());
+        let label = self
+            .frame
+            .as_ref()
+            .and_then(|frame| frame.encoding.as_deref());
         let Some(encoding) = label.and_then(|label| Encoding::for_label(label.as_bytes())) else {
             return Ok(self.out.write_all(bytes)?);
         };

@@ -27,9 +27,25 @@ pub(crate) struct NewSkip<'a> {
 impl Skip {
     pub(crate) fn from_new(
         step: &str,
-        NewSkip { record, phase, source, line, error, original, .. }: NewSkip<'_>,
+        NewSkip {
+            record,
+            phase,
+            source,
+            line,
+            error,
+            original,
+            ..
+        }: NewSkip<'_>,
     ) -> Self {
-        Self { step: step.to_owned(), record, phase, source, line, error, original: original.map(<[u8]>::to_vec) }
+        Self {
+            step: step.to_owned(),
+            record,
+            phase,
+            source,
+            line,
+            error,
+            original: original.map(<[u8]>::to_vec),
+        }
     }
 }
 
@@ -40,9 +56,16 @@ pub(super) struct SkipTable {
 
 impl SkipTable {
     pub fn new(repository: &JobRepository) -> Self {
-        let insert =
-            Insert { schema: None, table: repository.sql("@skip"), on_conflict: OnConflict::Refuse, plan: None };
-        Self { insert, rows: Rows::default() }
+        let insert = Insert {
+            schema: None,
+            table: repository.sql("@skip"),
+            on_conflict: OnConflict::Refuse,
+            plan: None,
+        };
+        Self {
+            insert,
+            rows: Rows::default(),
+        }
     }
 
     pub fn insert(&mut self, db: &Db, step_key: i64, skips: &[NewSkip<'_>]) -> Result<()> {
@@ -60,7 +83,16 @@ impl SkipTable {
         }
         let mut rows = std::mem::take(&mut self.rows);
         rows.clear();
-        for &NewSkip { record, phase, ref source, line, ref error, original, frame } in skips {
+        for &NewSkip {
+            record,
+            phase,
+            ref source,
+            line,
+            ref error,
+            original,
+            frame,
+        } in skips
+        {
             rows.push(&Row {
                 step_key,
                 record,
@@ -81,16 +113,26 @@ impl SkipTable {
     pub fn insert_rows(&mut self, db: &Db, rows: &Rows) -> Result<()> {
         let mut refused = Vec::new();
         if !rows.is_empty() {
-            db.run(Op::Insert { insert: &mut self.insert, rows, refused: &mut refused, reply: Reply::Later })?;
+            db.run(Op::Insert {
+                insert: &mut self.insert,
+                rows,
+                refused: &mut refused,
+                reply: Reply::Later,
+            })?;
         }
         // The record numbers are taken only if another run has committed them.
-        if refused.is_empty() { Ok(()) } else { Err(crate::error::Failure::OwnershipLost.into()) }
+        if refused.is_empty() {
+            Ok(())
+        } else {
+            Err(crate::error::Failure::OwnershipLost.into())
+        }
     }
 }
 
 /// Whether a stored name is that of this step, under some key or as one of its partitions.
 pub(crate) fn is_part_of(name: &str, step: &str) -> bool {
-    name.strip_prefix(step).is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '#']))
+    name.strip_prefix(step)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '#']))
 }
 
 /// A message without the values in it, so that like errors fall together.
@@ -99,7 +141,10 @@ fn without_values(error: &str) -> String {
     let line = error.lines().next().unwrap_or_default();
     // What follows PostgreSQL's own message is the row's values.
     let line = line.split(" (detail: ").next().unwrap_or(line);
-    let (mut kind, mut quoted, mut escaped, mut named) = (String::with_capacity(LONGEST), false, false, false);
+    let mut kind = String::with_capacity(LONGEST);
+    let mut quoted = false;
+    let mut escaped = false;
+    let mut named = false;
     for c in line.chars() {
         match c {
             _ if kind.len() > LONGEST => break,
@@ -119,7 +164,14 @@ fn without_values(error: &str) -> String {
 
 impl JobRepository {
     pub(super) fn forget_skips_after(&self, db: &Db, key: i64, record: u64) -> Result<()> {
-        db.execute(&self.sql("DELETE FROM @skip_kind WHERE step_key = ? AND through_record > ?"), (key, record))?;
-        db.execute(&self.sql("DELETE FROM @skip WHERE step_key = ? AND record > ?"), (key, record)).map(drop)
+        db.execute(
+            &self.sql("DELETE FROM @skip_kind WHERE step_key = ? AND through_record > ?"),
+            (key, record),
+        )?;
+        db.execute(
+            &self.sql("DELETE FROM @skip WHERE step_key = ? AND record > ?"),
+            (key, record),
+        )
+        .map(drop)
     }
 }

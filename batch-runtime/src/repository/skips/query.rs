@@ -28,7 +28,10 @@ pub struct Skip {
 }
 
 fn as_text<S: Serializer>(bytes: &Option<Vec<u8>>, serializer: S) -> Result<S::Ok, S::Error> {
-    bytes.as_deref().map(String::from_utf8_lossy).serialize(serializer)
+    bytes
+        .as_deref()
+        .map(String::from_utf8_lossy)
+        .serialize(serializer)
 }
 
 /// Skips with the same error, apart from the values in it.
@@ -67,7 +70,14 @@ pub struct SkipFilter {
 
 impl Default for SkipFilter {
     fn default() -> Self {
-        Self { step: None, kind: None, search: None, after: None, through: None, limit: 100 }
+        Self {
+            step: None,
+            kind: None,
+            search: None,
+            after: None,
+            through: None,
+            limit: 100,
+        }
     }
 }
 
@@ -80,29 +90,57 @@ pub(super) struct Skipper {
 }
 
 impl JobRepository {
-    /// The skips of an execution's steps in input order, those of the instance's earlier runs included.
+    /// The skips of an execution's steps in input order, those of the instance's earlier runs
+    /// included.
     pub(crate) fn skips(&self, execution: i64, filter: &SkipFilter) -> Result<Vec<Skip>> {
         let db = self.connect()?;
         let dialect = db.dialect();
-        let contains = [dialect.text_contains("error", "?6"), dialect.bytes_contain("original", "?7")].join(" OR ");
+        let contains = [
+            dialect.text_contains("error", "?6"),
+            dialect.bytes_contain("original", "?7"),
+        ]
+        .join(" OR ");
         let sql = self.sql(&format!(
             "SELECT record, phase, source, line, error, original FROM @skip
              WHERE step_key = ?1 AND record > ?2 AND record <= ?3 AND (?5 = '' OR kind = ?5) AND (?6 = '' OR {contains})
              ORDER BY record LIMIT ?4"
         ));
-        let (kind, search) = (filter.kind.as_deref().unwrap_or_default(), filter.search.as_deref().unwrap_or_default());
+        let kind = filter.kind.as_deref().unwrap_or_default();
+        let search = filter.search.as_deref().unwrap_or_default();
         let steps = self.skippers(&db, execution, filter.step.as_deref())?;
-        let (first_step, mut after) = filter.after.as_ref().map_or((None, 0), |(step, record)| (Some(step), *record));
+        let (first_step, mut after) = filter
+            .after
+            .as_ref()
+            .map_or((None, 0), |(step, record)| (Some(step), *record));
         let mut skips = Vec::new();
-        for step in steps.iter().skip_while(|step| first_step.is_some_and(|first| *first != step.name)) {
+        for step in steps
+            .iter()
+            .skip_while(|step| first_step.is_some_and(|first| *first != step.name))
+        {
             let room = filter.limit as usize - skips.len();
-            let through = filter.through.as_ref().filter(|(last, _)| *last == step.name);
-            let end = through.map_or(step.read, |(_, record)| (*record).min(step.read as u64) as i64);
+            let through = filter
+                .through
+                .as_ref()
+                .filter(|(last, _)| *last == step.name);
+            let end = through.map_or(step.read, |(_, record)| {
+                (*record).min(step.read as u64) as i64
+            });
             let found: Vec<Skip> = db.query(
                 &sql,
-                (step.key, std::mem::take(&mut after), end, room, kind, search, Value::Bytes(search.as_bytes())),
+                (
+                    step.key,
+                    std::mem::take(&mut after),
+                    end,
+                    room,
+                    kind,
+                    search,
+                    Value::Bytes(search.as_bytes()),
+                ),
             )?;
-            skips.extend(found.into_iter().map(|skip| Skip { step: step.name.clone(), ..skip }));
+            skips.extend(found.into_iter().map(|skip| Skip {
+                step: step.name.clone(),
+                ..skip
+            }));
             if through.is_some() {
                 break;
             }
@@ -124,7 +162,10 @@ impl JobRepository {
         let mut groups = Vec::new();
         for step in self.skippers(&db, execution, None)? {
             let found: Vec<SkipGroup> = db.query(&sql, (step.key, step.read))?;
-            groups.extend(found.into_iter().map(|group| SkipGroup { step: step.name.clone(), ..group }));
+            groups.extend(found.into_iter().map(|group| SkipGroup {
+                step: step.name.clone(),
+                ..group
+            }));
         }
         Ok(groups)
     }
@@ -141,7 +182,12 @@ impl JobRepository {
         db.transaction(|| db.execute(&sql, key)).map(drop)
     }
 
-    pub(super) fn skippers(&self, db: &Db, execution: i64, only: Option<&str>) -> Result<Vec<Skipper>> {
+    pub(super) fn skippers(
+        &self,
+        db: &Db,
+        execution: i64,
+        only: Option<&str>,
+    ) -> Result<Vec<Skipper>> {
         let sql = "SELECT s.step_key AS key, s.name, (SELECT coalesce(read_count, c.read_count) FROM @step_execution
                  WHERE step_key = s.step_key AND execution_id <= ?1 ORDER BY id DESC LIMIT 1) AS read
             FROM @step s JOIN @checkpoint c ON c.step_key = s.step_key

@@ -27,8 +27,8 @@ pub(super) struct CommitState {
     quickest_commit: Duration,
     /// Set once the chunk is written: whether its transaction holds more than the checkpoint.
     pub holds_work: Option<bool>,
-    /// Whether the chunk's write may leave its last statement for the commit to answer, which saves a
-    /// round trip, and whether it has. If such a chunk fails, it is written again to see why.
+    /// Whether the chunk's write may leave its last statement for the commit to answer, which saves
+    /// a round trip, and whether it has. If such a chunk fails, it is written again to see why.
     pub may_leave_unanswered: bool,
     pub is_unanswered: bool,
     /// The source whose frame a committed skip has stored.
@@ -59,7 +59,8 @@ impl CommitState {
     }
 
     pub fn start_chunk(&mut self, last: &Checkpoint) {
-        (self.timings, self.before) = (last.timings, last.counts);
+        self.timings = last.timings;
+        self.before = last.counts;
         self.chunk_started = Instant::now();
         self.deferred = DeferredChecks::default();
         self.may_leave_unanswered = true;
@@ -73,9 +74,10 @@ pub(super) fn micros_since(started: Instant) -> u64 {
 impl ChunkLoop<'_, '_> {
     /// Where a lost commit takes its data with it and can be redone, it need not wait for the disk.
     pub(super) fn begin(&mut self) {
-        let can_redo =
-            matches!(self.access, Access::Replayable | Access::InTransaction) && self.stages.sink.effects().can_undo();
-        self.commit_state.flush = !can_redo || self.commit_state.flushed.elapsed() >= FLUSH_INTERVAL;
+        let can_redo = matches!(self.access, Access::Replayable | Access::InTransaction)
+            && self.stages.sink.effects().can_undo();
+        self.commit_state.flush =
+            !can_redo || self.commit_state.flushed.elapsed() >= FLUSH_INTERVAL;
         self.commit_state.holds_work = None;
         self.commit_state.is_unanswered = false;
         self.ledger.db().begin(self.commit_state.flush);
@@ -83,17 +85,23 @@ impl ChunkLoop<'_, '_> {
 
     /// Commits the chunk's rows, skips, counts, state and position together.
     /// While a server does so, `source` can make the next chunk ready.
-    pub(super) fn commit(&mut self, chunk: &Records, source: Option<&mut ChunkSource<'_>>) -> Result<()> {
+    pub(super) fn commit(
+        &mut self,
+        chunk: &Records,
+        source: Option<&mut ChunkSource<'_>>,
+    ) -> Result<()> {
         if chunk.len() == 0 {
             self.ledger.db().rollback();
             return Ok(());
         }
         let started = Instant::now();
         let holds_work = self.ledger.db().has_begun();
-        // A file may run ahead of the disk only if going back to an earlier checkpoint undoes nothing else.
-        // Its first chunk never does, or a file that was deleted would pass for one that a power loss has emptied.
+        // A file may run ahead of the disk only if going back to an earlier checkpoint undoes
+        // nothing else. Its first chunk never does, or a file that was deleted would pass for one
+        // that a power loss has emptied.
         let flush_output = self.commit_state.flush || holds_work || self.ledger.last().commits == 0;
-        let (writer, last) = (self.stages.sink.checkpoint(flush_output)?, self.ledger.last());
+        let writer = self.stages.sink.checkpoint(flush_output)?;
+        let last = self.ledger.last();
         let is_at_risk = self.stages.sink.effects() == Effects::Staged && !flush_output;
         self.commit_state.holds_work = Some(holds_work);
         self.skipped.list.sort_by_key(|(index, ..)| *index);
@@ -114,35 +122,64 @@ impl ChunkLoop<'_, '_> {
         if let Some((index, ..)) = self.skipped.list.last()
             && !self.is_within_limit(chunk, self.ledger.skipped_by_siblings()?)
         {
-            return Err(self
-                .options
-                .limit_exceeded(chunk.place(*index..index + 1), "counting the skips of all partitions".into()));
+            return Err(self.options.limit_exceeded(
+                chunk.place(*index..index + 1),
+                "counting the skips of all partitions".into(),
+            ));
         }
         let skips = self.new_skips(chunk);
         let mut meanwhile = source.map(|source| || source.use_wait());
-        self.ledger.commit(&next, &skips, meanwhile.as_mut().map(|work| work as &mut Meanwhile<'_>))?;
+        self.ledger.commit(
+            &next,
+            &skips,
+            meanwhile.as_mut().map(|work| work as &mut Meanwhile<'_>),
+        )?;
         if self.commit_state.flush {
             self.commit_state.flushed = Instant::now();
         }
-        self.commit_state.quickest_commit = self.commit_state.quickest_commit.min(started.elapsed());
+        self.commit_state.quickest_commit =
+            self.commit_state.quickest_commit.min(started.elapsed());
         Ok(())
     }
 
     /// The time that is not reading or processing is writing, the last commit's included.
     pub(super) fn timings(&self) -> Timings {
-        let Timings { read_micros, process_micros, .. } = self.commit_state.timings;
+        let Timings {
+            read_micros,
+            process_micros,
+            ..
+        } = self.commit_state.timings;
         let write_micros = micros_since(self.started).saturating_sub(read_micros + process_micros);
-        Timings { read_micros, process_micros, write_micros }
+        Timings {
+            read_micros,
+            process_micros,
+            write_micros,
+        }
     }
 
     fn count(&self, chunk: &Records) -> Counts {
-        let (read, skipped) = (chunk.origins.records, self.skipped.records);
+        let read = chunk.origins.records;
+        let skipped = self.skipped.records;
         let without_outputs = |index: usize| {
-            if chunk.outputs_of(index..index + 1).is_empty() { chunk.origins.records_of(index) } else { 0 }
+            if chunk.outputs_of(index..index + 1).is_empty() {
+                chunk.origins.records_of(index)
+            } else {
+                0
+            }
         };
         let filtered = (0..chunk.len()).map(without_outputs).sum::<u64>()
-            - self.skipped.list.iter().map(|skip| without_outputs(skip.0)).sum::<u64>();
-        Counts { read, written: read - filtered - skipped, filtered, skipped }
+            - self
+                .skipped
+                .list
+                .iter()
+                .map(|skip| without_outputs(skip.0))
+                .sum::<u64>();
+        Counts {
+            read,
+            written: read - filtered - skipped,
+            filtered,
+            skipped,
+        }
     }
 
     /// Tells the listeners and the sizer of a chunk that has committed.
@@ -161,10 +198,15 @@ impl ChunkLoop<'_, '_> {
             }
         }
         if self.context.is_dry_run() && !self.options.sensitive {
-            let written =
-                (0..chunk.len()).filter(|index| self.skipped.list.binary_search_by_key(index, |skip| skip.0).is_err());
-            for output in
-                written.flat_map(|index| chunk.outputs_of(index..index + 1)).take(PREVIEWS - self.commit_state.previews)
+            let written = (0..chunk.len()).filter(|index| {
+                self.skipped
+                    .list
+                    .binary_search_by_key(index, |skip| skip.0)
+                    .is_err()
+            });
+            for output in written
+                .flat_map(|index| chunk.outputs_of(index..index + 1))
+                .take(PREVIEWS - self.commit_state.previews)
             {
                 self.commit_state.previews += 1;
                 if let Some(item) = self.stages.sink.preview(chunk, output) {
@@ -175,15 +217,25 @@ impl ChunkLoop<'_, '_> {
         if let Some((index, ..)) = self.skipped.list.last() {
             self.commit_state.framed = chunk.origins.source(*index).cloned();
         }
-        let (total, before, elapsed) =
-            (self.ledger.last().counts, self.commit_state.before, self.commit_state.chunk_started.elapsed());
+        let total = self.ledger.last().counts;
+        let before = self.commit_state.before;
+        let elapsed = self.commit_state.chunk_started.elapsed();
         let counts = Counts {
             read: total.read - before.read,
             written: total.written - before.written,
             filtered: total.filtered - before.filtered,
             skipped: total.skipped - before.skipped,
         };
-        source.sizer.observe(chunk.origins.records as usize, elapsed, self.commit_state.quickest_commit);
-        self.run.announce(&Progress { chunk: counts, total, fraction: chunk.progress, elapsed });
+        source.sizer.observe(
+            chunk.origins.records as usize,
+            elapsed,
+            self.commit_state.quickest_commit,
+        );
+        self.run.announce(&Progress {
+            chunk: counts,
+            total,
+            fraction: chunk.progress,
+            elapsed,
+        });
     }
 }

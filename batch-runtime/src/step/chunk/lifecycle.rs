@@ -14,7 +14,9 @@ use crate::db::{Access, Db};
 use crate::disk;
 use crate::error::{Context, Failure, Result, fail};
 use crate::fault::Errors;
-use crate::item::{Effects, Fill, ReadSetup, Remembered, StepContext, Summary, TailLost, WriteSetup};
+use crate::item::{
+    Effects, Fill, ReadSetup, Remembered, StepContext, Summary, TailLost, WriteSetup,
+};
 use crate::repository::{Checkpoint, Ledger, Owner, Recovered, StepFacts};
 use crate::step::Options;
 use crate::step::builder::Check;
@@ -45,7 +47,10 @@ pub(in crate::step) fn execute(
         open(reader, &mut stages, options, run, ledger)?;
         while !ledger.last().done {
             let mut chunks = ChunkLoop {
-                stages: Stages { transform: &mut *stages.transform, sink: &mut *stages.sink },
+                stages: Stages {
+                    transform: &mut *stages.transform,
+                    sink: &mut *stages.sink,
+                },
                 ledger,
                 run,
                 options,
@@ -56,12 +61,16 @@ pub(in crate::step) fn execute(
                 started,
             };
             let exit = ChunkSource::with(reader, options, &sizer, |source| {
-                // The reading thread is waited for next, and may itself be waiting for the transaction's lock.
+                // The reading thread is waited for next, and may itself be waiting for the
+                // transaction's lock.
                 Failure::catch(|| chunks.run_verified(source, &mut attempts))
                     .inspect_err(|_| chunks.ledger.db().rollback())
             });
             if let Exit::Finished = exit.inspect_err(|_| chunks.flush_output())? {
-                reader.close().context("cannot close the reader").inspect_err(|_| chunks.flush_output())?;
+                reader
+                    .close()
+                    .context("cannot close the reader")
+                    .inspect_err(|_| chunks.flush_output())?;
                 is_reader_open = false;
                 chunks.seal(checks)?;
             }
@@ -73,8 +82,13 @@ pub(in crate::step) fn execute(
             }
         }
         // The whole step may still fail its check, or find two partitions aimed at one file.
-        if run.start.parent.is_some() && (options.is_checked_with_siblings || !run.outputs.is_empty()) {
-            return run.note(StepFacts { unpublished: true, ..run.facts.clone() });
+        if run.start.parent.is_some()
+            && (options.is_checked_with_siblings || !run.outputs.is_empty())
+        {
+            return run.note(StepFacts {
+                unpublished: true,
+                ..run.facts.clone()
+            });
         }
         run.environment.allowing_changes(|| stages.sink.publish())
     });
@@ -85,9 +99,9 @@ pub(in crate::step) fn execute(
     }
     outcome?;
     match &options.reject_file {
-        Some(path) if run.start.parent.is_none() => {
-            run.environment.write_rejects(&[run.context.step_name().to_owned()], path)
-        }
+        Some(path) if run.start.parent.is_none() => run
+            .environment
+            .write_rejects(&[run.context.step_name().to_owned()], path),
         _ => Ok(()),
     }
 }
@@ -100,17 +114,26 @@ fn validate(options: &Options, stages: &Stages<'_>) -> Result<()> {
     if options.skip.is_some() != options.skip_limit.is_some() {
         fail!("`skip` and `skip_limit` go together; give both or neither");
     }
-    if traits.consumes && ((options.retries && traits.can_fail) || (traits.stateful && options.is_tolerant())) {
+    if traits.consumes
+        && ((options.retries && traits.can_fail) || (traits.stateful && options.is_tolerant()))
+    {
         fail!(
-            "its function takes the item by value, so it cannot be called twice as `retry` or `skip` needs here; put them in #[step(..)], or build it with `by_ref`"
+            "its function takes the item by value, so it cannot be called twice as `retry` or \
+             `skip` needs here; put them in #[step(..)], or build it with `by_ref`"
         );
     }
     match options.workers {
         Some(_) if traits.stateful => {
-            fail!("a function that takes `&Db` or a state handles one item at a time, so it cannot have threads")
+            fail!(
+                "a function that takes `&Db` or a state handles one item at a time, so it cannot \
+                 have threads"
+            )
         }
         Some(count) if !(1..=traits.max_workers).contains(&count) => {
-            fail!("its function can work on 1 to {} items at once, not {count}", traits.max_workers)
+            fail!(
+                "its function can work on 1 to {} items at once, not {count}",
+                traits.max_workers
+            )
         }
         _ => {}
     }
@@ -121,7 +144,8 @@ fn validate(options: &Options, stages: &Stages<'_>) -> Result<()> {
 }
 
 impl Stages<'_> {
-    /// Opens the writer of a partition that has ended, which checks its output, and publishes that if asked to.
+    /// Opens the writer of a partition that has ended, which checks its output, and publishes that
+    /// if asked to.
     pub(in crate::step) fn reopen_finished(
         &mut self,
         options: &Options,
@@ -130,7 +154,10 @@ impl Stages<'_> {
         publish: bool,
     ) -> Result<()> {
         let checkpoint = environment.repository.checkpoint(context.identity.key)?;
-        let db = environment.databases.get(self.database(options)?.as_deref(), Access::Own)?.connect()?;
+        let db = environment
+            .databases
+            .get(self.database(options)?.as_deref(), Access::Own)?
+            .connect()?;
         self.open_at(&checkpoint, &db, context)?;
         if publish { self.sink.publish() } else { Ok(()) }
     }
@@ -151,7 +178,9 @@ impl Stages<'_> {
     }
 
     fn open_at(&mut self, checkpoint: &Checkpoint, db: &Db, context: &StepContext) -> Result<()> {
-        self.transform.load(checkpoint.state.as_deref()).context("cannot restore the step's state")?;
+        self.transform
+            .load(checkpoint.state.as_deref())
+            .context("cannot restore the step's state")?;
         let setup = write_setup(context, db, self.transform.state().type_id())?;
         self.sink.open(checkpoint.writer.as_deref(), &setup)
     }
@@ -159,9 +188,20 @@ impl Stages<'_> {
 
 fn write_setup<'a>(context: &'a StepContext, db: &'a Db, state: TypeId) -> Result<WriteSetup<'a>> {
     let identity = &context.identity;
-    let outputs = Arc::clone(identity.outputs.as_ref().context("the step has not started")?);
+    let outputs = Arc::clone(
+        identity
+            .outputs
+            .as_ref()
+            .context("the step has not started")?,
+    );
     let rejects = identity.reject_file.iter().map(|path| disk::resolve(path));
-    Ok(WriteSetup { context, db, state, outputs, claimed: RefCell::new(rejects.collect()) })
+    Ok(WriteSetup {
+        context,
+        db,
+        state,
+        outputs,
+        claimed: RefCell::new(rejects.collect()),
+    })
 }
 
 fn open(
@@ -177,7 +217,10 @@ fn open(
     let resuming = ledger.last().commits > 0 || ledger.last().done;
     let by_record = resuming && options.resume_by_record;
     if resuming {
-        let kept = [("read", &run.facts.input, &input, by_record), ("wrote to", &run.facts.output, &output, false)];
+        let kept = [
+            ("read", &run.facts.input, &input, by_record),
+            ("wrote to", &run.facts.output, &output, false),
+        ];
         for (did, before, now, may_change) in kept {
             if let Some(before) = before
                 .as_ref()
@@ -185,7 +228,8 @@ fn open(
                 .filter(|before| !is_same_place(before, now, links) && !may_change)
             {
                 fail!(
-                    "it is half done and {did} {before}, but now has {now}; change that back, or begin again with --new-instance"
+                    "it is half done and {did} {before}, but now has {now}; change that back, or \
+                     begin again with --new-instance"
                 );
             }
         }
@@ -200,7 +244,12 @@ fn open(
         }
     }
 
-    let Environment { repository, owner, databases, .. } = run.environment;
+    let Environment {
+        repository,
+        owner,
+        databases,
+        ..
+    } = run.environment;
     let series = Cell::new(run.facts.series.clone());
     let previous = &|name: &str| {
         let stored = secrets.conceal(name);
@@ -209,7 +258,13 @@ fn open(
     };
     let already_read = ledger.last().counts.read;
     let mut remembered = Remembered::default();
-    if resuming && run.facts.input.as_ref().is_some_and(|before| is_same_place(&secrets.mask(before), &input, links)) {
+    if resuming
+        && run
+            .facts
+            .input
+            .as_ref()
+            .is_some_and(|before| is_same_place(&secrets.mask(before), &input, links))
+    {
         remembered.values = run.facts.remembered.clone().unwrap_or_default();
         remembered.unnamed.clone_from(&run.facts.plan);
     }
@@ -224,9 +279,16 @@ fn open(
         previous,
     };
     reader
-        .open(ledger.last().reader.as_deref().filter(|_| !by_record), &mut setup)
+        .open(
+            ledger.last().reader.as_deref().filter(|_| !by_record),
+            &mut setup,
+        )
         .map_err(|error| options.redact(error))?;
-    let Remembered { values, unnamed: plan, .. } = setup.remembered;
+    let Remembered {
+        values,
+        unnamed: plan,
+        ..
+    } = setup.remembered;
     if by_record {
         pass_over(reader, options, already_read).map_err(|error| options.redact(error))?;
     }
@@ -239,38 +301,67 @@ fn open(
         series: series.take(),
         ..run.facts.clone()
     })?;
-    if resuming { Ok(()) } else { stages.restore(ledger, &run.context) }
+    if resuming {
+        Ok(())
+    } else {
+        stages.restore(ledger, &run.context)
+    }
 }
 
-/// Whether two descriptions are equal, or are paths that lead to one file, or did at the first launch.
+/// Whether two descriptions are equal, or are paths that lead to one file, or did at the first
+/// launch.
 fn is_same_place(before: &str, now: &str, links: &[(String, String)]) -> bool {
-    let resolved = |text: &str| Some(Path::new(text)).filter(|path| path.is_absolute()).map(disk::resolve);
-    let first = links.iter().find(|(link, _)| link == before).map_or(before, |(_, file)| file);
+    let resolved = |text: &str| {
+        Some(Path::new(text))
+            .filter(|path| path.is_absolute())
+            .map(disk::resolve)
+    };
+    let first = links
+        .iter()
+        .find(|(link, _)| link == before)
+        .map_or(before, |(_, file)| file);
     before == now || resolved(first).is_some_and(|first| Some(first) == resolved(now))
 }
 
 /// Reads and drops the records that have been committed, good or bad.
 fn pass_over(reader: &mut dyn DynReader, options: &Options, records: u64) -> Result<()> {
-    let lenient = Options { skip: Some(Arc::new(Errors::any())), ..options.clone() };
-    let (mut chunk, mut errors, mut passed) = (Records::default(), ReadErrors::new(&lenient), 0);
+    let lenient = Options {
+        skip: Some(Arc::new(Errors::any())),
+        ..options.clone()
+    };
+    let mut chunk = Records::default();
+    let mut errors = ReadErrors::new(&lenient);
+    let mut passed = 0;
     while passed < records && !chunk.is_last {
         chunk.clear();
         reader.fill(
             &mut chunk,
-            &Fill { records: (records - passed).min(1000) as usize, bytes: 1 << 20, keep_text: false, decode: true },
+            &Fill {
+                records: (records - passed).min(1000) as usize,
+                bytes: 1 << 20,
+                keep_text: false,
+                decode: true,
+            },
             &mut errors,
         )?;
         chunk.interruption.take().map_or(Ok(()), Err)?;
-        chunk
-            .unreadable
-            .drain(..)
-            .try_for_each(|(_, error)| if error.is_of_one_item() { Ok(()) } else { Err(error) })?;
+        chunk.unreadable.drain(..).try_for_each(|(_, error)| {
+            if error.is_of_one_item() {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })?;
         passed += chunk.origins.records;
     }
     if passed != records {
         fail!(
             "cannot go on after record {records}: the input now has {} there",
-            if passed < records { "no record" } else { "the middle of a group" }
+            if passed < records {
+                "no record"
+            } else {
+                "the middle of a group"
+            }
         );
     }
     Ok(())
@@ -279,7 +370,8 @@ fn pass_over(reader: &mut dyn DynReader, options: &Options, records: u64) -> Res
 impl ChunkLoop<'_, '_> {
     /// Checks the whole, lets the writer finish, and commits that only publishing is left.
     fn seal(&mut self, checks: &[Box<Check<'_>>]) -> Result<()> {
-        let (last, state) = (self.ledger.last().clone(), self.stages.transform.state());
+        let last = self.ledger.last().clone();
+        let state = self.stages.transform.state();
         if self.run.start.parent.is_none() {
             self.options.check_total_skips(last.counts)?;
         }
@@ -306,14 +398,17 @@ impl ChunkLoop<'_, '_> {
         let mut attempts = self.run.retry.attempts();
         loop {
             self.ledger.db().begin(true);
-            let Err(error) = self.ledger.commit(&sealed, &[], None) else { return Ok(()) };
+            let Err(error) = self.ledger.commit(&sealed, &[], None) else {
+                return Ok(());
+            };
             if self.run.recover(self.ledger, &mut attempts, error)? != Recovered::NotCommitted {
                 return Ok(());
             }
         }
     }
 
-    /// On the way out of a failed or stopped step. If this fails too, the fallback checkpoint still holds.
+    /// On the way out of a failed or stopped step. If this fails too, the fallback checkpoint still
+    /// holds.
     fn flush_output(&mut self) {
         if self.stages.sink.effects() == Effects::Staged && self.ledger.last().fallback.is_some() {
             let _ = self.stages.sink.checkpoint(true);

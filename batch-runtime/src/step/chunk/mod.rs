@@ -53,9 +53,14 @@ impl ChunkLoop<'_, '_> {
     fn run(&mut self, source: &mut ChunkSource<'_>, attempts: &mut Attempts<'_>) -> Result<Exit> {
         loop {
             self.context.stop_signal().check()?;
-            let Some(mut chunk) = self.read(source, attempts)? else { return Ok(Exit::Rewind) };
+            let Some(mut chunk) = self.read(source, attempts)? else {
+                return Ok(Exit::Rewind);
+            };
             self.process(&mut chunk)?;
-            while let Err(error) = self.write(&mut chunk).and_then(|()| self.commit(&chunk, Some(source))) {
+            while let Err(error) = self
+                .write(&mut chunk)
+                .and_then(|()| self.commit(&chunk, Some(source)))
+            {
                 match self.recover(&mut chunk, attempts, error)? {
                     Next::Continue => break,
                     Next::WriteAgain => {}
@@ -74,8 +79,13 @@ impl ChunkLoop<'_, '_> {
     }
 
     /// Takes the next chunk, and skips what could not be read. A record is never read twice for a
-    /// retry. Only after an outage, for which this gives `None`, does the reader go back to its checkpoint.
-    fn read(&mut self, source: &mut ChunkSource<'_>, attempts: &mut Attempts<'_>) -> Result<Option<Records>> {
+    /// retry. Only after an outage, for which this gives `None`, does the reader go back to its
+    /// checkpoint.
+    fn read(
+        &mut self,
+        source: &mut ChunkSource<'_>,
+        attempts: &mut Attempts<'_>,
+    ) -> Result<Option<Records>> {
         let started = Instant::now();
         self.commit_state.start_chunk(self.ledger.last());
         if self.access == Access::InTransaction && source.interruption.is_none() {
@@ -104,15 +114,25 @@ impl ChunkLoop<'_, '_> {
         if self.stages.transform.traits().stateful {
             return Ok(());
         }
-        let (started, retry) = (Instant::now(), &self.run.retry);
-        self.stages.transform.prepare(chunk, &self.context, retry, self.options)?;
-        while let Err((index, error)) = self.stages.transform.process(chunk, chunk.len(), &mut self.context, None) {
+        let started = Instant::now();
+        let retry = &self.run.retry;
+        self.stages
+            .transform
+            .prepare(chunk, &self.context, retry, self.options)?;
+        while let Err((index, error)) =
+            self.stages
+                .transform
+                .process(chunk, chunk.len(), &mut self.context, None)
+        {
             let mut first_error = Some(error);
             let retried = retry.execute(|attempt| match first_error.take() {
                 Some(error) => Err(error),
                 None => {
                     self.context.retries = attempt - 1;
-                    self.stages.transform.process(chunk, index + 1, &mut self.context, None).map_err(|(_, error)| error)
+                    self.stages
+                        .transform
+                        .process(chunk, index + 1, &mut self.context, None)
+                        .map_err(|(_, error)| error)
                 }
             });
             self.context.retries = 0;

@@ -31,16 +31,21 @@ impl Items {
         if !(&*self.0 as &dyn Any).is::<Vec<T>>() {
             self.0 = Box::new(Vec::<T>::new());
         }
-        (&mut *self.0 as &mut dyn Any).downcast_mut().expect("the buffer was just given this type")
+        (&mut *self.0 as &mut dyn Any)
+            .downcast_mut()
+            .expect("the buffer was just given this type")
     }
 
     pub fn as_slice<T: 'static>(&self) -> &[T] {
-        (&*self.0 as &dyn Any).downcast_ref::<Vec<T>>().map_or(&[], Vec::as_slice)
+        (&*self.0 as &dyn Any)
+            .downcast_ref::<Vec<T>>()
+            .map_or(&[], Vec::as_slice)
     }
 }
 
 /// Turns a chunk's undecoded records into its items, and adds to its errors.
-pub(in crate::step) type DecodeAll = dyn Fn(&mut Items, &Undecoded, &mut Vec<(usize, Error)>, &Options) + Send;
+pub(in crate::step) type DecodeAll =
+    dyn Fn(&mut Items, &Undecoded, &mut Vec<(usize, Error)>, &Options) + Send;
 
 /// One chunk on its way from the reader to the commit.
 #[derive(Default)]
@@ -75,7 +80,8 @@ impl Records {
         self.origins.len
     }
 
-    /// For the loop, which frees only the items that it made: freeing another thread's memory is slow.
+    /// For the loop, which frees only the items that it made: freeing another thread's memory is
+    /// slow.
     pub fn drop_own_items(&mut self) {
         if self.decode.is_some() {
             self.drop_items();
@@ -106,7 +112,11 @@ impl Records {
 
     #[inline]
     pub fn outputs_of(&self, items: Range<usize>) -> Range<usize> {
-        let start_of = |index: usize| index.checked_sub(1).map_or(0, |before| self.output_ends[before]);
+        let start_of = |index: usize| {
+            index
+                .checked_sub(1)
+                .map_or(0, |before| self.output_ends[before])
+        };
         start_of(items.start)..start_of(items.end)
     }
 
@@ -116,26 +126,43 @@ impl Records {
 
     /// Counts the next item as processed, with no outputs.
     pub fn pass_over(&mut self) {
-        self.output_ends.push(self.output_ends.last().copied().unwrap_or(0));
+        self.output_ends
+            .push(self.output_ends.last().copied().unwrap_or(0));
     }
 
     pub fn forget_outputs_from(&mut self, index: usize) {
         self.output_ends.truncate(index);
-        self.outputs.0.truncate(self.output_ends.last().copied().unwrap_or(0));
+        self.outputs
+            .0
+            .truncate(self.output_ends.last().copied().unwrap_or(0));
     }
 
     /// Some items, as a person would find them in the input.
     pub fn place(&self, items: Range<usize>) -> String {
-        let (first, last) = (items.start, items.end.saturating_sub(1).max(items.start));
+        let first = items.start;
+        let last = items.end.saturating_sub(1).max(items.start);
         if first >= self.len() {
             return format!("record {}", self.first_record + self.origins.records);
         }
         let span = |what: &str, from: u64, to: u64| {
-            if from == to { format!("{what} {from}") } else { format!("{what}s {from} to {to}") }
+            if from == to {
+                format!("{what} {from}")
+            } else {
+                format!("{what}s {from} to {to}")
+            }
         };
-        let records = span("record", self.record_number(first), self.record_number(last));
-        match (self.origins.source(first), self.origins.line(first).zip(self.origins.line(last))) {
-            (Some(source), Some((from, to))) => format!("{records} ({}, {})", source.name, span("line", from, to)),
+        let records = span(
+            "record",
+            self.record_number(first),
+            self.record_number(last),
+        );
+        match (
+            self.origins.source(first),
+            self.origins.line(first).zip(self.origins.line(last)),
+        ) {
+            (Some(source), Some((from, to))) => {
+                format!("{records} ({}, {})", source.name, span("line", from, to))
+            }
             (Some(source), None) => format!("{records} ({})", source.name),
             (None, Some((from, to))) => format!("{records} ({})", span("line", from, to)),
             (None, None) => records,

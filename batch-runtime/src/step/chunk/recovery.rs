@@ -14,10 +14,21 @@ pub(super) enum Next {
 
 impl ChunkLoop<'_, '_> {
     /// Waits out an error that came between two records, if it may be retried.
-    pub(super) fn recover_reader(&mut self, attempts: &mut Attempts<'_>, outage: Error) -> Result<()> {
+    pub(super) fn recover_reader(
+        &mut self,
+        attempts: &mut Attempts<'_>,
+        outage: Error,
+    ) -> Result<()> {
         let read = self.ledger.last().counts.read;
-        let explain = |error| self.options.redact(error).context(format_args!("cannot read after record {read}"));
-        self.run.recover(self.ledger, attempts, outage).map(drop).map_err(explain)
+        let explain = |error| {
+            self.options
+                .redact(error)
+                .context(format_args!("cannot read after record {read}"))
+        };
+        self.run
+            .recover(self.ledger, attempts, outage)
+            .map(drop)
+            .map_err(explain)
     }
 
     /// After a failure of the whole transaction: retries if the error allows, but first finds out
@@ -38,13 +49,22 @@ impl ChunkLoop<'_, '_> {
         if self.may_isolate_deferred(&error) {
             self.ledger.db().rollback();
             // If the tables cannot be read, the commit's own error is the one to report.
-            if self.commit_state.deferred.watch(self.ledger.db(), &error).unwrap_or(false) {
+            if self
+                .commit_state
+                .deferred
+                .watch(self.ledger.db(), &error)
+                .unwrap_or(false)
+            {
                 return self.forget_writes(chunk).map(|()| Next::WriteAgain);
             }
         }
         let options = self.options;
         let place = chunk.place(0..chunk.len());
-        let explain = |error| options.redact(error).context(format_args!("cannot commit {place}"));
+        let explain = |error| {
+            options
+                .redact(error)
+                .context(format_args!("cannot commit {place}"))
+        };
         loop {
             let only_the_commit_failed = self.commit_state.holds_work == Some(false);
             if error.failure().is_some() {
@@ -53,10 +73,16 @@ impl ChunkLoop<'_, '_> {
             if !only_the_commit_failed && !self.stages.sink.effects().can_undo() {
                 return Err(explain(error));
             }
-            match self.run.recover(self.ledger, attempts, error).map_err(explain)? {
+            match self
+                .run
+                .recover(self.ledger, attempts, error)
+                .map_err(explain)?
+            {
                 Recovered::Committed => return self.go_on(attempts),
                 Recovered::Behind => return Ok(Next::Rewind),
-                Recovered::NotCommitted if self.access == Access::InTransaction => return Ok(Next::Rewind),
+                Recovered::NotCommitted if self.access == Access::InTransaction => {
+                    return Ok(Next::Rewind);
+                }
                 Recovered::NotCommitted if only_the_commit_failed => {
                     self.begin();
                     match self.commit(chunk, None) {
@@ -65,18 +91,28 @@ impl ChunkLoop<'_, '_> {
                     }
                 }
                 Recovered::NotCommitted => {
-                    let is_current = self.with_retries(attempts, |chunks| chunks.forget_writes(chunk))?;
-                    return Ok(if is_current { Next::WriteAgain } else { Next::Rewind });
+                    let is_current =
+                        self.with_retries(attempts, |chunks| chunks.forget_writes(chunk))?;
+                    return Ok(if is_current {
+                        Next::WriteAgain
+                    } else {
+                        Next::Rewind
+                    });
                 }
             }
         }
     }
 
-    /// Whether a failed commit may be the fault of items that can be skipped. A locking read would lose its locks.
+    /// Whether a failed commit may be the fault of items that can be skipped. A locking read would
+    /// lose its locks.
     fn may_isolate_deferred(&self, error: &Error) -> bool {
         error.failure().is_none()
             && error.is::<ConstraintViolation>()
-            && self.options.skip.as_ref().is_some_and(|policy| policy.should_skip(error, Phase::Write))
+            && self
+                .options
+                .skip
+                .as_ref()
+                .is_some_and(|policy| policy.should_skip(error, Phase::Write))
             && self.stages.sink.effects().can_undo()
             && self.access != Access::InTransaction
     }
@@ -85,16 +121,29 @@ impl ChunkLoop<'_, '_> {
     pub(super) fn forget_writes(&mut self, chunk: &mut Records) -> Result<()> {
         self.reopen_writer()?;
         let stateful = self.stages.transform.traits().stateful;
-        self.skipped.forget_from(if stateful { Phase::Process } else { Phase::Write }, chunk);
+        self.skipped.forget_from(
+            if stateful {
+                Phase::Process
+            } else {
+                Phase::Write
+            },
+            chunk,
+        );
         chunk.forget_outputs_from(if stateful { 0 } else { chunk.len() });
         Ok(())
     }
 
-    /// The chunk has committed after all, but the connection may be new, and the server may have crashed.
+    /// The chunk has committed after all, but the connection may be new, and the server may have
+    /// crashed.
     fn go_on(&mut self, attempts: &mut Attempts<'_>) -> Result<Next> {
-        let needs_connection = self.stages.sink.effects() == Effects::Database || self.ledger.db().is_set_up();
+        let needs_connection =
+            self.stages.sink.effects() == Effects::Database || self.ledger.db().is_set_up();
         let is_current = !needs_connection || self.with_retries(attempts, Self::reopen_writer)?;
-        Ok(if is_current { Next::Continue } else { Next::Rewind })
+        Ok(if is_current {
+            Next::Continue
+        } else {
+            Next::Rewind
+        })
     }
 
     /// Does work between two transactions. False if the database has meanwhile lost commits.

@@ -7,7 +7,8 @@ use std::time::Duration;
 pub enum ChunkSize {
     /// As many as take about a tenth of a second, within a few megabytes of memory.
     Auto,
-    /// This many, from 1 to [`MAX`](Self::MAX). A chunk ends early once its input fills about 32 MiB.
+    /// This many, from 1 to [`MAX`](Self::MAX). A chunk ends early once its input fills about 32
+    /// MiB.
     Records(usize),
 }
 
@@ -30,8 +31,13 @@ impl FromStr for ChunkSize {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let size = if text == "auto" { Some(Self::Auto) } else { text.parse().ok().map(Self::Records) };
-        size.filter(|size| size.is_valid()).ok_or("write auto, or a number from 1 to 10000000")
+        let size = if text == "auto" {
+            Some(Self::Auto)
+        } else {
+            text.parse().ok().map(Self::Records)
+        };
+        size.filter(|size| size.is_valid())
+            .ok_or("write auto, or a number from 1 to 10000000")
     }
 }
 
@@ -52,8 +58,16 @@ impl Sizer {
     pub fn new(size: ChunkSize, workers: Option<usize>) -> Self {
         let least = workers.map_or(1, |workers| workers.saturating_mul(8));
         match size {
-            ChunkSize::Auto => Self { records: least.max(4).into(), auto: true, least },
-            ChunkSize::Records(records) => Self { records: records.into(), auto: false, least },
+            ChunkSize::Auto => Self {
+                records: least.max(4).into(),
+                auto: true,
+                least,
+            },
+            ChunkSize::Records(records) => Self {
+                records: records.into(),
+                auto: false,
+                least,
+            },
         }
     }
 
@@ -63,19 +77,29 @@ impl Sizer {
 
     /// The memory for one chunk, when this many are under way.
     pub fn bytes(&self, chunks: usize) -> usize {
-        if self.auto { Self::MAX_AUTO_BYTES / chunks } else { Self::MAX_FIXED_BYTES }
+        if self.auto {
+            Self::MAX_AUTO_BYTES / chunks
+        } else {
+            Self::MAX_FIXED_BYTES
+        }
     }
 
     pub fn is_auto(&self) -> bool {
         self.auto
     }
 
-    /// Learns from a chunk. Where even the quickest commit is slow, chunks grow until it matters little.
+    /// Learns from a chunk. Where even the quickest commit is slow, chunks grow until it matters
+    /// little.
     pub fn observe(&self, records: usize, elapsed: Duration, quickest_commit: Duration) {
         if self.auto {
             let target = Self::TARGET.max(quickest_commit.saturating_mul(10));
             let growth = target.div_duration_f64(elapsed).min(16.0);
-            self.records.store(((records as f64 * growth) as usize).min(ChunkSize::MAX).max(self.least), Relaxed);
+            self.records.store(
+                ((records as f64 * growth) as usize)
+                    .min(ChunkSize::MAX)
+                    .max(self.least),
+                Relaxed,
+            );
         }
     }
 }

@@ -11,7 +11,9 @@ use crate::step::Options;
 
 impl Options {
     pub(super) fn skips(&self, error: &Error, phase: Phase) -> bool {
-        self.skip.as_ref().is_some_and(|policy| error.is_of_one_item() && policy.should_skip(error, phase))
+        self.skip
+            .as_ref()
+            .is_some_and(|policy| error.is_of_one_item() && policy.should_skip(error, phase))
     }
 
     pub(super) fn keeps_text(&self) -> bool {
@@ -29,11 +31,17 @@ impl Options {
 
     fn limit_exceeded_after(&self, others: String, place: String, source: Error) -> Error {
         let advice = format!(
-            "{others}Fix the input, or allow more with `--set {}.skip_limit=N`. The `skips` command lists those of earlier chunks.",
+            "{others}Fix the input, or allow more with `--set {}.skip_limit=N`. The `skips` \
+             command lists those of earlier chunks.",
             self.name
         );
-        Failure::SkipLimitExceeded { limit: self.limit().to_string(), place, advice, source: self.redact(source) }
-            .into()
+        Failure::SkipLimitExceeded {
+            limit: self.limit().to_string(),
+            place,
+            advice,
+            source: self.redact(source),
+        }
+        .into()
     }
 
     /// Only at the end is the size of the input known, which a percentage depends on.
@@ -43,7 +51,10 @@ impl Options {
         }
         Err(self.limit_exceeded(
             "the input".to_owned(),
-            Error::without_values(format!("{} of {} records were skipped", counts.skipped, counts.read)),
+            Error::without_values(format!(
+                "{} of {} records were skipped",
+                counts.skipped, counts.read
+            )),
         ))
     }
 
@@ -52,7 +63,11 @@ impl Options {
     }
 
     pub(super) fn redact(&self, error: Error) -> Error {
-        if self.sensitive && !error.is_of_the_run() { Error::without_values(error.outline()) } else { error }
+        if self.sensitive && !error.is_of_the_run() {
+            Error::without_values(error.outline())
+        } else {
+            error
+        }
     }
 }
 
@@ -71,19 +86,34 @@ impl Skipped {
 
     /// Keeps only the first `len`.
     pub fn truncate(&mut self, len: usize, chunk: &Records) {
-        self.records -= self.list.drain(len..).map(|(index, ..)| chunk.origins.records_of(index)).sum::<u64>();
+        self.records -= self
+            .list
+            .drain(len..)
+            .map(|(index, ..)| chunk.origins.records_of(index))
+            .sum::<u64>();
     }
 
     /// Forgets the skips of this phase and later ones, whose work is to be done again.
     pub fn forget_from(&mut self, phase: Phase, chunk: &Records) {
         self.list.retain(|(_, own, _)| (*own as u8) < phase as u8);
-        self.records = self.list.iter().map(|(index, ..)| chunk.origins.records_of(*index)).sum();
+        self.records = self
+            .list
+            .iter()
+            .map(|(index, ..)| chunk.origins.records_of(*index))
+            .sum();
     }
 }
 
 impl ChunkLoop<'_, '_> {
-    /// Sets one item aside, or fails the step if its error may not be skipped or the limit is reached.
-    pub(super) fn skip(&mut self, chunk: &Records, index: usize, phase: Phase, error: Error) -> Result<()> {
+    /// Sets one item aside, or fails the step if its error may not be skipped or the limit is
+    /// reached.
+    pub(super) fn skip(
+        &mut self,
+        chunk: &Records,
+        index: usize,
+        phase: Phase,
+        error: Error,
+    ) -> Result<()> {
         if !self.options.skips(&error, phase) {
             return Err(self.unskippable(chunk, index..index + 1, phase, error));
         }
@@ -104,7 +134,9 @@ impl ChunkLoop<'_, '_> {
         let describe = |(index, phase, error): &(usize, Phase, Error)| {
             let source = chunk.origins.source(*index);
             let unframed = source.filter(|source| {
-                !framed.replace(Arc::clone(source)).is_some_and(|before| Arc::ptr_eq(&before, source))
+                !framed
+                    .replace(Arc::clone(source))
+                    .is_some_and(|before| Arc::ptr_eq(&before, source))
             });
             NewSkip {
                 record: chunk.record_number(*index),
@@ -117,7 +149,9 @@ impl ChunkLoop<'_, '_> {
                     self.run.environment.owner.describe(error)
                 },
                 original: Some(chunk.origins.text(*index)).filter(|text| !text.is_empty()),
-                frame: unframed.filter(|_| !self.options.sensitive).map(|source| &source.frame),
+                frame: unframed
+                    .filter(|_| !self.options.sensitive)
+                    .map(|source| &source.frame),
             }
         };
         self.skipped.list.iter().map(describe).collect()
@@ -126,13 +160,18 @@ impl ChunkLoop<'_, '_> {
     /// The skips of a chunk that fails are not stored, so its error shows them.
     fn lost_skips(&mut self, chunk: &Records) -> String {
         const SHOWN: usize = 5;
-        let (mut list, mut text) = (std::mem::take(&mut self.skipped.list), String::new());
+        let mut list = std::mem::take(&mut self.skipped.list);
+        let mut text = String::new();
         list.sort_by_key(|(index, ..)| *index);
         if !list.is_empty() {
             text += &format!("Its chunk is not committed, and has {} more:\n", list.len());
         }
         for (index, _, error) in list.into_iter().take(SHOWN) {
-            text += &format!("  {}: {}\n", chunk.place(index..index + 1), self.options.redact(error));
+            text += &format!(
+                "  {}: {}\n",
+                chunk.place(index..index + 1),
+                self.options.redact(error)
+            );
         }
         text
     }
@@ -147,18 +186,36 @@ impl ChunkLoop<'_, '_> {
             (Some(progress), _) if progress > 0.0 => ((read as f64 / progress) as u64).max(read),
             _ => read.max(1000),
         };
-        self.options.limit().allows(before.skipped + self.skipped.records + skipped_elsewhere, input_size)
+        self.options.limit().allows(
+            before.skipped + self.skipped.records + skipped_elsewhere,
+            input_size,
+        )
     }
 
     /// The error that fails the step, with its place in the input and what would have skipped it.
-    pub(super) fn unskippable(&self, chunk: &Records, items: Range<usize>, phase: Phase, error: Error) -> Error {
+    pub(super) fn unskippable(
+        &self,
+        chunk: &Records,
+        items: Range<usize>,
+        phase: Phase,
+        error: Error,
+    ) -> Error {
         let place = chunk.place(items);
         match error.failure() {
             Some(Failure::Stopped | Failure::OwnershipLost) => error,
-            Some(_) => self.options.redact(error).context(format_args!("cannot {phase} {place}")),
+            Some(_) => self
+                .options
+                .redact(error)
+                .context(format_args!("cannot {phase} {place}")),
             None => {
                 let advice = skip_advice(&error, self.options.skip.is_some());
-                Failure::NotSkippable { phase, place, advice, source: self.options.redact(error) }.into()
+                Failure::NotSkippable {
+                    phase,
+                    place,
+                    advice,
+                    source: self.options.redact(error),
+                }
+                .into()
             }
         }
     }

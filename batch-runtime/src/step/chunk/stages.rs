@@ -1,4 +1,5 @@
-//! The three generic loops over a chunk's items, each behind a trait that the chunk loop calls once per chunk.
+//! The three generic loops over a chunk's items, each behind a trait that the chunk loop calls once
+//! per chunk.
 
 use std::any::Any;
 use std::marker::PhantomData;
@@ -12,7 +13,8 @@ use crate::db::Db;
 use crate::error::{Error, Phase, Result};
 use crate::fault::RetryTemplate;
 use crate::item::{
-    Access, Chunk, Effects, Fill, ReadChunk, ReadSetup, Reader, StepContext, Summary, WriteSetup, Writer,
+    Access, Chunk, Effects, Fill, ReadChunk, ReadSetup, Reader, StepContext, Summary, WriteSetup,
+    Writer,
 };
 use crate::record::{Decode, stored};
 use crate::step::function::{Ahead, Call, Traits};
@@ -25,7 +27,8 @@ pub(in crate::step) struct Stages<'a> {
 
 pub(in crate::step) trait DynReader: Send {
     fn open(&mut self, checkpoint: Option<&str>, setup: &mut ReadSetup<'_>) -> Result<()>;
-    fn fill(&mut self, chunk: &mut Records, fill: &Fill, errors: &mut ReadErrors<'_>) -> Result<()>;
+    fn fill(&mut self, chunk: &mut Records, fill: &Fill, errors: &mut ReadErrors<'_>)
+    -> Result<()>;
     fn fetch(&mut self, db: &Db, count: usize) -> Result<()>;
     fn close(&mut self) -> Result<()>;
     fn describe(&self) -> String;
@@ -37,7 +40,12 @@ impl<R: Reader> DynReader for R {
         Reader::open(self, checkpoint.map(stored::from_text).transpose()?, setup)
     }
 
-    fn fill(&mut self, chunk: &mut Records, fill: &Fill, errors: &mut ReadErrors<'_>) -> Result<()> {
+    fn fill(
+        &mut self,
+        chunk: &mut Records,
+        fill: &Fill,
+        errors: &mut ReadErrors<'_>,
+    ) -> Result<()> {
         let mut filling = ReadChunk {
             items: chunk.items.of(),
             origins: &mut chunk.origins,
@@ -53,7 +61,9 @@ impl<R: Reader> DynReader for R {
         chunk.size = filling.size;
         chunk.is_last = filling.is_last && chunk.interruption.is_none();
         chunk.decode = filling.decode.map(decode_all);
-        chunk.position = filling.position.map_or_else(|| stored::to_text(&self.checkpoint()), Ok)?;
+        chunk.position = filling
+            .position
+            .map_or_else(|| stored::to_text(&self.checkpoint()), Ok)?;
         chunk.progress = self.progress();
         chunk.unreadable = errors.end_chunk(chunk.origins.len);
         Ok(())
@@ -78,7 +88,8 @@ impl<R: Reader> DynReader for R {
 
 fn decode_all<T: Send + 'static>(decode: Decode<T>) -> Box<DecodeAll> {
     Box::new(move |items, records, errors, options| {
-        let (items, mut records) = (items.of::<Option<T>>(), records.iter());
+        let items = items.of::<Option<T>>();
+        let mut records = records.iter();
         let mut not_found = std::mem::take(errors).into_iter().peekable();
         loop {
             let error = match not_found.next_if(|(index, _)| *index == items.len()) {
@@ -134,7 +145,11 @@ pub(in crate::step) struct Transformer<'p, P: Processor> {
 
 impl<'p, P: Processor> Transformer<'p, P> {
     pub fn new(processor: &'p P) -> Self {
-        Self { processor, state: P::State::default(), marked: None }
+        Self {
+            processor,
+            state: P::State::default(),
+            marked: None,
+        }
     }
 }
 
@@ -150,12 +165,19 @@ impl<P: Processor> Transform for Transformer<'_, P> {
         retry: &RetryTemplate,
         options: &Options,
     ) -> Result<()> {
-        let (origins, first_record) = (&chunk.origins, chunk.first_record);
+        let origins = &chunk.origins;
+        let first_record = chunk.first_record;
         let record_of = &|index| first_record + origins.records_before(index);
         let is_fatal = &|error: &Error| !options.skips(error, Phase::Process);
         self.processor.prepare(
             chunk.items.of(),
-            &Ahead { context, retry, workers: options.workers.unwrap_or(1), record_of, is_fatal },
+            &Ahead {
+                context,
+                retry,
+                workers: options.workers.unwrap_or(1),
+                record_of,
+                is_fatal,
+            },
         )
     }
 
@@ -166,17 +188,29 @@ impl<P: Processor> Transform for Transformer<'_, P> {
         context: &mut StepContext,
         db: Option<&Db>,
     ) -> Result<(), (usize, Error)> {
-        let (items, outputs) = (chunk.items.of::<Option<P::In>>(), chunk.outputs.of::<P::Out>());
-        for (index, item) in items[..end].iter_mut().enumerate().skip(chunk.output_ends.len()) {
+        let items = chunk.items.of::<Option<P::In>>();
+        let outputs = chunk.outputs.of::<P::Out>();
+        for (index, item) in items[..end]
+            .iter_mut()
+            .enumerate()
+            .skip(chunk.output_ends.len())
+        {
             let before = outputs.len();
             context.record = chunk.first_record + chunk.origins.records_before(index);
             let mut emit = |output| {
                 outputs.push(output);
                 Ok(())
             };
-            if let Err(error) =
-                self.processor.process(item, &mut Call { context, db, state: &mut self.state, index }, &mut emit)
-            {
+            if let Err(error) = self.processor.process(
+                item,
+                &mut Call {
+                    context,
+                    db,
+                    state: &mut self.state,
+                    index,
+                },
+                &mut emit,
+            ) {
                 outputs.truncate(before);
                 return Err((index, error));
             }
@@ -196,7 +230,10 @@ impl<P: Processor> Transform for Transformer<'_, P> {
     }
 
     fn load(&mut self, state: Option<&str>) -> Result<()> {
-        self.state = state.map(stored::from_text).transpose()?.unwrap_or_default();
+        self.state = state
+            .map(stored::from_text)
+            .transpose()?
+            .unwrap_or_default();
         Ok(())
     }
 
@@ -215,7 +252,12 @@ impl<P: Processor> Transform for Transformer<'_, P> {
 
 pub(in crate::step) trait Sink {
     fn open(&mut self, checkpoint: Option<&str>, setup: &WriteSetup<'_>) -> Result<()>;
-    fn write(&mut self, records: &Records, outputs: Range<usize>, chunk: &mut Chunk<'_>) -> Result<()>;
+    fn write(
+        &mut self,
+        records: &Records,
+        outputs: Range<usize>,
+        chunk: &mut Chunk<'_>,
+    ) -> Result<()>;
     fn mark(&mut self);
     fn undo(&mut self);
     fn checkpoint(&mut self, flush: bool) -> Result<String>;
@@ -238,10 +280,16 @@ impl<'w, W, T> WriterSink<'w, W, T> {
 
 impl<T: 'static, W: Writer<T>> Sink for WriterSink<'_, W, T> {
     fn open(&mut self, checkpoint: Option<&str>, setup: &WriteSetup<'_>) -> Result<()> {
-        self.0.open(checkpoint.map(stored::from_text).transpose()?, setup)
+        self.0
+            .open(checkpoint.map(stored::from_text).transpose()?, setup)
     }
 
-    fn write(&mut self, records: &Records, outputs: Range<usize>, chunk: &mut Chunk<'_>) -> Result<()> {
+    fn write(
+        &mut self,
+        records: &Records,
+        outputs: Range<usize>,
+        chunk: &mut Chunk<'_>,
+    ) -> Result<()> {
         self.0.write(&records.outputs.as_slice()[outputs], chunk)
     }
 

@@ -14,24 +14,31 @@ use crate::step::{ChunkStep, Processor};
 pub fn async_by_value<In: Send + 'static, Out: Send + 'static>(
     function: impl AsyncFn(In, &StepContext) -> Result<Option<Out>>,
 ) -> impl Processor<In = In, Out = Out, State = ()> {
-    Concurrent::new(true, async move |item: &mut Option<In>, context: &StepContext| match item.take() {
-        Some(item) => function(item, context).await,
-        None => Ok(None),
-    })
+    Concurrent::new(
+        true,
+        async move |item: &mut Option<In>, context: &StepContext| match item.take() {
+            Some(item) => function(item, context).await,
+            None => Ok(None),
+        },
+    )
 }
 
 /// As [`by_ref`](crate::by_ref), for an async function.
 pub fn async_by_ref<In: Send + 'static, Out: Send + 'static>(
     function: impl AsyncFn(&In, &StepContext) -> Result<Option<Out>>,
 ) -> impl Processor<In = In, Out = Out, State = ()> {
-    Concurrent::new(false, async move |item: &mut Option<In>, context: &StepContext| match item {
-        Some(item) => function(item, context).await,
-        None => Ok(None),
-    })
+    Concurrent::new(
+        false,
+        async move |item: &mut Option<In>, context: &StepContext| match item {
+            Some(item) => function(item, context).await,
+            None => Ok(None),
+        },
+    )
 }
 
 impl<P, R, W> ChunkStep<'_, P, R, W> {
-    /// How many calls of an async function may be in flight, up to 100,000. Default 1. Output keeps the input's order.
+    /// How many calls of an async function may be in flight, up to 100,000. Default 1. Output keeps
+    /// the input's order.
     pub fn concurrency(mut self, calls: usize) -> Self {
         self.options.workers = Some(calls);
         self
@@ -45,25 +52,42 @@ struct Concurrent<F, In, Out> {
     input: PhantomData<fn(In)>,
 }
 
-impl<In, Out, F: AsyncFn(&mut Option<In>, &StepContext) -> Result<Option<Out>>> Concurrent<F, In, Out> {
+impl<In, Out, F: AsyncFn(&mut Option<In>, &StepContext) -> Result<Option<Out>>>
+    Concurrent<F, In, Out>
+{
     fn new(consumes: bool, function: F) -> Self {
-        Self { function, consumes, prepared: Prepared::new(), input: PhantomData }
+        Self {
+            function,
+            consumes,
+            prepared: Prepared::new(),
+            input: PhantomData,
+        }
     }
 
     async fn call(&self, item: &mut Option<In>, context: &StepContext) -> Result<Option<Out>> {
         if let Some(wait) = context.next_turn().filter(|wait| !wait.is_zero()) {
             tokio::time::sleep(wait).await;
         }
-        let called = AssertUnwindSafe((self.function)(item, context)).catch_unwind().await;
+        let called = AssertUnwindSafe((self.function)(item, context))
+            .catch_unwind()
+            .await;
         called.unwrap_or_else(|panic| Err(Failure::from_panic(&*panic).into()))
     }
 
-    async fn call_with_retries(&self, item: &mut Option<In>, index: usize, ahead: &Ahead<'_>) -> Result<Option<Out>> {
-        let (mut attempts, mut context) = (ahead.retry.attempts(), ahead.context_of(index));
+    async fn call_with_retries(
+        &self,
+        item: &mut Option<In>,
+        index: usize,
+        ahead: &Ahead<'_>,
+    ) -> Result<Option<Out>> {
+        let mut attempts = ahead.retry.attempts();
+        let mut context = ahead.context_of(index);
         loop {
             match self.call(item, &context).await {
                 Ok(output) => return Ok(output),
-                Err(error) => sleep_unless_stopped(attempts.next_delay(error)?, context.stop_signal()).await?,
+                Err(error) => {
+                    sleep_unless_stopped(attempts.next_delay(error)?, context.stop_signal()).await?
+                }
             }
             context.retries += 1;
         }
@@ -79,18 +103,30 @@ where
     type State = ();
 
     fn traits(&self) -> Traits {
-        Traits { consumes: self.consumes, stateful: false, can_fail: true, max_workers: 100_000 }
+        Traits {
+            consumes: self.consumes,
+            stateful: false,
+            can_fail: true,
+            max_workers: 100_000,
+        }
     }
 
     fn prepare(&self, items: &mut [Option<In>], ahead: &Ahead<'_>) -> Result<()> {
-        let (len, fatal) = (items.len(), &FirstFatal::new());
-        let due = items.iter_mut().enumerate().filter(|(index, item)| item.is_some() && fatal.allows(*index));
+        let len = items.len();
+        let fatal = &FirstFatal::new();
+        let due = items
+            .iter_mut()
+            .enumerate()
+            .filter(|(index, item)| item.is_some() && fatal.allows(*index));
         let calls = stream::iter(due).map(|(index, item)| async move {
             let result = self.call_with_retries(item, index, ahead).await;
             fatal.note(index, &result, ahead);
             (index, result)
         });
-        self.prepared.fill(len, block_on(calls.buffer_unordered(ahead.workers).collect::<Vec<_>>())?);
+        self.prepared.fill(
+            len,
+            block_on(calls.buffer_unordered(ahead.workers).collect::<Vec<_>>())?,
+        );
         Ok(())
     }
 

@@ -59,6 +59,9 @@ impl FirstFatal {
 
 impl Ahead<'_> {
     fn context_of(&self, index: usize) -> StepContext {
-        StepContext { record: (self.record_of)(index), ..self.context.clone() }
+        StepContext {
+            record: (self.record_of)(index),
+            ..self.context.clone()
+        }
     }
 }

@@ -19,7 +19,11 @@ impl<'a, P: Processor<State = ()> + Sync, R, W> ChunkStep<'a, P, R, W> {
         count: usize,
     ) -> ChunkStep<'a, impl Processor<In = P::In, Out = P::Out, State = ()>, R, W> {
         self.options.workers = Some(count);
-        self.wrap(|inner| Threaded { inner, pool: OnceCell::new(), prepared: Prepared::new() })
+        self.wrap(|inner| Threaded {
+            inner,
+            pool: OnceCell::new(),
+            prepared: Prepared::new(),
+        })
     }
 }
 
@@ -35,7 +39,10 @@ impl<P: Processor<State = ()> + Sync> Processor for Threaded<P> {
     type State = ();
 
     fn traits(&self) -> Traits {
-        Traits { max_workers: 1024, ..self.inner.traits() }
+        Traits {
+            max_workers: 1024,
+            ..self.inner.traits()
+        }
     }
 
     fn prepare(&self, items: &mut [Option<P::In>], ahead: &Ahead<'_>) -> Result<()> {
@@ -49,19 +56,26 @@ impl<P: Processor<State = ()> + Sync> Processor for Threaded<P> {
                 self.pool.get_or_init(|| pool)
             }
         };
-        // Blocks are small enough that no thread is left with much at the end, and large enough to share cheaply.
-        let (len, inner, fatal) = (items.len(), &self.inner, FirstFatal::new());
+        // Blocks are small enough that no thread is left with much at the end, and large enough to
+        // share cheaply.
+        let len = items.len();
+        let inner = &self.inner;
+        let fatal = FirstFatal::new();
         let block = (len / (ahead.workers * 32)).max(1);
         let blocks = Mutex::new(items.chunks_mut(block).zip((0..).step_by(block)));
         let next_block = || blocks.lock().unwrap_or_else(PoisonError::into_inner).next();
         let results = pool.broadcast(|_| {
-            let (mut results, mut context) = (Vec::with_capacity(len / ahead.workers), ahead.context_of(0));
-            for (item, index) in std::iter::from_fn(next_block).flat_map(|(items, first)| items.iter_mut().zip(first..))
+            let mut results = Vec::with_capacity(len / ahead.workers);
+            let mut context = ahead.context_of(0);
+            for (item, index) in std::iter::from_fn(next_block)
+                .flat_map(|(items, first)| items.iter_mut().zip(first..))
             {
                 if item.is_some() && fatal.allows(index) {
                     context.record = (ahead.record_of)(index);
                     let result = Failure::catch(|| {
-                        ahead.retry.execute(|attempt| outputs_of(inner, item, &mut context, attempt))
+                        ahead
+                            .retry
+                            .execute(|attempt| outputs_of(inner, item, &mut context, attempt))
                     });
                     fatal.note(index, &result, ahead);
                     results.push((index, result));
@@ -99,5 +113,16 @@ fn outputs_of<P: Processor<State = ()>>(
         outputs.push(output);
         Ok(())
     };
-    inner.process(item, &mut Call { context, db: None, state: &mut (), index: 0 }, &mut keep).map(|()| outputs)
+    inner
+        .process(
+            item,
+            &mut Call {
+                context,
+                db: None,
+                state: &mut (),
+                index: 0,
+            },
+            &mut keep,
+        )
+        .map(|()| outputs)
 }

@@ -1,4 +1,5 @@
-//! A step in partitions: one stored plan, and for each part a chunk step with its own checkpoint and owner.
+//! A step in partitions: one stored plan, and for each part a chunk step with its own checkpoint
+//! and owner.
 
 mod placement;
 mod publish;
@@ -66,8 +67,13 @@ pub struct Partitioned<'a, T, F, S> {
 }
 
 impl<'a, T: Storable, F, S: State> Partitioned<'a, T, F, S> {
-    /// A step whose partitions `build` makes from the parts of the plan. They are stored as `name#0`, `name#1` and so on.
-    pub fn new<P: Step<Output = StepReport<S>>>(name: impl Into<String>, plan: Plan<'a, T>, build: F) -> Self
+    /// A step whose partitions `build` makes from the parts of the plan. They are stored as
+    /// `name#0`, `name#1` and so on.
+    pub fn new<P: Step<Output = StepReport<S>>>(
+        name: impl Into<String>,
+        plan: Plan<'a, T>,
+        build: F,
+    ) -> Self
     where
         F: Fn(T) -> P + Sync,
     {
@@ -75,7 +81,12 @@ impl<'a, T: Storable, F, S: State> Partitioned<'a, T, F, S> {
             partition_workers: Some(std::thread::available_parallelism().map_or(1, usize::from)),
             ..Options::new(name.into(), None)
         };
-        Self { options, plan, build, checks: Vec::new() }
+        Self {
+            options,
+            plan,
+            build,
+            checks: Vec::new(),
+        }
     }
 
     /// How many partitions run at once on this machine. Default: its number of cores.
@@ -102,7 +113,9 @@ impl<'a, T: Storable, F, S: State> Partitioned<'a, T, F, S> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Sync> Step for Partitioned<'_, T, F, S> {
+impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Sync> Step
+    for Partitioned<'_, T, F, S>
+{
     type Output = StepReport<Vec<S>>;
 
     fn runnable(&mut self) -> &mut dyn Runnable {
@@ -127,15 +140,22 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
                 .context("cannot plan the partitions")?;
             if parts.len() > MAX_PARTITIONS {
                 fail!(
-                    "the plan has {} partitions, and a step may have {MAX_PARTITIONS}; put more in each",
+                    "the plan has {} partitions, and a step may have {MAX_PARTITIONS}; put more in \
+                     each",
                     parts.len()
                 );
             }
-            let parts = parts.iter().map(stored::to_text).collect::<Result<Vec<_>>>()?;
+            let parts = parts
+                .iter()
+                .map(stored::to_text)
+                .collect::<Result<Vec<_>>>()?;
             if let Some(first) = parts.first() {
-                let ends = (self.build)(stored::from_text(first)?).runnable().describe();
+                let ends = (self.build)(stored::from_text(first)?)
+                    .runnable()
+                    .describe();
                 run.refuse_if_renamed(&self.options, ends.clone())?;
-                ends.map(|(input, _)| run.check_shared_input(&self.options, &input, true)).transpose()?;
+                ends.map(|(input, _)| run.check_shared_input(&self.options, &input, true))
+                    .transpose()?;
             }
             run.note(StepFacts {
                 input: Some(format!("{} partitions", parts.len())),
@@ -144,18 +164,29 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
             })?;
         }
         let name = self.options.full_name();
-        let partitions =
-            PartitionSet::new(run.environment, &name, run.start.key, &self.options, &run.facts, &self.build)?;
+        let partitions = PartitionSet::new(
+            run.environment,
+            &name,
+            run.start.key,
+            &self.options,
+            &run.facts,
+            &self.build,
+        )?;
         partitions.run_all(self.options.partition_workers.unwrap_or(1))?;
 
         let mut report = (Counts::default(), Vec::new());
         for checkpoint in partitions.checkpoints()? {
             report.0 += checkpoint.counts;
-            report.1.push(stored::from_text::<S>(checkpoint.state.as_deref().unwrap_or_default())?);
+            report.1.push(stored::from_text::<S>(
+                checkpoint.state.as_deref().unwrap_or_default(),
+            )?);
         }
         partitions.check_total_skips(report.0)?;
         let report = StepReport::new(report.0, report.1);
-        self.checks.iter().try_for_each(|check| check(&report)).map_err(Failure::CheckFailed)?;
+        self.checks
+            .iter()
+            .try_for_each(|check| check(&report))
+            .map_err(Failure::CheckFailed)?;
         partitions.publish()?;
         let done = Checkpoint {
             done: true,
@@ -169,15 +200,27 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
         })
     }
 
-    fn execute_partition(&mut self, environment: &Environment, key: i64, index: usize) -> Result<()> {
-        let (name, facts) = (self.options.full_name(), environment.repository.step_facts(key)?);
-        let partitions = PartitionSet::new(environment, &name, key, &self.options, &facts, &self.build)?;
-        if index < partitions.parts.len() { partitions.run(index) } else { Ok(()) }
+    fn execute_partition(
+        &mut self,
+        environment: &Environment,
+        key: i64,
+        index: usize,
+    ) -> Result<()> {
+        let name = self.options.full_name();
+        let facts = environment.repository.step_facts(key)?;
+        let partitions =
+            PartitionSet::new(environment, &name, key, &self.options, &facts, &self.build)?;
+        if index < partitions.parts.len() {
+            partitions.run(index)
+        } else {
+            Ok(())
+        }
     }
 }
 
 /// Builds the step of one stored part, and lends it out.
-type WithPart<'a> = dyn Fn(&str, &mut dyn FnMut(&mut dyn Runnable) -> Result<()>) -> Result<()> + Sync + 'a;
+type WithPart<'a> =
+    dyn Fn(&str, &mut dyn FnMut(&mut dyn Runnable) -> Result<()>) -> Result<()> + Sync + 'a;
 
 /// The partitions of one step.
 struct PartitionSet<'a> {
@@ -210,7 +253,10 @@ impl<'a> PartitionSet<'a> {
                 let own = step.runnable().options();
                 own.alias = Some(options.name.clone());
                 own.is_checked_with_siblings = options.is_checked_with_siblings;
-                own.reject_file = own.reject_file.take().or_else(|| options.reject_file.clone());
+                own.reject_file = own
+                    .reject_file
+                    .take()
+                    .or_else(|| options.reject_file.clone());
                 work(step.runnable())
             }),
         })
@@ -223,8 +269,12 @@ impl<'a> PartitionSet<'a> {
     fn run(&self, index: usize) -> Result<()> {
         let ran = (self.with_part)(&self.parts[index], &mut |step| {
             let options = step.options();
-            (options.listeners, options.rerun) = (self.options.listeners.and(&options.listeners), false);
-            match self.environment.run_as(&self.name_of(index), Some(self.key), step, false)? {
+            options.listeners = self.options.listeners.and(&options.listeners);
+            options.rerun = false;
+            match self
+                .environment
+                .run_as(&self.name_of(index), Some(self.key), step, false)?
+            {
                 Ended::Completed(_) => Ok(()),
                 Ended::Tolerated(failure) => Err(Error::from(failure)),
             }
@@ -235,14 +285,21 @@ impl<'a> PartitionSet<'a> {
     /// Every partition's final checkpoint, or why one has none.
     fn checkpoints(&self) -> Result<Vec<Checkpoint>> {
         let repository = &self.environment.repository;
-        let checkpoint = |index| match self.environment.record_of(&self.name_of(index), Some(self.key))? {
+        let checkpoint = |index| match self
+            .environment
+            .record_of(&self.name_of(index), Some(self.key))?
+        {
             Some(record) if record.status == Status::Completed => repository.checkpoint(record.key),
-            Some(StepRecord { error: Some(error), .. }) => Err(Error::msg(format_args!("partition {index}: {error}"))),
+            Some(StepRecord {
+                error: Some(error), ..
+            }) => Err(Error::msg(format_args!("partition {index}: {error}"))),
             _ => self
                 .environment
                 .stop
                 .check()
-                .and(Err(Error::msg(format_args!("no worker completed partition {index}")))),
+                .and(Err(Error::msg(format_args!(
+                    "no worker completed partition {index}"
+                )))),
         };
         (0..self.parts.len()).map(checkpoint).collect()
     }

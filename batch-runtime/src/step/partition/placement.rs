@@ -41,7 +41,8 @@ pub(crate) trait Dispatcher: fmt::Debug + Send + Sync {
 #[derive(Debug)]
 pub(crate) struct Assignment {
     pub step: String,
-    /// The step's key, so that an order from another repository's execution of the same number is refused.
+    /// The step's key, so that an order from another repository's execution of the same number is
+    /// refused.
     pub key: i64,
     pub index: usize,
     pub outcome: Mutex<Option<Result<()>>>,
@@ -50,7 +51,12 @@ pub(crate) struct Assignment {
 impl PartitionSet<'_> {
     pub(super) fn run_all(&self, workers: usize) -> Result<()> {
         let environment = self.environment;
-        let order = |indexes| Order { execution: environment.owner.execution, step: self.name, key: self.key, indexes };
+        let order = |indexes| Order {
+            execution: environment.owner.execution,
+            step: self.name,
+            key: self.key,
+            indexes,
+        };
         match &environment.placement {
             Placement::Local | Placement::Assigned(_) => self.run_here(workers),
             // A dry run's transaction exists only in this process.
@@ -69,10 +75,11 @@ impl PartitionSet<'_> {
 
     /// One partition's failure does not hold up the others.
     fn run_here(&self, workers: usize) -> Result<()> {
-        let (next, span) = (AtomicUsize::new(0), tracing::Span::current());
+        let next = AtomicUsize::new(0);
+        let span = tracing::Span::current();
         let work = || {
-            let due =
-                std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|index| *index < self.parts.len());
+            let due = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+                .take_while(|index| *index < self.parts.len());
             let failure = |index| {
                 self.environment
                     .stop
@@ -88,21 +95,40 @@ impl PartitionSet<'_> {
                 .map(|_| thread::Builder::new().spawn_scoped(scope, work))
                 .collect::<Result<Vec<_>, _>>()?;
             let mut failures = work();
-            failures.extend(others.into_iter().flat_map(|other| other.join().unwrap_or_default()));
+            failures.extend(
+                others
+                    .into_iter()
+                    .flat_map(|other| other.join().unwrap_or_default()),
+            );
             Ok(failures)
         })?;
         failures.sort_by_key(|(index, error)| (error.is_stop(), *index));
-        let failed = failures.iter().filter(|(_, error)| !error.is_stop()).count();
-        let summarize =
-            |error: Error| if failed > 1 { error.context(format_args!("{failed} partitions failed")) } else { error };
-        failures.into_iter().next().map_or(Ok(()), |(_, error)| Err(summarize(error)))
+        let failed = failures
+            .iter()
+            .filter(|(_, error)| !error.is_stop())
+            .count();
+        let summarize = |error: Error| {
+            if failed > 1 {
+                error.context(format_args!("{failed} partitions failed"))
+            } else {
+                error
+            }
+        };
+        failures
+            .into_iter()
+            .next()
+            .map_or(Ok(()), |(_, error)| Err(summarize(error)))
     }
 
     /// The partitions that have not completed. Those that have are listed in this execution too.
     fn still_to_do(&self) -> Result<Vec<usize>> {
-        let (repository, mut indexes) = (&self.environment.repository, Vec::new());
+        let repository = &self.environment.repository;
+        let mut indexes = Vec::new();
         for index in 0..self.parts.len() {
-            match self.environment.record_of(&self.name_of(index), Some(self.key))? {
+            match self
+                .environment
+                .record_of(&self.name_of(index), Some(self.key))?
+            {
                 Some(record) if record.status == Status::Completed => {
                     repository.replay_step(&self.environment.owner, record.key)?
                 }
@@ -113,19 +139,24 @@ impl PartitionSet<'_> {
     }
 
     fn wait_for_others(&self) -> Result<()> {
-        let (repository, owner) = (&self.environment.repository, &self.environment.owner);
+        let repository = &self.environment.repository;
+        let owner = &self.environment.owner;
         while repository.partition_counts(owner.execution, self.key)?.0 < self.parts.len() {
             self.environment.stop.sleep(Duration::from_millis(200))?;
         }
         Ok(())
     }
 
-    /// Workers learn of a stop from the repository, so one that began here, as a signal, is written there.
+    /// Workers learn of a stop from the repository, so one that began here, as a signal, is written
+    /// there.
     fn relaying_stop(&self, wait: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (repository, owner, waited) = (&self.environment.repository, &self.environment.owner, wait());
+        let repository = &self.environment.repository;
+        let owner = &self.environment.owner;
+        let waited = wait();
         if self.environment.stop.is_raised() {
             repository.request_stop(owner.execution)?;
-            // Ending the execution would refuse the chunks in hand, and their effects would be repeated.
+            // Ending the execution would refuse the chunks in hand, and their effects would be
+            // repeated.
             for _ in 0..300 {
                 if repository.partition_counts(owner.execution, self.key)?.1 == 0 {
                     break;

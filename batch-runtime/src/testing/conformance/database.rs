@@ -3,8 +3,9 @@ use serde::{Deserialize, Serialize};
 use super::{expect, expect_equal, expect_planned};
 use crate::testing::{Sweep, TestJob};
 use crate::{
-    ChunkStep, ConstraintViolation, Context, Database, Errors, IterReader, JobDefinition, JobRequest, LaunchError,
-    QueryReader, Result, SqlWriter, TableWriter, Tasklet, Transient, pass_through,
+    ChunkStep, ConstraintViolation, Context, Database, Errors, IterReader, JobDefinition,
+    JobRequest, LaunchError, QueryReader, Result, SqlWriter, TableWriter, Tasklet, Transient,
+    pass_through,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -15,11 +16,17 @@ struct Account {
     is_open: bool,
 }
 
-const TABLE: &str =
-    "(id BIGINT PRIMARY KEY, name VARCHAR(100), share DOUBLE PRECISION CHECK (share >= 0), is_open BOOLEAN)";
+const TABLE: &str = "(id BIGINT PRIMARY KEY, name VARCHAR(100), share DOUBLE PRECISION CHECK \
+    (share >= 0), is_open BOOLEAN)";
 
 fn accounts() -> Vec<Account> {
-    let names = [Some("O'Brien; --"), None, Some(""), Some("語 \"?\" :id \\ \n"), Some(" 007 ")];
+    let names = [
+        Some("O'Brien; --"),
+        None,
+        Some(""),
+        Some("語 \"?\" :id \\ \n"),
+        Some(" 007 "),
+    ];
     let ids = [i64::MIN, -1, 0, 7, i64::MAX];
     let account = |(id, name): (i64, Option<&str>)| Account {
         id,
@@ -31,7 +38,8 @@ fn accounts() -> Vec<Account> {
 }
 
 /// Checks that a database can be a repository, a source and a target: values, transactions, skips,
-/// upserts, paging, ownership, and a failure at each commit. `make` gives an empty one for each trial.
+/// upserts, paging, ownership, and a failure at each commit. `make` gives an empty one for each
+/// trial.
 ///
 /// ```
 /// use batch_runtime::{Database, testing::check_database};
@@ -49,7 +57,14 @@ pub fn check_database(make: impl Fn() -> Result<Database>) -> Result<()> {
     check_upserts(&fresh()?).context("in upserts and statements")?;
     check_ownership(&fresh()?).context("in ownership")?;
     let observe = |test: &TestJob| {
-        expect_equal(&test.skips()?.iter().map(|skip| skip.record).collect::<Vec<_>>(), &vec![2, 5])?;
+        expect_equal(
+            &test
+                .skips()?
+                .iter()
+                .map(|skip| skip.record)
+                .collect::<Vec<_>>(),
+            &vec![2, 5],
+        )?;
         expect_equal(&rows_of(test, "copies")?, &accounts())
     };
     Sweep::new(load_and_copy)
@@ -61,25 +76,42 @@ pub fn check_database(make: impl Fn() -> Result<Database>) -> Result<()> {
 }
 
 fn create_tables(test: &TestJob) -> Result<()> {
-    test.db()?.execute_batch(&format!("CREATE TABLE accounts {TABLE}; CREATE TABLE copies {TABLE}"))
+    test.db()?.execute_batch(&format!(
+        "CREATE TABLE accounts {TABLE}; CREATE TABLE copies {TABLE}"
+    ))
 }
 
 fn rows_of(test: &TestJob, table: &str) -> Result<Vec<Account>> {
-    test.db()?.query(&format!("SELECT * FROM {table} ORDER BY id"), ())
+    test.db()?
+        .query(&format!("SELECT * FROM {table} ORDER BY id"), ())
 }
 
 fn load_and_copy(test: &TestJob) -> Result<()> {
     let mut input = accounts();
     input.insert(1, input[0].clone());
-    input.insert(4, Account { id: 1, share: -1.0, ..input[0].clone() });
+    input.insert(
+        4,
+        Account {
+            id: 1,
+            share: -1.0,
+            ..input[0].clone()
+        },
+    );
     let step = |name| {
-        let step = ChunkStep::new(name, pass_through::<Account>()).chunk(3).retry(Errors::of::<Transient>());
+        let step = ChunkStep::new(name, pass_through::<Account>())
+            .chunk(3)
+            .retry(Errors::of::<Transient>());
         step.skip(Errors::of::<ConstraintViolation>()).skip_limit(2)
     };
     test.run(|job| {
-        job.run(step("load").read(IterReader::new(input)).write(TableWriter::new("accounts")))?;
+        job.run(
+            step("load")
+                .read(IterReader::new(input))
+                .write(TableWriter::new("accounts")),
+        )?;
         let rows = QueryReader::new("SELECT * FROM accounts").unique_key("id");
-        job.run(step("copy").read(rows).write(TableWriter::new("copies"))).map(drop)
+        job.run(step("copy").read(rows).write(TableWriter::new("copies")))
+            .map(drop)
     })
 }
 
@@ -87,10 +119,23 @@ fn check_transactions(test: &TestJob) -> Result<()> {
     let insert = |fails: bool| {
         test.run_step(Tasklet::new("insert", |db, _| {
             for account in accounts() {
-                expect_equal(&db.execute("INSERT INTO accounts VALUES (:id, :name, :share, :is_open)", account)?, &1)?;
+                expect_equal(
+                    &db.execute(
+                        "INSERT INTO accounts VALUES (:id, :name, :share, :is_open)",
+                        account,
+                    )?,
+                    &1,
+                )?;
             }
-            expect(db.execute_batch("COMMIT").is_err(), "a step can end its own transaction")?;
-            if fails { Err(super::PLANNED.into()) } else { Ok(()) }
+            expect(
+                db.execute_batch("COMMIT").is_err(),
+                "a step can end its own transaction",
+            )?;
+            if fails {
+                Err(super::PLANNED.into())
+            } else {
+                Ok(())
+            }
         }))
     };
     expect_planned(insert(true))?;
@@ -100,16 +145,28 @@ fn check_transactions(test: &TestJob) -> Result<()> {
 }
 
 fn check_upserts(test: &TestJob) -> Result<()> {
-    let halved = || accounts().into_iter().map(|account| Account { share: 0.5, ..account });
+    let halved = || {
+        accounts().into_iter().map(|account| Account {
+            share: 0.5,
+            ..account
+        })
+    };
     let step = |name| ChunkStep::new(name, pass_through::<Account>()).chunk(100);
     test.run(|job| {
         let twice = IterReader::new(accounts().into_iter().chain(halved()));
-        job.run(step("upsert").read(twice).write(TableWriter::new("accounts").upsert("id")))?;
         job.run(
-            step("ignore").read(IterReader::new(accounts())).write(TableWriter::new("accounts").ignore_duplicates()),
+            step("upsert")
+                .read(twice)
+                .write(TableWriter::new("accounts").upsert("id")),
+        )?;
+        job.run(
+            step("ignore")
+                .read(IterReader::new(accounts()))
+                .write(TableWriter::new("accounts").ignore_duplicates()),
         )?;
         // A row that is found counts, even if nothing in it changes.
-        let update = SqlWriter::new("UPDATE accounts SET share = :share WHERE id = :id").expect_rows(1);
+        let update =
+            SqlWriter::new("UPDATE accounts SET share = :share WHERE id = :id").expect_rows(1);
         job.run(step("update").read(IterReader::new(halved())).write(update))
     })?;
     expect_equal(&rows_of(test, "accounts")?, &halved().collect())
@@ -119,10 +176,16 @@ fn check_ownership(test: &TestJob) -> Result<()> {
     let request = || JobRequest::of(JobDefinition::new("test", |_| Ok(())));
     test.run(|_| {
         let second = test.launcher.run(request());
-        expect(matches!(second, Err(LaunchError::AlreadyRunning { .. })), "a running instance can be launched again")?;
+        expect(
+            matches!(second, Err(LaunchError::AlreadyRunning { .. })),
+            "a running instance can be launched again",
+        )?;
         expect_equal(&test.explorer().running()?.len(), &1)
     })?;
     expect_equal(&test.explorer().running()?.len(), &0)?;
     let third = test.launcher.run(request());
-    expect(matches!(third, Err(LaunchError::AlreadyComplete { .. })), "a completed instance can be launched again")
+    expect(
+        matches!(third, Err(LaunchError::AlreadyComplete { .. })),
+        "a completed instance can be launched again",
+    )
 }

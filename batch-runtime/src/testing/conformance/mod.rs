@@ -17,12 +17,18 @@ use crate::error::{Error, Result};
 fn expect_equal<T: PartialEq + Debug + ?Sized>(found: &T, expected: &T) -> Result<()> {
     match found == expected {
         true => Ok(()),
-        false => Err(Error::msg(format_args!("the outcome differs\nexpected: {expected:?}\n   found: {found:?}"))),
+        false => Err(Error::msg(format_args!(
+            "the outcome differs\nexpected: {expected:?}\n   found: {found:?}"
+        ))),
     }
 }
 
 fn expect(holds: bool, otherwise: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::msg(otherwise)) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Error::msg(otherwise))
+    }
 }
 
 const PLANNED: &str = "a planned failure";
@@ -30,7 +36,9 @@ const PLANNED: &str = "a planned failure";
 /// Any other outcome than the planned failure is an error.
 fn expect_planned<T>(outcome: Result<T>) -> Result<()> {
     match outcome {
-        Ok(_) => Err(Error::msg("the step completed although it was made to fail")),
+        Ok(_) => Err(Error::msg(
+            "the step completed although it was made to fail",
+        )),
         Err(error) if error.to_string().contains(PLANNED) => Ok(()),
         Err(error) => Err(error),
     }

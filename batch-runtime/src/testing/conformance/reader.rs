@@ -2,13 +2,16 @@ use std::fmt::Debug;
 
 use super::{PLANNED, expect, expect_equal, expect_planned};
 use crate::testing::{Collector, Sweep, TestJob};
-use crate::{Access, ChunkStep, Context, Db, Errors, ReadSetup, Reader, Result, Transient, by_ref, pass_through};
+use crate::{
+    Access, ChunkStep, Context, Db, Errors, ReadSetup, Reader, Result, Transient, by_ref,
+    pass_through,
+};
 
 /// Checks that a reader gives `expected`, each item once, in chunks of any size, through a failure
 /// at each record and each commit, and after an outage. It does so bare and behind a wrapper.
 ///
-/// `make` is called for each run. Its `TestJob` is the same for a restart and new for each trial, so
-/// it should create its input there unless it exists. Keep the input to a dozen records or so.
+/// `make` is called for each run. Its `TestJob` is the same for a restart and new for each trial,
+/// so it should create its input there unless it exists. Keep the input to a dozen records or so.
 ///
 /// ```
 /// use batch_runtime::{prelude::*, testing::check_reader};
@@ -25,12 +28,20 @@ where
     R: Reader<Item: Clone + PartialEq + Debug>,
 {
     check_restarts(&make, expected)?;
-    let wrapped = |test: &TestJob, outage_at| Ok(Wrapper { inner: make(test)?, outage_at, calls: 0 });
+    let wrapped = |test: &TestJob, outage_at| {
+        Ok(Wrapper {
+            inner: make(test)?,
+            outage_at,
+            calls: 0,
+        })
+    };
     check_restarts(&|test| wrapped(test, None), expected).context("behind a wrapper")?;
     for at in 0..=expected.len() {
         let test = TestJob::new()?;
         let items = Collector::new();
-        let step = ChunkStep::new("read", pass_through()).chunk(3).retry(Errors::of::<Transient>());
+        let step = ChunkStep::new("read", pass_through())
+            .chunk(3)
+            .retry(Errors::of::<Transient>());
         test.run_step(step.read(wrapped(&test, Some(at))?).write(items.clone()))
             .and_then(|_| expect_equal(&items.items()[..], expected))
             .with_context(|| format!("when opened again after item {at}"))?;
@@ -42,30 +53,46 @@ fn check_restarts<R>(make: &dyn Fn(&TestJob) -> Result<R>, expected: &[R::Item])
 where
     R: Reader<Item: Clone + PartialEq + Debug>,
 {
-    let run = |test: &TestJob, items: &Collector<R::Item>, chunk: usize, fails_at: Option<usize>| {
-        let seen = std::cell::Cell::new(0);
-        let function = by_ref(|item: &R::Item, _| match Some(seen.replace(seen.get() + 1)) == fails_at {
-            true => Err(PLANNED.into()),
-            false => Ok(Some(item.clone())),
-        });
-        test.run_step(ChunkStep::new("read", function).chunk(chunk).read(make(test)?).write(items.clone()))
-    };
+    let run =
+        |test: &TestJob, items: &Collector<R::Item>, chunk: usize, fails_at: Option<usize>| {
+            let seen = std::cell::Cell::new(0);
+            let function =
+                by_ref(
+                    |item: &R::Item, _| match Some(seen.replace(seen.get() + 1)) == fails_at {
+                        true => Err(PLANNED.into()),
+                        false => Ok(Some(item.clone())),
+                    },
+                );
+            test.run_step(
+                ChunkStep::new("read", function)
+                    .chunk(chunk)
+                    .read(make(test)?)
+                    .write(items.clone()),
+            )
+        };
     for chunk in [1, 3, 1000] {
         for fails_at in (0..expected.len()).map(Some).chain([None]) {
             let test = TestJob::new()?;
             let items = Collector::new();
             fails_at
-                .map_or(Ok(()), |_| expect_planned(run(&test, &items, chunk, fails_at)))
+                .map_or(Ok(()), |_| {
+                    expect_planned(run(&test, &items, chunk, fails_at))
+                })
                 .and_then(|()| run(&test, &items, chunk, None))
                 .and_then(|_| expect_equal(&items.items()[..], expected))
-                .with_context(|| format!("in chunks of {chunk}, with a failure at item {fails_at:?}"))?;
+                .with_context(|| {
+                    format!("in chunks of {chunk}, with a failure at item {fails_at:?}")
+                })?;
         }
     }
     let items = Collector::new();
-    Sweep::new(|test| run(test, &items, 3, None)).check(|_| expect_equal(&items.items()[..], expected)).map(drop)
+    Sweep::new(|test| run(test, &items, 3, None))
+        .check(|_| expect_equal(&items.items()[..], expected))
+        .map(drop)
 }
 
-/// Passes on only what it must, has an outage before one of its reads, and checks what a step takes on trust.
+/// Passes on only what it must, has an outage before one of its reads, and checks what a step takes
+/// on trust.
 struct Wrapper<R> {
     inner: R,
     outage_at: Option<usize>,

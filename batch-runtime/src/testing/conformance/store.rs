@@ -7,7 +7,8 @@ use crate::testing::{Collector, TestJob};
 use crate::{ChunkStep, Context, LineReader, LineWriter, Result, pass_through};
 
 /// Checks all that [`Store`] asks, and then runs [`check_reader`] and [`check_writer`] on files in
-/// the store, with patterns, compression and rollover. It works under `root`, which should be empty.
+/// the store, with patterns, compression and rollover. It works under `root`, which should be
+/// empty.
 ///
 /// ```
 /// use batch_runtime::{connector::LocalStore, testing::{TestJob, check_store}};
@@ -22,7 +23,8 @@ use crate::{ChunkStep, Context, LineReader, LineWriter, Result, pass_through};
 /// The first thing that the store does not do.
 pub fn check_store(store: impl Store + Clone + 'static, root: &Path) -> Result<()> {
     check_publishing(&store, &root.join("publishing")).context("in staging and publishing")?;
-    check_taking_over(&store, &root.join("taking-over")).context("in going on from an earlier staged file")?;
+    check_taking_over(&store, &root.join("taking-over"))
+        .context("in going on from an earlier staged file")?;
 
     let input = root.join("input");
     put(&store, &input.join("1.txt"), "a\nb\n")?;
@@ -35,14 +37,24 @@ pub fn check_store(store: impl Store + Clone + 'static, root: &Path) -> Result<(
     // Each trial has a directory of its own.
     let directory = |test: &TestJob| root.join(test.path("").file_name().unwrap_or_default());
     let observe = |test: &TestJob| {
-        expect_equal(&store.glob(&directory(test).join(".*"))?, &Vec::new()).context("hidden files are left")?;
+        expect_equal(&store.glob(&directory(test).join(".*"))?, &Vec::new())
+            .context("hidden files are left")?;
         let found = Collector::new();
-        let step = ChunkStep::new("read", pass_through()).read(reader(directory(test).join("out*")));
-        TestJob::new()?.run_step(step.write(found.clone())).map(|_| found.items())
+        let step =
+            ChunkStep::new("read", pass_through()).read(reader(directory(test).join("out*")));
+        TestJob::new()?
+            .run_step(step.write(found.clone()))
+            .map(|_| found.items())
     };
-    let writer = |test: &TestJob, name| LineWriter::new(directory(test).join(name)).store(store.clone());
+    let writer =
+        |test: &TestJob, name| LineWriter::new(directory(test).join(name)).store(store.clone());
     check_writer(|test| Ok(writer(test, "out.txt")), &lines, observe).context("in writing")?;
-    check_writer(|test| Ok(writer(test, "out.txt.gz").rollover(1)), &lines, observe).context("in writing a series")
+    check_writer(
+        |test| Ok(writer(test, "out.txt.gz").rollover(1)),
+        &lines,
+        observe,
+    )
+    .context("in writing a series")
 }
 
 fn put(store: &dyn Store, target: &Path, text: &str) -> Result<()> {
@@ -62,26 +74,37 @@ fn get(store: &dyn Store, path: &Path) -> Result<Option<String>> {
 }
 
 fn expect_text(store: &dyn Store, path: &Path, expected: Option<&str>) -> Result<()> {
-    expect_equal(&get(store, path)?.as_deref(), &expected).with_context(|| format!("in {}", path.display()))
+    expect_equal(&get(store, path)?.as_deref(), &expected)
+        .with_context(|| format!("in {}", path.display()))
 }
 
 fn check_publishing(store: &dyn Store, directory: &Path) -> Result<()> {
     let target = directory.join("file");
     let staged = directory.join(".file");
-    expect(store.list(directory)?.is_empty(), "a missing directory has files")?;
+    expect(
+        store.list(directory)?.is_empty(),
+        "a missing directory has files",
+    )?;
     put(store, &target, "yesterday")?;
     let old = store.open(&target)?;
     expect_equal(&old.size(), &Some(9))?;
     let mut middle = [0; 2];
     let count = old.read_at(&mut middle, 6)?;
-    expect(count > 0 && b"da".starts_with(&middle[..count]) && old.read_at(&mut middle, 9)? == 0, "a range is wrong")?;
+    expect(
+        count > 0 && b"da".starts_with(&middle[..count]) && old.read_at(&mut middle, 9)? == 0,
+        "a range is wrong",
+    )?;
 
     let mut file = store.stage(&staged, &target, None)?;
     file.write_all(b"today")?;
     file.flush()?;
     expect_text(store, &staged, Some("today"))?;
     expect_text(store, &target, Some("yesterday"))?;
-    let mut listed: Vec<_> = store.list(directory)?.into_iter().map(|entry| (entry.path, entry.size)).collect();
+    let mut listed: Vec<_> = store
+        .list(directory)?
+        .into_iter()
+        .map(|entry| (entry.path, entry.size))
+        .collect();
     listed.sort();
     expect_equal(&listed, &vec![(staged.clone(), 5), (target.clone(), 9)])?;
 
@@ -91,9 +114,16 @@ fn check_publishing(store: &dyn Store, directory: &Path) -> Result<()> {
     expect_text(store, &target, Some("today"))?;
     expect_text(store, &staged, None)?;
     let mut text = String::new();
-    let is_one_version = ObjectReader::new(old).read_to_string(&mut text).is_err() || text == "yesterday";
-    expect(is_one_version, "a file that was open gives the bytes of its successor")?;
-    expect(store.publish(&staged, &target).is_err(), "a staged file that is gone can be published")?;
+    let is_one_version =
+        ObjectReader::new(old).read_to_string(&mut text).is_err() || text == "yesterday";
+    expect(
+        is_one_version,
+        "a file that was open gives the bytes of its successor",
+    )?;
+    expect(
+        store.publish(&staged, &target).is_err(),
+        "a staged file that is gone can be published",
+    )?;
     expect_text(store, &target, Some("today"))?;
 
     store.remove(&target)?;
@@ -114,7 +144,9 @@ fn check_taking_over(store: &dyn Store, directory: &Path) -> Result<()> {
         new.sync()?;
         if let Some(mut old) = old {
             // It may fail, so long as it does no harm.
-            let _ = old.write_all(b" by an owner that has woken").and_then(|()| old.sync());
+            let _ = old
+                .write_all(b" by an owner that has woken")
+                .and_then(|()| old.sync());
         }
         expect_text(store, &second, Some("committed twice"))?;
 

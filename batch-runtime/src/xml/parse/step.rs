@@ -12,31 +12,51 @@ const SKIPPABLE: &str = "skippable-exception-classes";
 const RETRYABLE: &str = "retryable-exception-classes";
 
 pub fn parse(step: Element<'_>, names: &mut Names<'_>) -> Result<Step> {
-    let tasklet = step.child("tasklet")?.ok_or_else(|| step.error("<step> needs a <tasklet>"))?;
-    tasklet.allow(&["ref", "start-limit", "allow-start-if-complete"], &["chunk"])?;
+    let tasklet = step
+        .child("tasklet")?
+        .ok_or_else(|| step.error("<step> needs a <tasklet>"))?;
+    tasklet.allow(
+        &["ref", "start-limit", "allow-start-if-complete"],
+        &["chunk"],
+    )?;
     let work = match (tasklet.get("ref"), tasklet.child("chunk")?) {
         (None, Some(element)) => chunk(element, names)?,
         (Some(name), None) => names.find(name, "tasklet", |kind| match kind {
-            Kind::Tasklet { sets_status, run } => Some(Work::Tasklet { sets_status: *sets_status, run: run.clone() }),
+            Kind::Tasklet { sets_status, run } => Some(Work::Tasklet {
+                sets_status: *sets_status,
+                run: run.clone(),
+            }),
             _ => None,
         })?,
         _ => return Err(tasklet.error("<tasklet> needs either the attribute `ref` or a <chunk>")),
     };
     let on_either = |name| match (step.get(name), tasklet.get(name)) {
-        (Some(_), Some(second)) => Err(second.error(format_args!("`{name}` is on the <step> too; keep one"))),
+        (Some(_), Some(second)) => {
+            Err(second.error(format_args!("`{name}` is on the <step> too; keep one")))
+        }
         (first, second) => Ok(first.or(second)),
     };
     Ok(Step {
         work,
-        start_limit: on_either("start-limit")?.map(|limit| limit.number(1..=u32::MAX)).transpose()?,
+        start_limit: on_either("start-limit")?
+            .map(|limit| limit.number(1..=u32::MAX))
+            .transpose()?,
         rerun: on_either("allow-start-if-complete")?.map_or(Ok(false), Value::flag)?,
     })
 }
 
 fn chunk(element: Element<'_>, names: &mut Names<'_>) -> Result<Work> {
-    let attributes = ["reader", "processor", "writer", "commit-interval", "skip-limit", "retry-limit"];
+    let attributes = [
+        "reader",
+        "processor",
+        "writer",
+        "commit-interval",
+        "skip-limit",
+        "retry-limit",
+    ];
     element.allow(&attributes, &[SKIPPABLE, RETRYABLE])?;
-    let (reader_name, writer_name) = (element.require("reader")?, element.require("writer")?);
+    let reader_name = element.require("reader")?;
+    let writer_name = element.require("writer")?;
     let (reader, mut run) = names.find(reader_name, "reader", |kind| match kind {
         Kind::Reader(reader, run) => Some((reader.clone(), run.clone())),
         _ => None,
@@ -48,20 +68,35 @@ fn chunk(element: Element<'_>, names: &mut Names<'_>) -> Result<Work> {
             _ => None,
         })?;
         check_types(giver, (name, input))?;
-        (giver, run) = ((name, output), processor);
+        giver = (name, output);
+        run = processor;
     }
     let writer = names.find(writer_name, "writer", |kind| match kind {
         Kind::Writer(writer) => Some(writer.clone()),
         _ => None,
     })?;
     check_types(giver, (writer_name, writer.item))?;
-    let size = element.require("commit-interval")?.number(1..=ChunkSize::MAX as u32)?;
+    let size = element
+        .require("commit-interval")?
+        .number(1..=ChunkSize::MAX as u32)?;
     let skip = tolerance(element, SKIPPABLE, "skip-limit", 0..=u32::MAX, names)?;
     let retry = tolerance(element, RETRYABLE, "retry-limit", 1..=u32::MAX, names)?;
-    Ok(Work::Chunks(run, Chunking { reader, writer, size, skip, retry }))
+    Ok(Work::Chunks(
+        run,
+        Chunking {
+            reader,
+            writer,
+            size,
+            skip,
+            retry,
+        },
+    ))
 }
 
-fn check_types((giver, given): (Value<'_>, ItemType), (taker, taken): (Value<'_>, ItemType)) -> Result<()> {
+fn check_types(
+    (giver, given): (Value<'_>, ItemType),
+    (taker, taken): (Value<'_>, ItemType),
+) -> Result<()> {
     if given.id == taken.id {
         return Ok(());
     }
@@ -81,8 +116,12 @@ fn tolerance(
 ) -> Result<Option<(Errors, u32)>> {
     match (chunk.child(list)?, chunk.get(limit)) {
         (Some(list), Some(limit)) => Ok(Some((errors(list, names)?, limit.number(range)?))),
-        (Some(element), None) => Err(element.error(format_args!("<{list}> needs `{limit}` on its <chunk>"))),
-        (None, Some(value)) => Err(value.error(format_args!("`{limit}` needs <{list}> in its <chunk>"))),
+        (Some(element), None) => {
+            Err(element.error(format_args!("<{list}> needs `{limit}` on its <chunk>")))
+        }
+        (None, Some(value)) => {
+            Err(value.error(format_args!("`{limit}` needs <{list}> in its <chunk>")))
+        }
         (None, None) => Ok(None),
     }
 }
@@ -98,12 +137,17 @@ fn errors(list: Element<'_>, names: &mut Names<'_>) -> Result<Errors> {
             })
         };
         // A map, so that a class which is listed many times does not deepen the set.
-        list.children(&[kind]).iter().map(class).collect::<Result<std::collections::BTreeMap<_, _>>>()
+        list.children(&[kind])
+            .iter()
+            .map(class)
+            .collect::<Result<std::collections::BTreeMap<_, _>>>()
     };
-    let (included, mut excluded) = (classes("include")?, classes("exclude")?);
+    let included = classes("include")?;
+    let mut excluded = classes("exclude")?;
     // As in Spring Batch, an inclusion wins over the exclusion of the same class or of a wider one.
     excluded.retain(|name, _| !included.contains_key(name) && !ANY_ERROR.contains(&name.as_str()));
     let included = included.into_values().reduce(Errors::or);
-    let included = included.ok_or_else(|| list.error(format_args!("<{}> needs an <include>", list.name())))?;
+    let included =
+        included.ok_or_else(|| list.error(format_args!("<{}> needs an <include>", list.name())))?;
     Ok(excluded.into_values().fold(included, Errors::except))
 }

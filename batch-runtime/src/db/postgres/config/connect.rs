@@ -1,4 +1,5 @@
-//! Trying the servers in turn. The driver can do that too, but it goes on to the next server after any
+//! Trying the servers in turn. The driver can do that too, but it goes on to the next server after
+//! any
 //! error, so that a wrong password would choose another database.
 
 use std::error::Error as _;
@@ -39,17 +40,32 @@ impl Role {
     async fn check(self, client: &Client) -> Result<(), Miss> {
         let (condition, otherwise) = match self {
             Self::Any => return Ok(()),
-            Self::ReadWrite => ("pg_catalog.current_setting('transaction_read_only') = 'off'", "is read-only"),
-            Self::ReadOnly => ("pg_catalog.current_setting('transaction_read_only') = 'on'", "is not read-only"),
+            Self::ReadWrite => (
+                "pg_catalog.current_setting('transaction_read_only') = 'off'",
+                "is read-only",
+            ),
+            Self::ReadOnly => (
+                "pg_catalog.current_setting('transaction_read_only') = 'on'",
+                "is not read-only",
+            ),
             Self::Primary => ("NOT pg_catalog.pg_is_in_recovery()", "is a standby"),
-            Self::Standby | Self::PreferStandby => ("pg_catalog.pg_is_in_recovery()", "is not a standby"),
+            Self::Standby | Self::PreferStandby => {
+                ("pg_catalog.pg_is_in_recovery()", "is not a standby")
+            }
         };
-        let answer = client.simple_query(&format!("SELECT 1 WHERE {condition}")).await;
+        let answer = client
+            .simple_query(&format!("SELECT 1 WHERE {condition}"))
+            .await;
         let messages = answer.map_err(|error| Miss::Unavailable(classify(error)))?;
-        if messages.iter().any(|message| matches!(message, SimpleQueryMessage::Row(_))) {
+        if messages
+            .iter()
+            .any(|message| matches!(message, SimpleQueryMessage::Row(_)))
+        {
             return Ok(());
         }
-        Err(Miss::unavailable(format!("the server {otherwise}, which target_session_attrs rules out")))
+        Err(Miss::unavailable(format!(
+            "the server {otherwise}, which target_session_attrs rules out"
+        )))
     }
 }
 
@@ -69,7 +85,10 @@ impl Miss {
     fn of(error: tokio_postgres::Error) -> Self {
         let cannot_open_socket = io_error(&error).is_some_and(|error| {
             error.raw_os_error().is_some()
-                && !matches!(error.kind(), ErrorKind::ConnectionReset | ErrorKind::BrokenPipe)
+                && !matches!(
+                    error.kind(),
+                    ErrorKind::ConnectionReset | ErrorKind::BrokenPipe
+                )
         });
         if cannot_open_socket || error.code() == Some(&SqlState::CANNOT_CONNECT_NOW) {
             Self::Unavailable(classify(error))
@@ -87,13 +106,18 @@ pub(super) struct Connector {
     pub role: Role,
     /// For each address.
     pub timeout: Option<Duration>,
-    /// With `load_balance_hosts`. One seed gives all connections one order, so that a job's locks and rows meet.
+    /// With `load_balance_hosts`. One seed gives all connections one order, so that a job's locks
+    /// and rows meet.
     pub shuffle_seed: Option<u64>,
 }
 
 impl Connector {
     pub async fn connect(&self) -> Result<Client> {
-        let roles: &[Role] = if self.role == Role::PreferStandby { &[Role::Standby, Role::Any] } else { &[self.role] };
+        let roles: &[Role] = if self.role == Role::PreferStandby {
+            &[Role::Standby, Role::Any]
+        } else {
+            &[self.role]
+        };
         let servers = self.shuffled(self.servers.iter().collect());
         let mut reasons = Vec::new();
         for &role in roles {
@@ -102,7 +126,9 @@ impl Connector {
                 match self.try_server(server, role).await {
                     Ok(client) => return Ok(client),
                     Err(Miss::Refused(error)) => return Err(self.locate(error, server)),
-                    Err(Miss::Unavailable(error)) => reasons.push(self.locate(error, server).to_string()),
+                    Err(Miss::Unavailable(error)) => {
+                        reasons.push(self.locate(error, server).to_string())
+                    }
                 }
             }
         }
@@ -117,7 +143,11 @@ impl Connector {
             let found = tokio::net::lookup_host((server.host.as_str(), server.port)).await;
             found.map_err(|error| Miss::unavailable(error.to_string()))
         };
-        let addresses = self.in_time(lookup).await?.map(|address| address.ip()).collect();
+        let addresses = self
+            .in_time(lookup)
+            .await?
+            .map(|address| address.ip())
+            .collect();
         let mut outcome = Err(Miss::unavailable("the host has no address".to_owned()));
         for address in self.shuffled(addresses) {
             outcome = self.try_address(server, Some(address), role).await;
@@ -128,9 +158,17 @@ impl Connector {
         outcome
     }
 
-    async fn try_address(&self, server: &Server, address: Option<IpAddr>, role: Role) -> Result<Client, Miss> {
+    async fn try_address(
+        &self,
+        server: &Server,
+        address: Option<IpAddr>,
+        role: Role,
+    ) -> Result<Client, Miss> {
         let mut config = self.config.clone();
-        config.host(&server.host).port(server.port).ssl_negotiation(self.tls.negotiation);
+        config
+            .host(&server.host)
+            .port(server.port)
+            .ssl_negotiation(self.tls.negotiation);
         if let Some(address) = address {
             config.hostaddr(address);
         }
@@ -144,27 +182,39 @@ impl Connector {
         .await
     }
 
-    /// With `sslmode=allow` or `prefer`, tries the other of TLS and plain text if the first is turned down.
+    /// With `sslmode=allow` or `prefer`, tries the other of TLS and plain text if the first is
+    /// turned down.
     async fn log_in(&self, server: &Server, mut config: Config) -> Result<Client, Miss> {
         let (mode, fallback) = self.tls.modes(server);
         let error = match self.open(config.ssl_mode(mode)).await {
             Ok(client) => return Ok(client),
             Err(error) => error,
         };
-        let tls_failed = io_error(&error).and_then(io::Error::get_ref).is_some_and(|cause| cause.is::<rustls::Error>());
-        let is_turned_down = tls_failed || error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION);
-        let Some(fallback) = fallback.filter(|_| is_turned_down) else { return Err(Miss::of(error)) };
+        let tls_failed = io_error(&error)
+            .and_then(io::Error::get_ref)
+            .is_some_and(|cause| cause.is::<rustls::Error>());
+        let is_turned_down =
+            tls_failed || error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION);
+        let Some(fallback) = fallback.filter(|_| is_turned_down) else {
+            return Err(Miss::of(error));
+        };
         let first = classify(error).to_string();
         match self.open(config.ssl_mode(fallback)).await {
             Ok(client) => {
                 if fallback == SslMode::Disable {
-                    tracing::warn!(host = server.host, reason = first, "connected without TLS, as sslmode permits");
+                    tracing::warn!(
+                        host = server.host,
+                        reason = first,
+                        "connected without TLS, as sslmode permits"
+                    );
                 }
                 Ok(client)
             }
             Err(error) => match classify(error) {
                 second if second.to_string() == first => Err(Miss::Refused(second)),
-                second => Err(Miss::Refused(second.context(format_args!("{first}; and on the second attempt")))),
+                second => Err(Miss::Refused(
+                    second.context(format_args!("{first}; and on the second attempt")),
+                )),
             },
         }
     }
@@ -177,7 +227,9 @@ impl Connector {
 
     /// The driver's own time-out covers only the opening of the socket.
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, Miss>>) -> Result<T, Miss> {
-        let Some(limit) = self.timeout else { return work.await };
+        let Some(limit) = self.timeout else {
+            return work.await;
+        };
         let outcome = tokio::time::timeout(limit, work).await;
         outcome.unwrap_or_else(|_| Err(Miss::unavailable("the server does not answer".to_owned())))
     }
@@ -193,7 +245,9 @@ impl Connector {
     fn locate(&self, error: Error, server: &Server) -> Error {
         match server.address {
             Some(address) => error.context(format_args!("at {address}, port {}", server.port)),
-            None if self.servers.len() > 1 => error.context(format_args!("at {}, port {}", server.host, server.port)),
+            None if self.servers.len() > 1 => {
+                error.context(format_args!("at {}, port {}", server.host, server.port))
+            }
             None => error,
         }
     }

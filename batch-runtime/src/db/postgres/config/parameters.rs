@@ -74,9 +74,21 @@ const KEYWORDS: &[(&str, Option<&str>)] = &[
 
 /// Keywords that are refused unless they have one of these values, each with the way forward.
 const UNSUPPORTED: &[(&str, &[&str], &str)] = &[
-    ("gssencmode", &["disable", "prefer"], "set it to disable, and encrypt with sslmode=verify-full"),
-    ("require_auth", &[], "remove it; channel_binding=require insists on SCRAM over TLS"),
-    ("sslcertmode", &["disable", "allow"], "set it to allow or disable"),
+    (
+        "gssencmode",
+        &["disable", "prefer"],
+        "set it to disable, and encrypt with sslmode=verify-full",
+    ),
+    (
+        "require_auth",
+        &[],
+        "remove it; channel_binding=require insists on SCRAM over TLS",
+    ),
+    (
+        "sslcertmode",
+        &["disable", "allow"],
+        "set it to allow or disable",
+    ),
     ("min_protocol_version", &["3.0"], "set it to 3.0"),
     ("replication", &["0", "false", "off", "no"], "remove it"),
     ("scram_client_key", &[], "give a password instead"),
@@ -86,18 +98,32 @@ const UNSUPPORTED: &[(&str, &[&str], &str)] = &[
 /// A keyword and its value. The value is bytes because a password need not be UTF-8.
 pub(super) type Pair = (&'static str, Vec<u8>);
 
-/// The pair that `name=value` stands for, with other spellings resolved. `None` if the name is unknown.
+/// The pair that `name=value` stands for, with other spellings resolved. `None` if the name is
+/// unknown.
 pub(super) fn pair(name: &str, value: Vec<u8>) -> Option<Pair> {
     match name {
         "ssl" if value == b"true" => Some(("sslmode", "require".into())),
-        "requiressl" => Some(("sslmode", if value.starts_with(b"1") { "require" } else { "prefer" }.into())),
+        "requiressl" => Some((
+            "sslmode",
+            if value.starts_with(b"1") {
+                "require"
+            } else {
+                "prefer"
+            }
+            .into(),
+        )),
         "keepalives_retries" => Some(("keepalives_count", value)),
-        _ => KEYWORDS.iter().find(|(keyword, _)| *keyword == name).map(|(keyword, _)| (*keyword, value)),
+        _ => KEYWORDS
+            .iter()
+            .find(|(keyword, _)| *keyword == name)
+            .map(|(keyword, _)| (*keyword, value)),
     }
 }
 
 pub(super) fn variable(name: &str) -> Option<String> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+    std::env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(|value| value.to_string_lossy().into_owned())
 }
 
 enum Source {
@@ -114,12 +140,20 @@ impl Parameters {
     pub fn gather(url: &str) -> Result<Self> {
         let mut parameters = Self::default();
         if variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1')) {
-            parameters.set(("sslmode", "require".into()), Source::Variable("PGREQUIRESSL"))?;
+            parameters.set(
+                ("sslmode", "require".into()),
+                Source::Variable("PGREQUIRESSL"),
+            )?;
         }
         for &(keyword, name) in KEYWORDS {
-            let value = name.and_then(std::env::var_os).filter(|value| !value.is_empty());
+            let value = name
+                .and_then(std::env::var_os)
+                .filter(|value| !value.is_empty());
             if let Some((name, value)) = name.zip(value) {
-                parameters.set((keyword, value.into_encoded_bytes()), Source::Variable(name))?;
+                parameters.set(
+                    (keyword, value.into_encoded_bytes()),
+                    Source::Variable(name),
+                )?;
             }
         }
         for pair in url::parse(url)? {
@@ -148,8 +182,14 @@ impl Parameters {
 
     pub fn refuse_unsupported(&self) -> Result<()> {
         for (keyword, harmless, fix) in UNSUPPORTED {
-            if self.get(keyword).is_some_and(|value| !harmless.contains(&value)) {
-                fail!("the value of {} is not supported; {fix}", self.describe(keyword));
+            if self
+                .get(keyword)
+                .is_some_and(|value| !harmless.contains(&value))
+            {
+                fail!(
+                    "the value of {} is not supported; {fix}",
+                    self.describe(keyword)
+                );
             }
         }
         Ok(())
@@ -169,7 +209,10 @@ impl Parameters {
     }
 
     pub fn password(&self) -> Option<&[u8]> {
-        self.0.get("password").map(|(value, _)| value.as_slice()).filter(|value| !value.is_empty())
+        self.0
+            .get("password")
+            .map(|(value, _)| value.as_slice())
+            .filter(|value| !value.is_empty())
     }
 
     /// The value, even if it is empty.
@@ -184,11 +227,16 @@ impl Parameters {
 
     /// The entries of a value that is a list.
     pub fn list(&self, keyword: &str) -> Vec<&str> {
-        self.get(keyword).map_or_else(Vec::new, |value| value.split(',').collect())
+        self.get(keyword)
+            .map_or_else(Vec::new, |value| value.split(',').collect())
     }
 
     pub fn integer(&self, keyword: &str) -> Result<Option<i32>> {
-        match self.text(keyword).map(|value| value.trim().parse()).transpose() {
+        match self
+            .text(keyword)
+            .map(|value| value.trim().parse())
+            .transpose()
+        {
             Ok(number) => Ok(number),
             Err(_) => fail!("{} must be a whole number", self.describe(keyword)),
         }
@@ -196,10 +244,19 @@ impl Parameters {
 
     /// The meaning of a value that must be one of these names.
     pub fn choice<T: Copy>(&self, keyword: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
-        let Some(value) = self.text(keyword) else { return Ok(None) };
-        let Some((_, meaning)) = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value)) else {
+        let Some(value) = self.text(keyword) else {
+            return Ok(None);
+        };
+        let Some((_, meaning)) = choices
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(value))
+        else {
             let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
-            fail!("{} must be one of {}", self.describe(keyword), names.join(", "));
+            fail!(
+                "{} must be one of {}",
+                self.describe(keyword),
+                names.join(", ")
+            );
         };
         Ok(Some(*meaning))
     }

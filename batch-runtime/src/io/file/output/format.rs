@@ -3,8 +3,8 @@
 use super::staging::Converter;
 use crate::error::Result;
 
-/// How one format writes items of type `T`. [`FileWriter`](crate::FileWriter) adds staging, checkpoints, rollover,
-/// compression and publishing.
+/// How one format writes items of type `T`. [`FileWriter`](crate::FileWriter) adds staging,
+/// checkpoints, rollover, compression and publishing.
 ///
 /// ```
 /// use std::io::Write;
@@ -34,12 +34,13 @@ use crate::error::Result;
 pub trait Encode<T>: Framing {
     /// Appends one item; `is_first` says that it is the first in its file.
     ///
-    /// The step may take the bytes back, and a restart goes on in the middle of a file. So they must depend
-    /// on no earlier item, except through [`Framing::columns`].
+    /// The step may take the bytes back, and a restart goes on in the middle of a file. So they
+    /// must depend on no earlier item, except through [`Framing::columns`].
     ///
     /// # Errors
     ///
-    /// An error that is not [fatal](crate::Error::fatal) is this item's fault, and what it appended is dropped.
+    /// An error that is not [fatal](crate::Error::fatal) is this item's fault, and what it appended
+    /// is dropped.
     fn encode(&mut self, item: &T, is_first: bool, out: &mut Vec<u8>) -> Result<()>;
 
     /// The item as a dry run shows it.
@@ -82,7 +83,8 @@ pub trait Framing {
         None
     }
 
-    /// For a format that cannot be appended to: turns the records, once all are there, into the real file.
+    /// For a format that cannot be appended to: turns the records, once all are there, into the
+    /// real file.
     fn converter(&self) -> Option<Converter<'_>> {
         None
     }

@@ -1,4 +1,5 @@
-//! Files that appear whole: encoded into a buffer, staged under hidden names, sealed, and published.
+//! Files that appear whole: encoded into a buffer, staged under hidden names, sealed, and
+//! published.
 
 mod format;
 mod names;
@@ -90,7 +91,8 @@ impl<F> FileWriter<F> {
         }
     }
 
-    /// Writes to this store, and not to the local file system. Give the path as a URL of a scheme of the store's.
+    /// Writes to this store, and not to the local file system. Give the path as a URL of a scheme
+    /// of the store's.
     pub fn store(mut self, store: impl Store + 'static) -> Self {
         self.store = Arc::new(store);
         self
@@ -104,50 +106,82 @@ impl<F> FileWriter<F> {
     }
 
     /// Text for the bottom of each file, made when the step completes: `|end: &Footer<Totals>| ..`.
-    pub fn footer<S: Any>(mut self, make: impl Fn(&Footer<'_, S>) -> String + Send + 'static) -> Self {
+    pub fn footer<S: Any>(
+        mut self,
+        make: impl Fn(&Footer<'_, S>) -> String + Send + 'static,
+    ) -> Self {
         let make = move |items, summary: &Summary<'_>| {
-            let state = (&() as &dyn Any).downcast_ref().map_or_else(|| summary.state(), Ok)?;
-            Ok(make(&Footer { items, counts: summary.counts, state }))
+            let state = (&() as &dyn Any)
+                .downcast_ref()
+                .map_or_else(|| summary.state(), Ok)?;
+            Ok(make(&Footer {
+                items,
+                counts: summary.counts,
+                state,
+            }))
         };
         self.footer = Some((TypeId::of::<S>(), type_name::<S>(), Box::new(make)));
         self
     }
 
     /// Starts a new file after this many items: `out.csv` becomes `out-00001.csv`, `out-00002.csv`
-    /// and so on, up to 10,000 files. All appear when the step completes, and replace an earlier series.
+    /// and so on, up to 10,000 files. All appear when the step completes, and replace an earlier
+    /// series.
     pub fn rollover(mut self, items_per_file: u64) -> Self {
         self.items_per_file = Some(items_per_file.max(1));
         self
     }
 
     fn explain<T>(&self, result: Result<T>) -> Result<T> {
-        result.with_context(|| format!("cannot write {}", self.given.display())).map_err(Error::fatal)
+        result
+            .with_context(|| format!("cannot write {}", self.given.display()))
+            .map_err(Error::fatal)
     }
 }
 
 /// Text with a line end, or nothing.
 fn line(text: Option<String>, line_end: &str) -> String {
-    text.map(|text| if text.ends_with('\n') { text } else { text + line_end }).unwrap_or_default()
+    text.map(|text| {
+        if text.ends_with('\n') {
+            text
+        } else {
+            text + line_end
+        }
+    })
+    .unwrap_or_default()
 }
 
 impl<F: Framing> FileWriter<F> {
     fn start(&mut self, checkpoint: Option<Progress>, setup: &WriteSetup<'_>) -> Result<()> {
         self.staging = None;
         self.check_options(setup)?;
-        let names = Names::new(Arc::clone(&self.store), &self.path, self.items_per_file.is_some(), &setup.step_key());
+        let names = Names::new(
+            Arc::clone(&self.store),
+            &self.path,
+            self.items_per_file.is_some(),
+            &setup.step_key(),
+        );
         let claim = setup.claim(&names.whole())?;
 
         let mut progress = checkpoint.unwrap_or_default();
         let options = self.options();
         if !progress.options.is_empty() && progress.options != options {
             fail!(
-                "it is half written as {}, but is now to be {options}; change that back, or begin again with --new-instance",
+                "it is half written as {}, but is now to be {options}; change that back, or begin \
+                 again with --new-instance",
                 progress.options
             );
         }
         progress.options = options;
-        self.buffer = Buffer { items: progress.files.last().map_or(0, |file| file.items), ..Buffer::default() };
-        if let Some(columns) = self.format.columns().filter(|_| !progress.columns.is_empty()) {
+        self.buffer = Buffer {
+            items: progress.files.last().map_or(0, |file| file.items),
+            ..Buffer::default()
+        };
+        if let Some(columns) = self
+            .format
+            .columns()
+            .filter(|_| !progress.columns.is_empty())
+        {
             columns.clone_from(&progress.columns);
         }
         if setup.context().is_dry_run() {
@@ -178,15 +212,24 @@ impl<F: Framing> FileWriter<F> {
         if self.form() == Form::Converted && (self.header.is_some() || self.footer.is_some()) {
             fail!("this format has no place for a header or a footer");
         }
-        self.opening =
-            self.format.opening(&line(self.header.clone(), self.format.line_end()), self.footer.is_some())?;
+        self.opening = self.format.opening(
+            &line(self.header.clone(), self.format.line_end()),
+            self.footer.is_some(),
+        )?;
         Ok(())
     }
 
     /// A header's own text may change, since it often has the time of the run in it.
     fn options(&self) -> String {
-        let header = if self.header.is_some() { ", with a header" } else { "" };
-        let rollover = self.items_per_file.map(|items| format!(", {items} items to a file")).unwrap_or_default();
+        let header = if self.header.is_some() {
+            ", with a header"
+        } else {
+            ""
+        };
+        let rollover = self
+            .items_per_file
+            .map(|items| format!(", {items} items to a file"))
+            .unwrap_or_default();
         format!("{}{header}{rollover}", self.format.options())
     }
 
@@ -199,7 +242,11 @@ impl<F: Framing> FileWriter<F> {
     }
 
     fn write_out(&mut self, flush: bool) -> Result<Progress> {
-        let Buffer { bytes, file_ends, items } = &mut self.buffer;
+        let Buffer {
+            bytes,
+            file_ends,
+            items,
+        } = &mut self.buffer;
         let Some(staging) = &mut self.staging else {
             bytes.clear();
             file_ends.clear();
@@ -216,7 +263,11 @@ impl<F: Framing> FileWriter<F> {
         if flush {
             staging.sync()?;
         }
-        if let Some(columns) = self.format.columns().filter(|_| staging.progress.columns.is_empty()) {
+        if let Some(columns) = self
+            .format
+            .columns()
+            .filter(|_| staging.progress.columns.is_empty())
+        {
             staging.progress.columns.clone_from(columns);
         }
         Ok(staging.checkpoint())
@@ -226,15 +277,23 @@ impl<F: Framing> FileWriter<F> {
         let line_end = self.format.line_end();
         let header = line(self.header.clone(), line_end);
         let closing = |items| {
-            let footer = self.footer.as_ref().map(|(.., make)| make(items, summary)).transpose()?;
-            self.format.closing(items == 0, &header, &line(footer, line_end))
+            let footer = self
+                .footer
+                .as_ref()
+                .map(|(.., make)| make(items, summary))
+                .transpose()?;
+            self.format
+                .closing(items == 0, &header, &line(footer, line_end))
         };
         let compression = Compression::of(&self.path);
         let compress: Converter<'_> = Box::new(|plain, out| {
             let mut plain = BufReader::with_capacity(256 << 10, plain);
             compression.compress(out, |out| Ok(std::io::copy(&mut plain, out).map(drop)?))
         });
-        let converter = self.format.converter().or((compression != Compression::None).then_some(compress));
+        let converter = self
+            .format
+            .converter()
+            .or((compression != Compression::None).then_some(compress));
         match &mut self.staging {
             Some(staging) => staging.seal(closing, converter.as_ref()),
             None => closing(self.buffer.items).map(drop),
@@ -255,7 +314,11 @@ impl<T, F: Encode<T>> Writer<T> for FileWriter<F> {
     }
 
     fn mark(&mut self) {
-        self.marked = (self.buffer.bytes.len(), self.buffer.file_ends.len(), self.buffer.items);
+        self.marked = (
+            self.buffer.bytes.len(),
+            self.buffer.file_ends.len(),
+            self.buffer.items,
+        );
     }
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
@@ -263,8 +326,13 @@ impl<T, F: Encode<T>> Writer<T> for FileWriter<F> {
         for (index, item) in items.iter().enumerate() {
             let start = buffer.bytes.len();
             let rolls_over = self.items_per_file.is_some_and(|most| buffer.items >= most);
-            match self.format.encode(item, rolls_over || buffer.items == 0, &mut buffer.bytes) {
-                Ok(()) if rolls_over => buffer.file_ends.push((start, std::mem::replace(&mut buffer.items, 1))),
+            match self
+                .format
+                .encode(item, rolls_over || buffer.items == 0, &mut buffer.bytes)
+            {
+                Ok(()) if rolls_over => buffer
+                    .file_ends
+                    .push((start, std::mem::replace(&mut buffer.items, 1))),
                 Ok(()) => buffer.items += 1,
                 Err(error) => {
                     buffer.bytes.truncate(start);
@@ -292,7 +360,9 @@ impl<T, F: Encode<T>> Writer<T> for FileWriter<F> {
     }
 
     fn publish(&mut self) -> Result<()> {
-        self.explain(self.staging.as_ref().map_or(Ok(()), |staging| staging.publish(self.published, self.form())))
+        self.explain(self.staging.as_ref().map_or(Ok(()), |staging| {
+            staging.publish(self.published, self.form())
+        }))
     }
 
     fn abort(&mut self) {
@@ -300,7 +370,15 @@ impl<T, F: Encode<T>> Writer<T> for FileWriter<F> {
     }
 
     fn describe(&self) -> String {
-        format!("{}{}", self.path.display(), if self.items_per_file.is_some() { " with rollover" } else { "" })
+        format!(
+            "{}{}",
+            self.path.display(),
+            if self.items_per_file.is_some() {
+                " with rollover"
+            } else {
+                ""
+            }
+        )
     }
 
     fn preview(&self, item: &T) -> Option<String> {

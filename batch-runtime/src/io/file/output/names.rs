@@ -15,7 +15,8 @@ pub(super) enum Hidden {
     Partial(usize),
     /// That file, compressed or converted.
     Ready(usize),
-    /// The extents of the full files of a series, which would make each checkpoint longer than the last.
+    /// The extents of the full files of a series, which would make each checkpoint longer than the
+    /// last.
     Index,
 }
 
@@ -40,7 +41,12 @@ impl Names {
     pub fn new(store: Arc<dyn Store>, path: &Path, is_series: bool, step_key: &str) -> Self {
         // Two writers of one step may have names that differ only past what a hidden name keeps.
         let of_path = xxhash_rust::xxh3::xxh3_64(path.as_os_str().as_encoded_bytes()) as u16;
-        Self { store, path: path.to_owned(), is_series, key: format!("{step_key}{of_path:04x}") }
+        Self {
+            store,
+            path: path.to_owned(),
+            is_series,
+            key: format!("{step_key}{of_path:04x}"),
+        }
     }
 
     /// Where a file is published. If that is a link, it is the file behind it that is replaced.
@@ -49,10 +55,15 @@ impl Names {
     }
 
     pub fn as_given(&self, index: usize) -> PathBuf {
-        if self.is_series { numbered(&self.path, &format!("{:05}", index + 1)) } else { self.path.clone() }
+        if self.is_series {
+            numbered(&self.path, &format!("{:05}", index + 1))
+        } else {
+            self.path.clone()
+        }
     }
 
-    /// The file whose permissions a new one takes: its predecessor, or else the first of the series.
+    /// The file whose permissions a new one takes: its predecessor, or else the first of the
+    /// series.
     pub fn model(&self, index: usize) -> PathBuf {
         Some(self.as_given(index))
             .filter(|own| index > 0 && self.store.check_target(own).is_ok() && self.exists(own))
@@ -60,12 +71,19 @@ impl Names {
     }
 
     pub fn exists(&self, path: &Path) -> bool {
-        !self.store.open(path).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+        !self
+            .store
+            .open(path)
+            .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
     }
 
     /// The name under which the whole output is claimed.
     pub fn whole(&self) -> PathBuf {
-        if self.is_series { numbered(&self.path, "*") } else { self.path.clone() }
+        if self.is_series {
+            numbered(&self.path, "*")
+        } else {
+            self.path.clone()
+        }
     }
 
     /// Generation 0 is format version 1, whose names have no generation and stand beside a link.
@@ -77,14 +95,20 @@ impl Names {
             Hidden::Index => "index",
         };
         match generation {
-            0 => self.path.with_file_name(format!("{}-{index}.{stage}", self.prefix(index))),
-            _ => self.target(index).with_file_name(format!("{}-{index}.{generation}.{stage}", self.prefix(index))),
+            0 => self
+                .path
+                .with_file_name(format!("{}-{index}.{stage}", self.prefix(index))),
+            _ => self.target(index).with_file_name(format!(
+                "{}-{index}.{generation}.{stage}",
+                self.prefix(index)
+            )),
         }
     }
 
     /// A file whose length is the number of files that have been renamed.
     pub fn receipt(&self) -> PathBuf {
-        self.target(0).with_file_name(format!("{}.receipt", self.prefix(0)))
+        self.target(0)
+            .with_file_name(format!("{}.receipt", self.prefix(0)))
     }
 
     /// Whether this is one of the names that `hidden` gives.
@@ -98,16 +122,30 @@ impl Names {
     }
 
     fn prefix(&self, index: usize) -> String {
-        let name: String =
-            self.as_given(index).file_name().unwrap_or_default().to_string_lossy().chars().take(50).collect();
+        let name: String = self
+            .as_given(index)
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .chars()
+            .take(50)
+            .collect();
         format!(".{name}.{}", self.key)
     }
 }
 
 /// A file's name before and from its extension, which for a compressed file has two parts.
 fn split_name(path: &Path) -> (String, String) {
-    let mut name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let plain = if Compression::of(path) == Compression::None { name.len() } else { name.rfind('.').unwrap_or(0) };
+    let mut name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
+    let plain = if Compression::of(path) == Compression::None {
+        name.len()
+    } else {
+        name.rfind('.').unwrap_or(0)
+    };
     let extensions = name.split_off(name[..plain].rfind('.').unwrap_or(plain));
     (name, extensions)
 }

@@ -41,13 +41,21 @@ fn hash(content: impl Read) -> io::Result<(Xxh3Default, u64)> {
 
 pub(super) fn damaged(path: &Path, how: &str) -> Error {
     let path = path.display();
-    TailLost(format!("the partial output {path} {how}; put it back, or begin again with --new-instance")).into()
+    TailLost(format!(
+        "the partial output {path} {how}; put it back, or begin again with --new-instance"
+    ))
+    .into()
 }
 
 /// Says of a missing hidden file what that means.
 pub(super) fn unless_gone<T>(result: io::Result<T>, path: &Path) -> Result<T> {
-    result
-        .map_err(|error| if error.kind() == io::ErrorKind::NotFound { damaged(path, "is gone") } else { error.into() })
+    result.map_err(|error| {
+        if error.kind() == io::ErrorKind::NotFound {
+            damaged(path, "is gone")
+        } else {
+            error.into()
+        }
+    })
 }
 
 pub(super) struct Partial {
@@ -59,11 +67,22 @@ pub(super) struct Partial {
 
 impl Partial {
     pub fn create(store: &dyn Store, path: PathBuf, target: &Path) -> Result<Self> {
-        Ok(Self { file: store.stage(&path, target, None)?, path, hasher: Xxh3Default::new(), bytes: 0 })
+        Ok(Self {
+            file: store.stage(&path, target, None)?,
+            path,
+            hasher: Xxh3Default::new(),
+            bytes: 0,
+        })
     }
 
     /// Checks a file against its checkpoint, and goes on from there under this owner's name.
-    pub fn resume(store: &dyn Store, earlier: &Path, path: PathBuf, target: &Path, extent: Extent) -> Result<Self> {
+    pub fn resume(
+        store: &dyn Store,
+        earlier: &Path,
+        path: PathBuf,
+        target: &Path,
+        extent: Extent,
+    ) -> Result<Self> {
         let content = ObjectReader::new(unless_gone(store.open(earlier), earlier)?);
         let (hasher, bytes) = hash(content.take(extent.bytes))?;
         if bytes < extent.bytes {
@@ -85,7 +104,11 @@ impl Partial {
     }
 
     pub fn extent(&self, items: u64) -> Extent {
-        Extent { bytes: self.bytes, hash: self.hasher.digest(), items }
+        Extent {
+            bytes: self.bytes,
+            hash: self.hasher.digest(),
+            items,
+        }
     }
 }
 

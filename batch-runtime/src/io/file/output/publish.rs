@@ -22,23 +22,37 @@ pub(super) enum Form {
 }
 
 impl Staging {
-    /// After a restart: the first file that is still to be renamed. All from there on must be whole.
+    /// After a restart: the first file that is still to be renamed. All from there on must be
+    /// whole.
     pub fn first_unpublished(&self, form: Form) -> Result<usize> {
         let files = &self.progress.files;
         if self.claim.is_published()? {
             return Ok(files.len());
         }
-        let renamed = self.store().open(&self.names.receipt()).ok().and_then(|receipt| receipt.size()).unwrap_or(0);
+        let renamed = self
+            .store()
+            .open(&self.names.receipt())
+            .ok()
+            .and_then(|receipt| receipt.size())
+            .unwrap_or(0);
         let was_published = |index: usize| {
             !self.names.exists(&self.sealed_file(index, form))
-                && ((index as u64) < renamed || self.holds(&self.names.target(index), index, form).unwrap_or(false))
+                && ((index as u64) < renamed
+                    || self
+                        .holds(&self.names.target(index), index, form)
+                        .unwrap_or(false))
         };
-        let first = (0..files.len()).find(|index| !was_published(*index)).unwrap_or(files.len());
-        let is_replaced =
-            |index: &usize| self.holds(&self.names.target(*index), *index, form).is_ok_and(|holds| !holds);
+        let first = (0..files.len())
+            .find(|index| !was_published(*index))
+            .unwrap_or(files.len());
+        let is_replaced = |index: &usize| {
+            self.holds(&self.names.target(*index), *index, form)
+                .is_ok_and(|holds| !holds)
+        };
         if let Some(index) = (0..first).find(is_replaced).filter(|_| first < files.len()) {
             fail!(
-                "its publication broke off, and something else has since replaced {}, so the series would be a mixture; \
+                "its publication broke off, and something else has since replaced {}, so the \
+                 series would be a mixture; \
                  begin again with --new-instance",
                 self.names.target(index).display()
             );
@@ -65,7 +79,11 @@ impl Staging {
     }
 
     fn sealed_file(&self, index: usize, form: Form) -> PathBuf {
-        self.hidden(if form == Form::Plain { Hidden::Partial(index) } else { Hidden::Ready(index) })
+        self.hidden(if form == Form::Plain {
+            Hidden::Partial(index)
+        } else {
+            Hidden::Ready(index)
+        })
     }
 
     /// Renames the files from this one on, and clears away all that is hidden.
@@ -75,10 +93,18 @@ impl Staging {
             self.rename_from(first, form)?;
             // The end of an earlier, longer series would pass for part of this one.
             let is_stale = |path: &PathBuf| {
-                self.names.is_series && self.store().check_target(path).is_ok() && self.names.exists(path)
+                self.names.is_series
+                    && self.store().check_target(path).is_ok()
+                    && self.names.exists(path)
             };
-            let stale: Vec<PathBuf> = (count..).map(|index| self.names.as_given(index)).take_while(is_stale).collect();
-            stale.iter().rev().try_for_each(|path| self.store().remove(path))?;
+            let stale: Vec<PathBuf> = (count..)
+                .map(|index| self.names.as_given(index))
+                .take_while(is_stale)
+                .collect();
+            stale
+                .iter()
+                .rev()
+                .try_for_each(|path| self.store().remove(path))?;
             self.store().sync_directory(&self.names.target(0))?;
             self.claim.record_published()?;
         }
@@ -119,12 +145,15 @@ impl Staging {
     fn clear_hidden(&self, form: Form) -> Result<()> {
         let store = self.store();
         let receipt = self.names.receipt();
-        // Listing a directory for each of many partitions would be slow, so a first start goes by name.
+        // Listing a directory for each of many partitions would be slow, so a first start goes by
+        // name.
         if self.progress.generation != 1 || self.names.is_series {
             for directory in receipt.parent().into_iter().chain([self.names.directory()]) {
                 // A drop box may not be listed, and what stays is only clutter.
                 let entries = store.list(directory).unwrap_or_default();
-                let mut hidden = entries.iter().filter(|entry| self.names.is_hidden(&entry.path));
+                let mut hidden = entries
+                    .iter()
+                    .filter(|entry| self.names.is_hidden(&entry.path));
                 hidden.try_for_each(|entry| store.remove(&entry.path))?;
             }
         } else if form != Form::Plain {

@@ -48,7 +48,15 @@ pub(super) struct Staging {
 impl Staging {
     pub fn new(names: Names, claim: OutputClaim, progress: Progress) -> Self {
         let is_checkpointed = !progress.files.is_empty();
-        Self { is_checkpointed, names, claim, progress, full: Vec::new(), current: None, index: None }
+        Self {
+            is_checkpointed,
+            names,
+            claim,
+            progress,
+            full: Vec::new(),
+            current: None,
+            index: None,
+        }
     }
 
     /// Goes back to the checkpoint, with the files under the names of this generation.
@@ -58,7 +66,10 @@ impl Staging {
             let index = self.adopt(Hidden::Index, extent, generation)?;
             let mut listed = String::new();
             self.read_back(&index)?.read_to_string(&mut listed)?;
-            extents = listed.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
+            extents = listed
+                .lines()
+                .map(serde_json::from_str)
+                .collect::<Result<_, _>>()?;
             self.index = Some(index);
         }
         let unlisted = std::mem::take(&mut self.progress.files);
@@ -71,10 +82,13 @@ impl Staging {
         self.progress.files.extend(extents.pop());
         let from_version_1 = extents.split_off(listed);
         self.full = extents;
-        from_version_1.into_iter().try_for_each(|extent| self.list(extent))
+        from_version_1
+            .into_iter()
+            .try_for_each(|extent| self.list(extent))
     }
 
-    /// A start that was killed may have renamed the file, or copied a part of it, and committed nothing.
+    /// A start that was killed may have renamed the file, or copied a part of it, and committed
+    /// nothing.
     fn adopt(&self, hidden: Hidden, extent: Extent, generation: u32) -> Result<Partial> {
         let committed_by = self.progress.generation.min(generation);
         let resume = |earlier| self.resume_file(hidden, earlier, generation, extent);
@@ -82,7 +96,8 @@ impl Staging {
             match resume(earlier) {
                 Err(error) if error.is::<TailLost>() => {
                     let is_last_chance = self.names.exists(&self.names.hidden(hidden, earlier))
-                        && !(committed_by..earlier).any(|older| self.names.exists(&self.names.hidden(hidden, older)));
+                        && !(committed_by..earlier)
+                            .any(|older| self.names.exists(&self.names.hidden(hidden, older)));
                     if is_last_chance {
                         return Err(error);
                     }
@@ -93,7 +108,13 @@ impl Staging {
         resume(committed_by)
     }
 
-    fn resume_file(&self, hidden: Hidden, earlier: u32, generation: u32, extent: Extent) -> Result<Partial> {
+    fn resume_file(
+        &self,
+        hidden: Hidden,
+        earlier: u32,
+        generation: u32,
+        extent: Extent,
+    ) -> Result<Partial> {
         let own = self.names.hidden(hidden, generation);
         Partial::resume(
             self.store(),
@@ -105,7 +126,11 @@ impl Staging {
     }
 
     fn create_file(&self, hidden: Hidden) -> Result<Partial> {
-        Partial::create(self.store(), self.hidden(hidden), &self.names.model(hidden.index()))
+        Partial::create(
+            self.store(),
+            self.hidden(hidden),
+            &self.names.model(hidden.index()),
+        )
     }
 
     fn read_back(&self, file: &Partial) -> Result<ObjectReader> {
@@ -162,11 +187,18 @@ impl Staging {
     }
 
     pub fn sync(&mut self) -> Result<()> {
-        self.current.iter_mut().chain(&mut self.index).try_for_each(Partial::sync)
+        self.current
+            .iter_mut()
+            .chain(&mut self.index)
+            .try_for_each(Partial::sync)
     }
 
     /// Reads each file back to check it, and completes it under its hidden name.
-    pub fn seal(&mut self, closing: impl Fn(u64) -> Result<Vec<u8>>, converter: Option<&Converter<'_>>) -> Result<()> {
+    pub fn seal(
+        &mut self,
+        closing: impl Fn(u64) -> Result<Vec<u8>>,
+        converter: Option<&Converter<'_>>,
+    ) -> Result<()> {
         self.sync()?;
         self.current = None;
         self.index = None;
@@ -174,8 +206,11 @@ impl Staging {
         let mut sealed = Vec::new();
         for (index, extent) in self.full.iter().chain(&self.progress.files).enumerate() {
             let target = self.names.target(index);
-            self.store().check_target(&target).with_context(|| target.display().to_string())?;
-            let mut file = self.resume_file(Hidden::Partial(index), generation, generation, *extent)?;
+            self.store()
+                .check_target(&target)
+                .with_context(|| target.display().to_string())?;
+            let mut file =
+                self.resume_file(Hidden::Partial(index), generation, generation, *extent)?;
             let closing = closing(extent.items)?;
             file.write_all(&closing)?;
             file.flush()?;
@@ -185,12 +220,17 @@ impl Staging {
                 None => file.sync().map(|()| file.extent(extent.items))?,
             });
         }
-        self.progress = Progress { files: sealed, sealed: true, ..self.progress.clone() };
+        self.progress = Progress {
+            files: sealed,
+            sealed: true,
+            ..self.progress.clone()
+        };
         Ok(())
     }
 
     fn convert(&self, plain: &Partial, index: usize, convert: &Converter<'_>) -> Result<Extent> {
-        let mut ready = BufWriter::with_capacity(128 << 10, self.create_file(Hidden::Ready(index))?);
+        let mut ready =
+            BufWriter::with_capacity(128 << 10, self.create_file(Hidden::Ready(index))?);
         convert(self.read_back(plain)?, &mut ready)?;
         let mut ready = ready.into_inner().map_err(|error| error.into_error())?;
         ready.sync().map(|()| ready.extent(0))

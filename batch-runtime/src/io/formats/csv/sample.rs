@@ -6,9 +6,28 @@ use crate::io::formats::table::header::{ROWS_SEARCHED, Row, Sample};
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
 /// One sample for each separator that the file may have.
-pub(super) fn all(head: &[u8], at_end: bool, syntax: Syntax, separator: Option<u8>) -> Vec<Sample<Syntax>> {
-    let separators = separator.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref);
-    separators.iter().map(|&separator| one(head, at_end, Syntax { separator, ..syntax })).collect()
+pub(super) fn all(
+    head: &[u8],
+    at_end: bool,
+    syntax: Syntax,
+    separator: Option<u8>,
+) -> Vec<Sample<Syntax>> {
+    let separators = separator
+        .as_ref()
+        .map_or(&SEPARATORS[..], std::slice::from_ref);
+    separators
+        .iter()
+        .map(|&separator| {
+            one(
+                head,
+                at_end,
+                Syntax {
+                    separator,
+                    ..syntax
+                },
+            )
+        })
+        .collect()
 }
 
 pub(super) fn one(head: &[u8], at_end: bool, syntax: Syntax) -> Sample<Syntax> {
@@ -21,11 +40,19 @@ pub(super) fn one(head: &[u8], at_end: bool, syntax: Syntax) -> Sample<Syntax> {
         let span = start..start + record.length;
         start = span.end;
         if !is_empty_row(&fields, &head[span.clone()]) {
-            // Bytes that are not text are reported when their row is read; `?` keeps the offsets until then.
+            // Bytes that are not text are reported when their row is read; `?` keeps the offsets
+            // until then.
             let chunks = head[span.clone()].utf8_chunks();
-            let text: String =
-                chunks.map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len())).collect();
-            rows.push(Row { cells: fields.iter().map(|field| field.text(&text, syntax).into_owned()).collect(), span });
+            let text: String = chunks
+                .map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len()))
+                .collect();
+            rows.push(Row {
+                cells: fields
+                    .iter()
+                    .map(|field| field.text(&text, syntax).into_owned())
+                    .collect(),
+                span,
+            });
         }
     }
     Sample { syntax, rows }

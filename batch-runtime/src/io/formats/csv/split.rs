@@ -75,7 +75,11 @@ impl Syntax {
     #[inline]
     pub fn split(self, bytes: &[u8], at_end: bool, fields: &mut Vec<Field>) -> Split {
         fields.clear();
-        let mut record = Record { length: 0, inner_lines: 0, is_misquoted: false };
+        let mut record = Record {
+            length: 0,
+            inner_lines: 0,
+            is_misquoted: false,
+        };
         let mut at = match bytes.first() {
             None if at_end => return Split::End,
             first @ Some(_) if first.copied() == self.comment => {
@@ -93,7 +97,10 @@ impl Syntax {
             [] => 0,
             _ => 1,
         };
-        Split::Record(Record { length: at, ..record })
+        Split::Record(Record {
+            length: at,
+            ..record
+        })
     }
 
     /// Returns where the last field ends, unless a quote is still open.
@@ -102,7 +109,12 @@ impl Syntax {
         let mut at = 0;
         loop {
             if let Some(quote) = self.quote.filter(|quote| bytes.get(at) == Some(quote)) {
-                let mut field = Field { start: at + 1, end: at + 1, quoted: true, has_doubled_quotes: false };
+                let mut field = Field {
+                    start: at + 1,
+                    end: at + 1,
+                    quoted: true,
+                    has_doubled_quotes: false,
+                };
                 loop {
                     field.end += memchr::memchr3(quote, b'\n', b'\r', &bytes[field.end..])?;
                     match bytes[field.end..] {
@@ -111,7 +123,9 @@ impl Syntax {
                                 - u64::from(bytes[field.end..].starts_with(b"\r\n"));
                             field.end += 1;
                         }
-                        [_, next, ..] if next == quote => (field.end, field.has_doubled_quotes) = (field.end + 2, true),
+                        [_, next, ..] if next == quote => {
+                            (field.end, field.has_doubled_quotes) = (field.end + 2, true)
+                        }
                         _ => break,
                     }
                 }
@@ -120,13 +134,22 @@ impl Syntax {
                 fields.push(field);
             } else {
                 let end = self.end_of_field(bytes, at);
-                fields.push(Field { start: at, end, quoted: false, has_doubled_quotes: false });
+                fields.push(Field {
+                    start: at,
+                    end,
+                    quoted: false,
+                    has_doubled_quotes: false,
+                });
                 at = end;
             }
             if bytes.get(at) != Some(&self.separator) {
                 return Some(at);
             }
-            at += if self.spaced && bytes.get(at + 1) == Some(&b' ') { 2 } else { 1 };
+            at += if self.spaced && bytes.get(at + 1) == Some(&b' ') {
+                2
+            } else {
+                1
+            };
         }
     }
 
@@ -135,16 +158,22 @@ impl Syntax {
         // Eight bytes at a time, since most fields are too short to repay a call of memchr. After
         // the XOR a matching byte is zero, and the lowest bit that `zeros` sets marks the first.
         const ONES: u64 = u64::from_le_bytes([1; 8]);
-        let zeros = |word: u64, byte: u8| (word ^ (ONES * u64::from(byte))).wrapping_sub(ONES) & !word & (ONES << 7);
+        let zeros = |word: u64, byte: u8| {
+            (word ^ (ONES * u64::from(byte))).wrapping_sub(ONES) & !word & (ONES << 7)
+        };
         let mut at = start;
-        while let Some(word) = bytes[at..].first_chunk().map(|word| u64::from_le_bytes(*word)) {
+        while let Some(word) = bytes[at..]
+            .first_chunk()
+            .map(|word| u64::from_le_bytes(*word))
+        {
             let found = zeros(word, self.separator) | zeros(word, b'\n') | zeros(word, b'\r');
             if found != 0 {
                 return at + found.trailing_zeros() as usize / 8;
             }
             at += 8;
         }
-        memchr::memchr3(self.separator, b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |offset| at + offset)
+        memchr::memchr3(self.separator, b'\n', b'\r', &bytes[at..])
+            .map_or(bytes.len(), |offset| at + offset)
     }
 }
 

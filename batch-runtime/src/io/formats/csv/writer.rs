@@ -84,7 +84,10 @@ impl CsvOut {
     }
 
     pub(crate) fn for_spreadsheet(self) -> Self {
-        Self { spreadsheet: true, ..self }
+        Self {
+            spreadsheet: true,
+            ..self
+        }
     }
 
     fn write_header(&self, out: &mut Vec<u8>) {
@@ -102,9 +105,15 @@ impl CsvOut {
             }
             match value {
                 Value::Text(text) | Value::Json(text) => self.write_text(text, out),
-                Value::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
-                Value::Float(number) => out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes()),
-                Value::Null | Value::Bool(_) | Value::BigInt(_) | Value::Bytes(_) => drop(write!(out, "{value}")),
+                Value::Int(number) => {
+                    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes())
+                }
+                Value::Float(number) => {
+                    out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes())
+                }
+                Value::Null | Value::Bool(_) | Value::BigInt(_) | Value::Bytes(_) => {
+                    drop(write!(out, "{value}"))
+                }
                 other => other.with_text(|text| self.write_text(text, out)),
             }
         }
@@ -118,7 +127,9 @@ impl CsvOut {
     #[inline]
     fn write_text(&self, text: &str, out: &mut Vec<u8>) {
         let is_formula = self.spreadsheet
-            && text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
+            && text
+                .trim_start_matches(' ')
+                .starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
             && !is_number(text);
         let separator = self.separator as u8;
         // A spreadsheet may take any of these for the separator, and then run what follows it.
@@ -145,21 +156,29 @@ impl CsvOut {
         if self.columns.is_empty() {
             self.columns = self.row.names().to_vec();
         }
-        if let Some(name) = self
-            .columns
-            .iter()
-            .find(|name| self.chosen && self.row.has_fixed_fields() && !self.row.names().contains(name))
-        {
-            fail!("the item has no field `{name}`; its fields are {}", self.row.names().join(", "));
+        if let Some(name) = self.columns.iter().find(|name| {
+            self.chosen && self.row.has_fixed_fields() && !self.row.names().contains(name)
+        }) {
+            fail!(
+                "the item has no field `{name}`; its fields are {}",
+                self.row.names().join(", ")
+            );
         }
-        self.row = Rows::new(if self.chosen { Mismatch::Select } else { Mismatch::FillWithNull });
+        self.row = Rows::new(if self.chosen {
+            Mismatch::Select
+        } else {
+            Mismatch::FillWithNull
+        });
         self.row.reset(self.columns.clone());
         Ok(())
     }
 }
 
 fn is_number(text: &str) -> bool {
-    text.bytes().skip(1).all(|byte| byte.is_ascii_digit() || byte == b'.') && text.parse::<f64>().is_ok()
+    text.bytes()
+        .skip(1)
+        .all(|byte| byte.is_ascii_digit() || byte == b'.')
+        && text.parse::<f64>().is_ok()
 }
 
 impl Framing for CsvOut {
@@ -169,16 +188,30 @@ impl Framing for CsvOut {
             (self.spreadsheet, ", for a spreadsheet"),
             (self.line_end != "\n", ", CRLF"),
         ];
-        let flags: String = flags.iter().filter(|(is_set, _)| *is_set).map(|(_, text)| *text).collect();
-        let columns = if self.chosen { format!(", the columns {}", self.columns.join(" ")) } else { String::new() };
+        let flags: String = flags
+            .iter()
+            .filter(|(is_set, _)| *is_set)
+            .map(|(_, text)| *text)
+            .collect();
+        let columns = if self.chosen {
+            format!(", the columns {}", self.columns.join(" "))
+        } else {
+            String::new()
+        };
         format!("CSV with `{}`{flags}{columns}", self.separator)
     }
 
     fn opening(&mut self, header: &str, _: bool) -> Result<String> {
-        if !self.separator.is_ascii() || self.separator.is_ascii_alphanumeric() || "\"\r\n.-".contains(self.separator) {
+        if !self.separator.is_ascii()
+            || self.separator.is_ascii_alphanumeric()
+            || "\"\r\n.-".contains(self.separator)
+        {
             fail!("{:?} cannot be the separator", self.separator);
         }
-        Ok(format!("{}{header}", if self.spreadsheet { "\u{feff}" } else { "" }))
+        Ok(format!(
+            "{}{header}",
+            if self.spreadsheet { "\u{feff}" } else { "" }
+        ))
     }
 
     fn closing(&self, is_empty: bool, _: &str, footer: &str) -> Result<Vec<u8>> {
@@ -204,12 +237,14 @@ impl<T: Serialize> Encode<T> for CsvOut {
     fn encode(&mut self, item: &T, is_first: bool, out: &mut Vec<u8>) -> Result<()> {
         if self.row.names().is_empty() {
             self.row.push(item).map_err(unfit)?;
-            self.settle_columns().inspect_err(|_| self.row.reset(Vec::new()))?;
+            self.settle_columns()
+                .inspect_err(|_| self.row.reset(Vec::new()))?;
         }
         self.row.clear();
         if !self.row.push(item).map_err(unfit)? {
             fail!(
-                "the item has a field that is not among the file's columns, {}; list them all with .columns([..])",
+                "the item has a field that is not among the file's columns, {}; list them all with \
+                 .columns([..])",
                 self.columns.join(", ")
             );
         }

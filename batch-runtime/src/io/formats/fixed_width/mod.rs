@@ -31,7 +31,8 @@ pub use layout::Layout;
 /// ```
 pub type FixedWidthReader<T> = FileReader<FixedWidth, T>;
 
-/// Writes lines whose fields stand in fixed columns. A value that does not fit is refused, never cut.
+/// Writes lines whose fields stand in fixed columns. A value that does not fit is refused, never
+/// cut.
 pub type FixedWidthWriter = FileWriter<FixedWidth>;
 
 pub struct FixedWidth {
@@ -63,7 +64,9 @@ impl FixedWidth {
         let mut from = 0;
         let mut lines = 0;
         while lines <= self.trailer_lines {
-            let Some((length, with_end)) = input.line_at(from)? else { return Ok(true) };
+            let Some((length, with_end)) = input.line_at(from)? else {
+                return Ok(true);
+            };
             lines += usize::from(!input.window()[from..from + length].trim_ascii().is_empty());
             from += with_end;
         }
@@ -112,7 +115,9 @@ impl<T: DeserializeOwned> Format<T> for FixedWidth {
         let decoder = |layout: &Layout| -> Result<Arc<Decoder>> {
             let names = layout.names();
             let mut decoder = match fields.names {
-                [_, ..] if !layout.ignored => Decoder::new(fields.columns(&names, &[], None)?, file.options().clone()),
+                [_, ..] if !layout.ignored => {
+                    Decoder::new(fields.columns(&names, &[], None)?, file.options().clone())
+                }
                 _ => Decoder::by_name(&names, file.options().clone()),
             };
             decoder.variant.clone_from(&layout.variant);
@@ -124,7 +129,13 @@ impl<T: DeserializeOwned> Format<T> for FixedWidth {
             let length = input.line_at(0)?.map_or(0, |(_, length)| length);
             header += input.take(length, 1)?;
         }
-        Ok((input, Frame { header, ..Frame::default() }))
+        Ok((
+            input,
+            Frame {
+                header,
+                ..Frame::default()
+            },
+        ))
     }
 
     #[inline]
@@ -137,15 +148,23 @@ impl<T: DeserializeOwned> Format<T> for FixedWidth {
             if self.trailer_lines > 0 && self.is_in_trailer(input)? {
                 return Ok(false);
             }
-            let Some(line) = input.take_line()? else { return Ok(false) };
+            let Some(line) = input.take_line()? else {
+                return Ok(false);
+            };
             // Old systems end a file with the character SUB.
             if line.trim_ascii().is_empty() || line == "\u{1a}" {
                 continue;
             }
-            let Some(which) =
-                self.layouts.iter().position(|layout| layout.tag.is_empty() || line.starts_with(&layout.tag))
+            let Some(which) = self
+                .layouts
+                .iter()
+                .position(|layout| layout.tag.is_empty() || line.starts_with(&layout.tag))
             else {
-                let tags: Vec<&str> = self.layouts.iter().map(|layout| layout.tag.as_str()).collect();
+                let tags: Vec<&str> = self
+                    .layouts
+                    .iter()
+                    .map(|layout| layout.tag.as_str())
+                    .collect();
                 return Err(ParseError::new(format!(
                     "the line starts with none of the record types {}",
                     tags.join(", ")
@@ -154,7 +173,9 @@ impl<T: DeserializeOwned> Format<T> for FixedWidth {
             };
             if !self.layouts[which].ignored {
                 self.layouts[which].cut(line, &mut self.values)?;
-                found.push_parts(&self.decoders[which], &self.values.text, |column| self.values.parts[column].clone());
+                found.push_parts(&self.decoders[which], &self.values.text, |column| {
+                    self.values.parts[column].clone()
+                });
                 return Ok(true);
             }
         }
@@ -165,7 +186,10 @@ impl Framing for FixedWidth {
     fn options(&self) -> String {
         let layouts: String = self.layouts.iter().map(Layout::shape).collect();
         let line_end = if self.line_end == "\n" { "" } else { ", CRLF" };
-        format!("fixed width in the layout {:08x}{line_end}", xxhash_rust::xxh3::xxh3_64(layouts.as_bytes()) as u32)
+        format!(
+            "fixed width in the layout {:08x}{line_end}",
+            xxhash_rust::xxh3::xxh3_64(layouts.as_bytes()) as u32
+        )
     }
 
     fn line_end(&self) -> &str {
@@ -182,11 +206,13 @@ impl<T: Serialize> Encode<T> for FixedWidth {
             self.row.push(item).map_err(unfit)?;
         }
         let variant = self.row.variant();
-        let Some(layout) = self
-            .layouts
-            .iter()
-            .find(|layout| !layout.ignored && layout.variant.as_deref().is_none_or(|own| Some(own) == variant))
-        else {
+        let Some(layout) = self.layouts.iter().find(|layout| {
+            !layout.ignored
+                && layout
+                    .variant
+                    .as_deref()
+                    .is_none_or(|own| Some(own) == variant)
+        }) else {
             fail!("there is no layout for `{}`", variant.unwrap_or("the item"));
         };
         layout.join(&self.row, out)?;

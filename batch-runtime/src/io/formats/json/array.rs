@@ -4,7 +4,9 @@ use std::sync::Arc;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::error::{Result, fail};
-use crate::io::file::{Encode, FileReader, FileWriter, Format, Framing, Input, InputFile, count_lines};
+use crate::io::file::{
+    Encode, FileReader, FileWriter, Format, Framing, Input, InputFile, count_lines,
+};
 use crate::item::Frame;
 use crate::record::{Decoder, Found, ParseOptions, Undecoded};
 
@@ -45,7 +47,10 @@ impl JsonWriter {
 fn peek(input: &mut Input, marks: &[u8]) -> Result<Option<u8>> {
     loop {
         let window = input.window();
-        match window.iter().position(|byte| !byte.is_ascii_whitespace() && !marks.contains(byte)) {
+        match window
+            .iter()
+            .position(|byte| !byte.is_ascii_whitespace() && !marks.contains(byte))
+        {
             Some(at) => {
                 let next = window[at];
                 input.pass(at);
@@ -74,14 +79,23 @@ fn value_length(input: &mut Input) -> Result<usize> {
             match (in_string, byte) {
                 (true, b'\\') => at += 1,
                 (true, b'\n') => {
-                    fail!("a string in the record that starts on line {} is not closed on its line", input.line())
+                    fail!(
+                        "a string in the record that starts on line {} is not closed on its line",
+                        input.line()
+                    )
                 }
                 (true, b'"') if depth == 0 => return Ok(at + 1),
                 (_, b'"') => in_string = !in_string,
-                (true, _) => at += memchr::memchr3(b'"', b'\\', b'\n', &window[at..]).unwrap_or(window.len() - at) - 1,
+                (true, _) => {
+                    at += memchr::memchr3(b'"', b'\\', b'\n', &window[at..])
+                        .unwrap_or(window.len() - at)
+                        - 1
+                }
                 (_, b'{' | b'[') => depth += 1,
                 (_, b'}' | b']') if depth == 1 => return Ok(at + 1),
-                (_, b'}' | b']' | b',' | b' ' | b'\t' | b'\n' | b'\r') if depth == 0 => return Ok(at.max(1)),
+                (_, b'}' | b']' | b',' | b' ' | b'\t' | b'\n' | b'\r') if depth == 0 => {
+                    return Ok(at.max(1));
+                }
                 (_, b'}' | b']') => depth -= 1,
                 _ => {}
             }
@@ -89,7 +103,8 @@ fn value_length(input: &mut Input) -> Result<usize> {
         }
         if input.at_end() {
             fail!(
-                "the file ends inside the record that starts on line {}; it is cut short, or a bracket there is not closed",
+                "the file ends inside the record that starts on line {}; it is cut short, or a \
+                 bracket there is not closed",
                 input.line()
             );
         }
@@ -112,7 +127,10 @@ impl JsonArray {
             input.pass(length);
             seen.push(name);
         }
-        fail!("the object has no member `{key}`; its members are {}", seen.join(", "))
+        fail!(
+            "the object has no member `{key}`; its members are {}",
+            seen.join(", ")
+        )
     }
 
     /// Looks past the closing bracket without consuming it, so that a restart there still finds it.
@@ -120,7 +138,8 @@ impl JsonArray {
         while self.key.is_none() {
             if !input.window()[1..].trim_ascii().is_empty() {
                 fail!(
-                    "more follows the array that ends on line {}; if a bracket there is one too many, remove it",
+                    "more follows the array that ends on line {}; if a bracket there is one too \
+                     many, remove it",
                     input.line()
                 );
             }
@@ -138,9 +157,16 @@ impl<T: DeserializeOwned> Format<T> for JsonArray {
 
     fn open(&mut self, file: &mut InputFile<'_>) -> Result<(Input, Frame)> {
         let mut input = file.text()?;
-        self.decoder = Decoder::of_text(ParseOptions { typed: true, ..file.options().clone() });
-        let mut frame =
-            Frame { header: "[\n".to_owned(), between: ",\n".to_owned(), footer: "\n]\n".to_owned(), encoding: None };
+        self.decoder = Decoder::of_text(ParseOptions {
+            typed: true,
+            ..file.options().clone()
+        });
+        let mut frame = Frame {
+            header: "[\n".to_owned(),
+            between: ",\n".to_owned(),
+            footer: "\n]\n".to_owned(),
+            encoding: None,
+        };
         if let Some(key) = &self.key {
             if peek(&mut input, b"")? != Some(b'{') {
                 fail!("the file is not a JSON object, so it has no member `{key}`");
@@ -151,9 +177,12 @@ impl<T: DeserializeOwned> Format<T> for JsonArray {
         }
         match peek(&mut input, b"")? {
             Some(b'[') if input.window().get(1) != Some(&0) => input.pass(1),
-            Some(b'[' | 0) => fail!("this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")"),
+            Some(b'[' | 0) => {
+                fail!("this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")")
+            }
             Some(b'{') => fail!(
-                "line {} starts an object, not an array; name the array inside it with .under(..), or use JsonLinesReader",
+                "line {} starts an object, not an array; name the array inside it with .under(..), \
+                 or use JsonLinesReader",
                 input.line()
             ),
             Some(_) => fail!("line {} does not start a JSON array", input.line()),
@@ -179,7 +208,11 @@ impl<T: DeserializeOwned> Format<T> for JsonArray {
                 Ok(true)
             }
             Some(_) => {
-                fail!("line {} is not JSON: an element of the array was expected (JSON has no comments)", input.line())
+                fail!(
+                    "line {} is not JSON: an element of the array was expected (JSON has no \
+                     comments)",
+                    input.line()
+                )
             }
         }
     }

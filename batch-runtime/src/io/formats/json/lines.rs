@@ -38,15 +38,22 @@ impl<T: DeserializeOwned> Format<T> for JsonLines {
 
     fn open(&mut self, file: &mut InputFile<'_>) -> Result<(Input, Frame)> {
         let mut input = file.text()?;
-        self.decoder = Decoder::of_text(ParseOptions { typed: true, ..file.options().clone() });
+        self.decoder = Decoder::of_text(ParseOptions {
+            typed: true,
+            ..file.options().clone()
+        });
         input.look_ahead(4096)?;
-        // Read line by line, every line of these would be a bad record, and a high skip limit would hide that.
+        // Read line by line, every line of these would be a bad record, and a high skip limit would
+        // hide that.
         match input.window().trim_ascii_start() {
             [b'[', ..] if !Fields::of::<T>().names.is_empty() => {
                 fail!("the file is a JSON array, not JSON Lines; read it with JsonReader")
             }
             [b'{', b'\n' | b'\r', ..] => {
-                fail!("the first record spans several lines, so this is not JSON Lines; put each record on one line")
+                fail!(
+                    "the first record spans several lines, so this is not JSON Lines; put each \
+                     record on one line"
+                )
             }
             head if head.iter().take(4).any(|byte| *byte == 0) => {
                 fail!("this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")")

@@ -30,7 +30,10 @@ macro_rules! table_options {
 
         /// Fills a field from the column with this number, counted from 1, whatever its name.
         pub fn column(mut self, field: &str, number: usize) -> Self {
-            let column = $crate::record::Column { field: field.to_owned(), index: number.wrapping_sub(1) };
+            let column = $crate::record::Column {
+                field: field.to_owned(),
+                index: number.wrapping_sub(1),
+            };
             self.format.table.chosen.push(column);
             self
         }
@@ -46,13 +49,16 @@ macro_rules! table_options {
 
 pub(super) use table_options;
 
-/// Whether the texts in the numeric columns plainly have a decimal comma. `texts_in` gives a column's first ones.
+/// Whether the texts in the numeric columns plainly have a decimal comma. `texts_in` gives a
+/// column's first ones.
 pub(super) fn shows_decimal_comma<'t, I: Iterator<Item = &'t str>>(
     columns: &[Column],
     fields: Fields,
     texts_in: impl Fn(usize) -> I,
 ) -> bool {
-    let numeric = columns.iter().filter(|column| fields.is_numeric(&column.field));
+    let numeric = columns
+        .iter()
+        .filter(|column| fields.is_numeric(&column.field));
     let numbers = numeric.flat_map(|column| texts_in(column.index));
     let marks: Vec<char> = numbers.filter_map(ParseOptions::evident_mark).collect();
     marks.contains(&',') && !marks.contains(&'.')

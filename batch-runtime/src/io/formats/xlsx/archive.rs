@@ -1,7 +1,8 @@
 //! Refuses a workbook that would unpack to far more than it seems to hold.
 //!
-//! `calamine` holds any cell whole, and has no limits or hooks. But to open a part of the zip archive it
-//! must seek to that part's header, so each part is checked then. Other sheets and pictures cost nothing.
+//! `calamine` holds any cell whole, and has no limits or hooks. But to open a part of the zip
+//! archive it must seek to that part's header, so each part is checked then. Other sheets and
+//! pictures cost nothing.
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
@@ -13,7 +14,8 @@ use crate::store::ObjectReader;
 /// Sheets usually unpack to 5 to 30 times their size, and a zip bomb to several hundred times.
 const MAX_RATIO: u64 = 100;
 
-/// What each tag in the table of styles counts for. The shortest ones take hundreds of bytes in memory.
+/// What each tag in the table of styles counts for. The shortest ones take hundreds of bytes in
+/// memory.
 const BYTES_PER_STYLE_TAG: u64 = 32;
 
 const RAISE: &str = "if that is right, raise .max_unpacked_size(..)";
@@ -29,9 +31,18 @@ pub struct Archive {
 
 impl Archive {
     /// Lends the file to `read`. A refusal takes the place of its result.
-    pub fn with(file: ObjectReader, max_unpacked_size: u64, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub fn with(
+        file: ObjectReader,
+        max_unpacked_size: u64,
+        read: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         let file = BufReader::new(file);
-        let mut archive = Self { file, max_unpacked_size, has_sought: false, refusal: None };
+        let mut archive = Self {
+            file,
+            max_unpacked_size,
+            has_sought: false,
+            refusal: None,
+        };
         let result = read(&mut archive);
         // `calamine` would take a file that has changed for a damaged one.
         archive.file.get_ref().check()?;
@@ -40,8 +51,16 @@ impl Archive {
 
     /// Checks the part that starts here, if one does. Damage is left for `calamine` to report.
     fn check_part(&mut self) -> Result<()> {
-        let Some(header) = PartHeader::read(&mut self.file) else { return Ok(()) };
-        let mut sizes = Sizes { name: &header.name, limit: self.max_unpacked_size, unpacked: 0, tags: 0, text: 0 };
+        let Some(header) = PartHeader::read(&mut self.file) else {
+            return Ok(());
+        };
+        let mut sizes = Sizes {
+            name: &header.name,
+            limit: self.max_unpacked_size,
+            unpacked: 0,
+            tags: 0,
+            text: 0,
+        };
         let mut block = [0; 16 << 10];
         if header.is_deflated {
             let mut part = DeflateDecoder::new(&mut self.file);
@@ -93,7 +112,9 @@ struct PartHeader {
 impl PartHeader {
     fn read(file: &mut impl Read) -> Option<Self> {
         let mut fixed = [0; 30];
-        file.read_exact(&mut fixed).ok().filter(|()| fixed.starts_with(b"PK\x03\x04"))?;
+        file.read_exact(&mut fixed)
+            .ok()
+            .filter(|()| fixed.starts_with(b"PK\x03\x04"))?;
         let u16_at = |at: usize| usize::from(u16::from_le_bytes([fixed[at], fixed[at + 1]]));
         let name_length = u16_at(26);
         let mut name_and_extra = vec![0; name_length + u16_at(28)];
@@ -129,14 +150,18 @@ impl Sizes<'_> {
             self.tags += memchr::memchr_iter(b'<', block).count() as u64;
         }
         if self.tags * BYTES_PER_STYLE_TAG > limit {
-            fail!("its part {name} has over {} tags, far more than styles need; {RAISE}", limit / BYTES_PER_STYLE_TAG);
+            fail!(
+                "its part {name} has over {} tags, far more than styles need; {RAISE}",
+                limit / BYTES_PER_STYLE_TAG
+            );
         }
         if self.text > limit {
             fail!("a cell or other text in its part {name} is longer than {limit} bytes; {RAISE}");
         }
         if self.unpacked > limit.saturating_add(packed * MAX_RATIO) {
             fail!(
-                "its part {name} unpacks to over {limit} bytes and over {MAX_RATIO} times its size, \
+                "its part {name} unpacks to over {limit} bytes and over {MAX_RATIO} times its \
+                 size, \
                  as a zip bomb does; {RAISE}"
             );
         }

@@ -1,4 +1,5 @@
-//! A sheet's rows as typed values. `calamine`'s reader of cells borrows its workbook, so a thread holds both.
+//! A sheet's rows as typed values. `calamine`'s reader of cells borrows its workbook, so a thread
+//! holds both.
 
 use std::io::{Read, Seek};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -48,13 +49,25 @@ impl SheetRows {
     pub fn start(file: ObjectReader, request: Request) -> Result<Self> {
         let (sender, messages) = sync_channel(2);
         let work = move || {
-            let mut builder = Builder { sender, block: Vec::new(), size: 0, max_record_size: request.max_record_size };
-            let read = |archive: &mut Archive| read_sheet(archive, request.sheet.as_deref(), &mut builder);
+            let mut builder = Builder {
+                sender,
+                block: Vec::new(),
+                size: 0,
+                max_record_size: request.max_record_size,
+            };
+            let read =
+                |archive: &mut Archive| read_sheet(archive, request.sheet.as_deref(), &mut builder);
             let outcome = Failure::catch(|| Archive::with(file, request.max_unpacked_size, read));
             builder.finish(outcome);
         };
-        std::thread::Builder::new().name("batch-xlsx".to_owned()).spawn(work)?;
-        let mut rows = Self { messages: Some(messages), block: Vec::new().into_iter(), height: 0 };
+        std::thread::Builder::new()
+            .name("batch-xlsx".to_owned())
+            .spawn(work)?;
+        let mut rows = Self {
+            messages: Some(messages),
+            block: Vec::new().into_iter(),
+            height: 0,
+        };
         rows.refill()?;
         Ok(rows)
     }
@@ -66,7 +79,10 @@ impl SheetRows {
 
     fn refill(&mut self) -> Result<()> {
         while let (0, Some(messages)) = (self.block.len(), &self.messages) {
-            match messages.recv().context("the rest of the sheet cannot be read")? {
+            match messages
+                .recv()
+                .context("the rest of the sheet cannot be read")?
+            {
                 Message::Height(rows) => self.height = rows,
                 Message::Rows(rows) => self.block = rows.into_iter(),
                 Message::End(outcome) => outcome.map(|()| self.messages = None)?,
@@ -76,14 +92,27 @@ impl SheetRows {
     }
 }
 
-fn read_sheet(archive: impl Read + Seek, wanted: Option<&str>, builder: &mut Builder) -> Result<()> {
-    let mut workbook = Xlsx::new(archive).context("it is not an xlsx workbook, or it has a password")?;
-    let found = workbook.sheets_metadata().iter().find(|sheet| match wanted {
-        Some(wanted) => sheet.name.trim().eq_ignore_ascii_case(wanted.trim()),
-        None => sheet.visible == SheetVisible::Visible,
-    });
+fn read_sheet(
+    archive: impl Read + Seek,
+    wanted: Option<&str>,
+    builder: &mut Builder,
+) -> Result<()> {
+    let mut workbook =
+        Xlsx::new(archive).context("it is not an xlsx workbook, or it has a password")?;
+    let found = workbook
+        .sheets_metadata()
+        .iter()
+        .find(|sheet| match wanted {
+            Some(wanted) => sheet.name.trim().eq_ignore_ascii_case(wanted.trim()),
+            None => sheet.visible == SheetVisible::Visible,
+        });
     let name = found
-        .with_context(|| format!("there is no such sheet; the sheets are {}", workbook.sheet_names().join(", ")))?
+        .with_context(|| {
+            format!(
+                "there is no such sheet; the sheets are {}",
+                workbook.sheet_names().join(", ")
+            )
+        })?
         .name
         .clone();
     let mut cells = workbook.worksheet_cells_reader(&name)?;
@@ -110,7 +139,10 @@ impl Builder {
         let number = u64::from(row) + 1;
         let last = self.block.last();
         if last.map(|last| (last.number, last.columns.last())) >= Some((number, Some(&column))) {
-            fail!("the cells of row {number} are repeated or out of order; open the workbook and save it again");
+            fail!(
+                "the cells of row {number} are repeated or out of order; open the workbook and \
+                 save it again"
+            );
         }
         if last.is_none_or(|last| last.number < number) {
             self.begin_row(number)?;
@@ -129,14 +161,21 @@ impl Builder {
     }
 
     fn begin_row(&mut self, number: u64) -> Result<()> {
-        let (width, size) = self.block.last().map_or((0, 0), |last| (last.width, last.values.size()));
+        let (width, size) = self
+            .block
+            .last()
+            .map_or((0, 0), |last| (last.width, last.values.size()));
         self.size += size;
         if self.size >= BLOCK_SIZE {
             self.size = 0;
             let block = std::mem::take(&mut self.block);
             self.send(Message::Rows(block))?;
         }
-        self.block.push(SheetRow { number, width, ..SheetRow::default() });
+        self.block.push(SheetRow {
+            number,
+            width,
+            ..SheetRow::default()
+        });
         Ok(())
     }
 
@@ -151,7 +190,10 @@ impl Builder {
     }
 
     fn send(&self, message: Message) -> Result<()> {
-        self.sender.send(message).ok().context("the reader is closed")
+        self.sender
+            .send(message)
+            .ok()
+            .context("the reader is closed")
     }
 }
 
@@ -162,7 +204,9 @@ fn push_value(cell: &DataRef<'_>, out: &mut Values) {
         DataRef::Bool(truth) => out.push(Value::Bool(*truth)),
         DataRef::DateTime(time) => push_time(time, out),
         DataRef::SharedString(text) => out.push(Value::Text(text)),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => out.push(Value::Text(text)),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            out.push(Value::Text(text))
+        }
         DataRef::Error(error) => out.push(Value::Text(&error.to_string())),
         DataRef::Empty => out.push(Value::Null),
     }
@@ -170,7 +214,11 @@ fn push_value(cell: &DataRef<'_>, out: &mut Values) {
 
 fn number_of(number: f64) -> Value<'static> {
     // Excel keeps 15 digits; what lies beyond them is noise from its arithmetic.
-    let number = if number.fract() == 0.0 { number } else { format!("{number:.14e}").parse().unwrap_or(number) };
+    let number = if number.fract() == 0.0 {
+        number
+    } else {
+        format!("{number:.14e}").parse().unwrap_or(number)
+    };
     if number.fract() == 0.0 && number.abs() < MAX_EXACT_INTEGER {
         Value::Int(number as i64)
     } else {
@@ -181,15 +229,28 @@ fn number_of(number: f64) -> Value<'static> {
 fn push_time(cell: &ExcelDateTime, out: &mut Values) {
     let days = cell.as_f64();
     if cell.is_duration() {
-        return out.push(Value::Text(&format!("PT{}S", (days * 86_400_000.0).round() / 1000.0)));
+        return out.push(Value::Text(&format!(
+            "PT{}S",
+            (days * 86_400_000.0).round() / 1000.0
+        )));
     }
     let (year, month, day, hour, minute, second, millis) = cell.to_ymd_hms_milli();
-    let date = i16::try_from(year).ok().and_then(|year| Date::new(year, month as i8, day as i8).ok());
-    let time = Time::new(hour as i8, minute as i8, second as i8, i32::from(millis) * 1_000_000).ok();
+    let date = i16::try_from(year)
+        .ok()
+        .and_then(|year| Date::new(year, month as i8, day as i8).ok());
+    let time = Time::new(
+        hour as i8,
+        minute as i8,
+        second as i8,
+        i32::from(millis) * 1_000_000,
+    )
+    .ok();
     let typed = match days {
         ..1.0 => time.map(Value::Time),
         _ if days.fract() == 0.0 => date.map(Value::Date),
-        _ => date.zip(time).map(|(date, time)| Value::DateTime(date.to_datetime(time))),
+        _ => date
+            .zip(time)
+            .map(|(date, time)| Value::DateTime(date.to_datetime(time))),
     };
     // Excel has a 29 February 1900, which is for the item to take or refuse.
     let date = || format!("{year:04}-{month:02}-{day:02}");

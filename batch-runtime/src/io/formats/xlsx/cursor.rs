@@ -28,7 +28,14 @@ pub struct SheetCursor {
 impl SheetCursor {
     pub(super) fn new(rows: SheetRows, stop: StopSignal, keeps_text: bool) -> Self {
         let text = keeps_text.then(String::new);
-        Self { rows, stop, ahead: VecDeque::new(), last: SheetRow::default(), hash: 0, text }
+        Self {
+            rows,
+            stop,
+            ahead: VecDeque::new(),
+            last: SheetRow::default(),
+            hash: 0,
+            text,
+        }
     }
 
     /// The row that comes after this many others, not counting blank ones.
@@ -66,10 +73,16 @@ impl SheetCursor {
 
     fn pass(&mut self) -> Result<bool> {
         self.peek(0)?;
-        let Some(row) = self.ahead.pop_front() else { return Ok(false) };
-        let with_cell =
-            |hash, (column, value): (u32, Value<'_>)| value.hash_after(Value::from(column).hash_after(hash));
-        self.hash = row.cells().fold(Value::Int(row.number as i64).hash_after(self.hash), with_cell);
+        let Some(row) = self.ahead.pop_front() else {
+            return Ok(false);
+        };
+        let with_cell = |hash, (column, value): (u32, Value<'_>)| {
+            value.hash_after(Value::from(column).hash_after(hash))
+        };
+        self.hash = row.cells().fold(
+            Value::Int(row.number as i64).hash_after(self.hash),
+            with_cell,
+        );
         self.last = row;
         Ok(true)
     }
@@ -93,7 +106,12 @@ impl Cursor for SheetCursor {
 
     fn origin(&self) -> Origin<'_> {
         let text = self.text.as_ref().map_or(&[][..], String::as_bytes);
-        Origin { line: Some(self.last.number), text, size: self.last.values.content_size(), ..Origin::default() }
+        Origin {
+            line: Some(self.last.number),
+            text,
+            size: self.last.values.content_size(),
+            ..Origin::default()
+        }
     }
 
     fn size(&self) -> u64 {

@@ -24,9 +24,11 @@ use row::SheetRow;
 const BYTES_SEARCHED: usize = 128 << 10;
 
 /// Reads the rows of a sheet in an Excel workbook, as [`CsvReader`](crate::CsvReader) reads a CSV
-/// file: by the names in its header. Lines are the sheet's row numbers, and skipped rows are kept as CSV.
+/// file: by the names in its header. Lines are the sheet's row numbers, and skipped rows are kept
+/// as CSV.
 ///
-/// A number or a date in a cell is taken as it is. Options such as `decimal_mark` are for cells of text.
+/// A number or a date in a cell is taken as it is. Options such as `decimal_mark` are for cells of
+/// text.
 pub type XlsxReader<T> = FileReader<Sheet, T, SheetCursor>;
 
 pub struct Sheet {
@@ -57,9 +59,9 @@ impl<T> XlsxReader<T> {
         self
     }
 
-    /// The most bytes that one text in the workbook may have, and that a sheet or other part may unpack to
-    /// beyond 100 times its packed size. Default 32 MiB. More fails the step, since a small file could
-    /// otherwise fill the memory.
+    /// The most bytes that one text in the workbook may have, and that a sheet or other part may
+    /// unpack to beyond 100 times its packed size. Default 32 MiB. More fails the step, since a
+    /// small file could otherwise fill the memory.
     pub fn max_unpacked_size(mut self, bytes: usize) -> Self {
         self.format.max_unpacked_size = bytes as u64;
         self
@@ -70,9 +72,18 @@ impl<T> XlsxReader<T> {
 
 impl Sheet {
     /// Takes the rows up to the header, and returns those of them that a reject file needs, as CSV.
-    fn read_header(&mut self, cursor: &mut SheetCursor, fields: Fields, options: &ParseOptions) -> Result<String> {
+    fn read_header(
+        &mut self,
+        cursor: &mut SheetCursor,
+        fields: Fields,
+        options: &ParseOptions,
+    ) -> Result<String> {
         let mut top = take_titles(cursor, self.table.title_lines.unwrap_or(0) as u64)?;
-        let (mut sample, index) = header::find(vec![sample(cursor)?], fields, self.table.title_lines.is_none())?;
+        let (mut sample, index) = header::find(
+            vec![sample(cursor)?],
+            fields,
+            self.table.title_lines.is_none(),
+        )?;
         for _ in 0..index {
             cursor.take()?;
         }
@@ -82,12 +93,22 @@ impl Sheet {
         let names = sample.rows.swap_remove(index).cells;
         let columns = fields.columns(&names, &self.table.chosen, Some(&self.table.optional))?;
         let texts_in = |column| {
-            cursor
-                .ahead()
-                .filter_map(move |row| if let Value::Text(text) = row.get(column) { Some(text) } else { None })
+            cursor.ahead().filter_map(move |row| {
+                if let Value::Text(text) = row.get(column) {
+                    Some(text)
+                } else {
+                    None
+                }
+            })
         };
         let decimal_comma_seen = shows_decimal_comma(&columns, fields, texts_in);
-        self.decoder = Arc::new(Decoder::new(columns, ParseOptions { decimal_comma_seen, ..options.clone() }));
+        self.decoder = Arc::new(Decoder::new(
+            columns,
+            ParseOptions {
+                decimal_comma_seen,
+                ..options.clone()
+            },
+        ));
         Ok(top)
     }
 }
@@ -103,7 +124,11 @@ fn take_titles(cursor: &mut SheetCursor, count: u64) -> Result<String> {
             next.write_csv(&mut text);
             cursor.take()?;
         } else {
-            SheetRow { width, ..SheetRow::default() }.write_csv(&mut text);
+            SheetRow {
+                width,
+                ..SheetRow::default()
+            }
+            .write_csv(&mut text);
         }
     }
     Ok(text)
@@ -118,7 +143,10 @@ fn sample(cursor: &mut SheetCursor) -> Result<Sample<()>> {
     {
         let start = size;
         size += row.width + row.values.content_size();
-        rows.push(header::Row { cells: row.texts().map(String::from).collect(), span: start..size });
+        rows.push(header::Row {
+            cells: row.texts().map(String::from).collect(),
+            span: start..size,
+        });
     }
     Ok(Sample { syntax: (), rows })
 }
@@ -138,7 +166,13 @@ impl<T: DeserializeOwned> Format<T> for Sheet {
             header if self.name.is_some() => header?,
             header => header.context("in its first sheet (name another with .sheet(..))")?,
         };
-        Ok((cursor, Frame { header, ..Frame::default() }))
+        Ok((
+            cursor,
+            Frame {
+                header,
+                ..Frame::default()
+            },
+        ))
     }
 
     fn find(&mut self, cursor: &mut SheetCursor, found: &mut Undecoded) -> Result<bool> {

@@ -18,7 +18,9 @@ pub(super) struct SheetRow {
 impl SheetRow {
     /// An empty cell is empty text, as in CSV.
     pub fn get(&self, column: usize) -> Value<'_> {
-        self.columns.binary_search(&(column as u32)).map_or(Value::Text(""), |place| self.values.get(place))
+        self.columns
+            .binary_search(&(column as u32))
+            .map_or(Value::Text(""), |place| self.values.get(place))
     }
 
     pub fn cells(&self) -> impl Iterator<Item = (u32, Value<'_>)> {
@@ -26,12 +28,16 @@ impl SheetRow {
     }
 
     pub fn is_blank(&self) -> bool {
-        self.values.iter().all(|value| matches!(value, Value::Text(text) if text.trim_ascii().is_empty()))
+        self.values
+            .iter()
+            .all(|value| matches!(value, Value::Text(text) if text.trim_ascii().is_empty()))
     }
 
     pub fn has_same_cells(&self, other: &Self) -> bool {
         let is_filled = |(_, value): &(u32, Value<'_>)| *value != Value::Text("");
-        self.cells().filter(is_filled).eq(other.cells().filter(is_filled))
+        self.cells()
+            .filter(is_filled)
+            .eq(other.cells().filter(is_filled))
     }
 
     pub fn texts(&self) -> impl Iterator<Item = Cow<'_, str>> {
@@ -46,7 +52,9 @@ impl SheetRow {
             out.extend(commas(column as usize - written));
             written = column as usize;
             match text_of(value) {
-                text if text.contains([',', '"', '\n', '\r']) => *out += &format!("\"{}\"", text.replace('"', "\"\"")),
+                text if text.contains([',', '"', '\n', '\r']) => {
+                    *out += &format!("\"{}\"", text.replace('"', "\"\""))
+                }
                 text => *out += &text,
             }
         }

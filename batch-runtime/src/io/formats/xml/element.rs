@@ -28,7 +28,8 @@ pub(super) fn parse(xml: &str, max_nesting: u16) -> Result<Element<'_>> {
         let text: Cow<'_, str> = match reader.read_event()? {
             Event::Start(_) if open.len() > max_nesting.into() => {
                 return Err(format!(
-                    "elements nest more than {max_nesting} deep; raise .max_nesting(..) if that is right"
+                    "elements nest more than {max_nesting} deep; raise .max_nesting(..) if that is \
+                     right"
                 )
                 .into());
             }
@@ -49,7 +50,9 @@ pub(super) fn parse(xml: &str, max_nesting: u16) -> Result<Element<'_>> {
             Event::GeneralRef(reference) => match reference.resolve_char_ref()? {
                 Some(character) => character.to_string().into(),
                 None => resolve_xml_entity(&reference)
-                    .with_context(|| format!("the entity &{}; is not one of XML's own", &*reference))?
+                    .with_context(|| {
+                        format!("the entity &{}; is not one of XML's own", &*reference)
+                    })?
                     .into(),
             },
             _ => continue,
@@ -62,7 +65,10 @@ pub(super) fn parse(xml: &str, max_nesting: u16) -> Result<Element<'_>> {
 
 impl Element<'_> {
     fn of(tag: &BytesStart<'_>) -> Result<Self> {
-        let mut element = Self { name: AsRef::<str>::as_ref(&tag.local_name()).to_owned(), ..Self::default() };
+        let mut element = Self {
+            name: AsRef::<str>::as_ref(&tag.local_name()).to_owned(),
+            ..Self::default()
+        };
         for attribute in tag.attributes() {
             let attribute = attribute?;
             let name = AsRef::<str>::as_ref(&attribute.key.local_name()).to_owned();
@@ -70,25 +76,39 @@ impl Element<'_> {
             match attribute.key.prefix() {
                 _ if attribute.key.as_namespace_binding().is_some() => {}
                 Some(_) if name == "nil" => element.is_nil = matches!(&*text, "true" | "1"),
-                _ => element.members.push(Self { name, text: text.into_owned().into(), ..Self::default() }),
+                _ => element.members.push(Self {
+                    name,
+                    text: text.into_owned().into(),
+                    ..Self::default()
+                }),
             }
         }
         Ok(element)
     }
 
-    /// Pushes its text if it has nothing else. Otherwise it pushes a map, with a list for a repeated name.
+    /// Pushes its text if it has nothing else. Otherwise it pushes a map, with a list for a
+    /// repeated name.
     pub fn push(&mut self, order: Order, out: &mut Values) {
         if self.is_nil || self.members.is_empty() {
-            return out.push(if self.is_nil { Value::Null } else { Value::Text(&self.text) });
+            return out.push(if self.is_nil {
+                Value::Null
+            } else {
+                Value::Text(&self.text)
+            });
         }
         if !self.text.trim_ascii().is_empty() {
             let text = std::mem::take(&mut self.text);
-            self.members.push(Self { name: TEXT_KEY.to_owned(), text, ..Self::default() });
+            self.members.push(Self {
+                name: TEXT_KEY.to_owned(),
+                text,
+                ..Self::default()
+            });
         }
         for (member, place) in self.members.iter_mut().zip(0..) {
             member.place = place;
         }
-        self.members.sort_unstable_by(|a, b| (&a.name, a.place).cmp(&(&b.name, b.place)));
+        self.members
+            .sort_unstable_by(|a, b| (&a.name, a.place).cmp(&(&b.name, b.place)));
         let mut groups: Vec<_> = self.members.chunk_by_mut(|a, b| a.name == b.name).collect();
         if order == Order::OfDocument {
             groups.sort_unstable_by_key(|same| same[0].place);
@@ -98,7 +118,11 @@ impl Element<'_> {
                 map.push(Value::Text(&same[0].name));
                 match same {
                     [only] => only.push(order, map),
-                    several => map.push_list(|list| several.iter_mut().for_each(|member| member.push(order, list))),
+                    several => map.push_list(|list| {
+                        several
+                            .iter_mut()
+                            .for_each(|member| member.push(order, list))
+                    }),
                 }
             }
         });

@@ -9,7 +9,9 @@ use super::element::{self, Order};
 use crate::error::{ParseError, Result, fail};
 use crate::io::file::{FileReader, Format, Input, InputFile, count_lines};
 use crate::item::Frame;
-use crate::record::{Decoder, Found, ParseOptions, RustType, Undecoded, Values, decode_value, same_name};
+use crate::record::{
+    Decoder, Found, ParseOptions, RustType, Undecoded, Values, decode_value, same_name,
+};
 
 /// Reads each element of one name, wherever it stands in the document.
 ///
@@ -31,7 +33,8 @@ pub struct Elements {
     decoder: Arc<Decoder>,
 }
 
-// The input's state counts the open elements around the records, and its high bits say what has been seen.
+// The input's state counts the open elements around the records, and its high bits say what has
+// been seen.
 const DEPTH: u64 = u32::MAX as u64;
 const SEEN_ROOT: u64 = 1 << 32;
 const SEEN_CHILD: u64 = 1 << 33;
@@ -41,7 +44,13 @@ impl<T> XmlReader<T> {
     /// Reads the elements named `element` in this file.
     pub fn new(path: impl AsRef<Path>, element: &str) -> Self {
         let name = element.rsplit(':').next().unwrap_or(element).to_owned();
-        Self::with_format(path, Elements { name, decoder: Arc::default() })
+        Self::with_format(
+            path,
+            Elements {
+                name,
+                decoder: Arc::default(),
+            },
+        )
     }
 }
 
@@ -54,7 +63,8 @@ enum Piece {
 }
 
 impl Elements {
-    /// The next tag, text or whole record in the window, and its length. None if the window ends inside it.
+    /// The next tag, text or whole record in the window, and its length. None if the window ends
+    /// inside it.
     fn piece(&self, window: &[u8]) -> Result<Option<(Piece, usize)>, XmlError> {
         let mut reader = Reader::from_reader(window);
         reader.config_mut().allow_unmatched_ends = true;
@@ -76,9 +86,14 @@ impl Elements {
     fn check_whole(&self, state: u64) -> Result<()> {
         match state {
             state if state & SEEN_ROOT == 0 => fail!("the file has no XML element"),
-            state if state & DEPTH > 0 => fail!("the file ends before its root element is closed, so it is cut short"),
+            state if state & DEPTH > 0 => {
+                fail!("the file ends before its root element is closed, so it is cut short")
+            }
             state if state & (SEEN_CHILD | SEEN_RECORD) == SEEN_CHILD => {
-                fail!("the file has no element named `{}`; check that name", self.name)
+                fail!(
+                    "the file has no element named `{}`; check that name",
+                    self.name
+                )
             }
             _ => Ok(()),
         }
@@ -86,7 +101,9 @@ impl Elements {
 }
 
 fn declared_encoding(head: &[u8]) -> Option<String> {
-    let Ok(Event::Decl(declaration)) = Reader::from_reader(head).read_event() else { return None };
+    let Ok(Event::Decl(declaration)) = Reader::from_reader(head).read_event() else {
+        return None;
+    };
     Some(declaration.encoding()?.ok()?.to_string())
 }
 
@@ -94,7 +111,10 @@ impl<T: DeserializeOwned> Format<T> for Elements {
     type Cursor = Input;
 
     fn open(&mut self, file: &mut InputFile<'_>) -> Result<(Input, Frame)> {
-        self.decoder = Decoder::of_text(ParseOptions { markup: true, ..file.options().clone() });
+        self.decoder = Decoder::of_text(ParseOptions {
+            markup: true,
+            ..file.options().clone()
+        });
         let mut input = file.text_declaring(declared_encoding)?;
         input.look_ahead(4)?;
         if input.window().iter().take(4).any(|byte| *byte == 0) {
@@ -115,7 +135,11 @@ impl<T: DeserializeOwned> Format<T> for Elements {
 
     fn decode(record: Found<'_>) -> Result<T> {
         let mut values = Values::default();
-        let order = if RustType::of::<T>().is_row() { Order::OfDocument } else { Order::ByName };
+        let order = if RustType::of::<T>().is_row() {
+            Order::OfDocument
+        } else {
+            Order::ByName
+        };
         element::parse(record.text(), record.options().max_nesting)
             .map_err(|error| ParseError::new(error.into_std()))?
             .push(order, &mut values);
@@ -129,10 +153,15 @@ impl<T: DeserializeOwned> Format<T> for Elements {
                 input.pass(length);
             }
             let (piece, length) = match self.piece(input.window()) {
-                Ok(Some((piece, length))) if length < input.window().len() || input.at_end() => (piece, length),
-                Ok(None) if input.at_end() => return self.check_whole(*input.state()).map(|()| false),
+                Ok(Some((piece, length))) if length < input.window().len() || input.at_end() => {
+                    (piece, length)
+                }
+                Ok(None) if input.at_end() => {
+                    return self.check_whole(*input.state()).map(|()| false);
+                }
                 Err(XmlError::Encoding(_))
-                    if str::from_utf8(input.window()).is_err_and(|error| error.error_len().is_some()) =>
+                    if str::from_utf8(input.window())
+                        .is_err_and(|error| error.error_len().is_some()) =>
                 {
                     return input.take(input.window().len(), 0).map(|_| false);
                 }
@@ -140,10 +169,16 @@ impl<T: DeserializeOwned> Format<T> for Elements {
                     if input.at_end()
                         || matches!(
                             error,
-                            XmlError::IllFormed(quick_xml::errors::IllFormedError::MismatchedEndTag { .. })
+                            XmlError::IllFormed(
+                                quick_xml::errors::IllFormedError::MismatchedEndTag { .. }
+                            )
                         ) =>
                 {
-                    fail!("the XML that starts on line {} is not well formed, or is cut short: {error}", input.line())
+                    fail!(
+                        "the XML that starts on line {} is not well formed, or is cut short: \
+                         {error}",
+                        input.line()
+                    )
                 }
                 _ => {
                     input.more()?;
@@ -151,7 +186,11 @@ impl<T: DeserializeOwned> Format<T> for Elements {
                 }
             };
             let state = input.state();
-            let place = if *state & DEPTH == 0 { SEEN_ROOT } else { SEEN_CHILD };
+            let place = if *state & DEPTH == 0 {
+                SEEN_ROOT
+            } else {
+                SEEN_CHILD
+            };
             match piece {
                 Piece::Record => {
                     *state |= place | SEEN_RECORD;

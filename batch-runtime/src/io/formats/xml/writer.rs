@@ -40,18 +40,31 @@ const DECLARATION: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
 
 /// Whether a document is well formed with this text before and after its root.
 fn check_around(before: &str, after: &str) -> Result<(), roxmltree::Error> {
-    let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
-    roxmltree::Document::parse_with_options(&format!("{DECLARATION}{before}<root/>{after}"), options).map(drop)
+    let options = roxmltree::ParsingOptions {
+        allow_dtd: true,
+        ..Default::default()
+    };
+    roxmltree::Document::parse_with_options(
+        &format!("{DECLARATION}{before}<root/>{after}"),
+        options,
+    )
+    .map(drop)
 }
 
 /// A header or footer as content of the root: markup as it is, and plain text escaped.
 fn as_content(text: &str, what: &str) -> Result<String> {
-    let content =
-        if text.trim_start().starts_with('<') { text.into() } else { quick_xml::escape::partial_escape(text) };
+    let content = if text.trim_start().starts_with('<') {
+        text.into()
+    } else {
+        quick_xml::escape::partial_escape(text)
+    };
     match check_around(&format!("<root>{content}"), "</root>") {
         Ok(()) => Ok(content.into_owned()),
         Err(error) => {
-            fail!("its {what} is not well-formed XML ({error}); give whole elements, a comment or plain text")
+            fail!(
+                "its {what} is not well-formed XML ({error}); give whole elements, a comment or \
+                 plain text"
+            )
         }
     }
 }
@@ -68,7 +81,9 @@ impl Framing for Document {
     }
 
     fn opening(&mut self, header: &str, has_footer: bool) -> Result<String> {
-        let is_bad = |name: &&String| quick_xml::se::to_string_with_root(name, &()).is_err() || name.is_empty();
+        let is_bad = |name: &&String| {
+            quick_xml::se::to_string_with_root(name, &()).is_err() || name.is_empty()
+        };
         if let Some(name) = [&self.root, &self.element].into_iter().find(is_bad) {
             fail!("{name:?} cannot be the name of an XML element");
         }
@@ -78,11 +93,22 @@ impl Framing for Document {
             Err(roxmltree::Error::UnclosedRootNode) if has_footer => {}
             Err(_) => self.inner_header = as_content(header, "header")?,
         }
-        Ok(format!("{DECLARATION}{}", if self.inner_header.is_empty() { header } else { "" }))
+        Ok(format!(
+            "{DECLARATION}{}",
+            if self.inner_header.is_empty() {
+                header
+            } else {
+                ""
+            }
+        ))
     }
 
     fn closing(&self, is_empty: bool, header: &str, footer: &str) -> Result<Vec<u8>> {
-        let outer_header = if self.inner_header.is_empty() { header } else { "" };
+        let outer_header = if self.inner_header.is_empty() {
+            header
+        } else {
+            ""
+        };
         let (inner, outer) = match check_around(outer_header, footer) {
             Ok(()) => (String::new(), footer),
             Err(_) if check_around(outer_header, "").is_ok() => (as_content(footer, "footer")?, ""),
@@ -101,7 +127,11 @@ impl<T: Serialize> Encode<T> for Document {
     fn encode(&mut self, item: &T, is_first: bool, out: &mut Vec<u8>) -> Result<()> {
         self.text.clear();
         quick_xml::se::to_writer_with_root(&mut self.text, &self.element, item).map_err(unfit)?;
-        if self.text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == 0xef)) {
+        if self
+            .text
+            .bytes()
+            .fold(false, |found, byte| found | (byte < b' ') | (byte == 0xef))
+        {
             if let Some(character) = self.text.chars().find(
                 |c| matches!(c, '\0'..='\u{8}' | '\u{b}' | '\u{c}' | '\u{e}'..='\u{1f}' | '\u{fffe}' | '\u{ffff}'),
             ) {

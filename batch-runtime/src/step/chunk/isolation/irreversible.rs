@@ -15,7 +15,8 @@ pub(super) struct Irreversible {
     is_stateful: bool,
     is_tolerant: bool,
     accepted: Vec<bool>,
-    /// The errors of outputs that it left out, until each has had its turn to be retried or skipped.
+    /// The errors of outputs that it left out, until each has had its turn to be retried or
+    /// skipped.
     omitted: HashMap<usize, Error>,
     /// How many outputs are accepted, now and at most so far.
     count: usize,
@@ -40,7 +41,12 @@ impl Irreversible {
     /// The run of outputs from `start` that are still to be sent.
     fn next_call(&self, start: usize, end: usize) -> Range<usize> {
         let is_due = |output: &usize| !self.accepted[*output] && !self.omitted.contains_key(output);
-        start..start + (start..end).take(self.max_outputs_per_call).take_while(is_due).count()
+        start
+            ..start
+                + (start..end)
+                    .take(self.max_outputs_per_call)
+                    .take_while(is_due)
+                    .count()
     }
 }
 
@@ -56,14 +62,21 @@ impl Strategy for Irreversible {
         chunk: &Records,
         outputs: Range<usize>,
     ) -> Result<Option<Refusal>> {
-        self.accepted.resize(self.accepted.len().max(outputs.end), false);
-        // The outputs that also went into the transaction, and would be undone there with the function's work.
+        self.accepted
+            .resize(self.accepted.len().max(outputs.end), false);
+        // The outputs that also went into the transaction, and would be undone there with the
+        // function's work.
         let mut undone_on_failure = Vec::new();
         let mut next = outputs.start;
         let refusal = loop {
-            let Some(start) = (next..outputs.end).find(|output| !self.accepted[*output]) else { return Ok(None) };
+            let Some(start) = (next..outputs.end).find(|output| !self.accepted[*output]) else {
+                return Ok(None);
+            };
             if let Some(error) = self.omitted.remove(&start) {
-                break Refusal { output: Some(start), error };
+                break Refusal {
+                    output: Some(start),
+                    error,
+                };
             }
             let call = self.next_call(start, outputs.end);
             step.stages.sink.mark();
@@ -76,7 +89,9 @@ impl Strategy for Irreversible {
                 }
             };
             self.accepted[call.clone()].fill(true);
-            omitted.iter().for_each(|(output, _)| self.accepted[*output] = false);
+            omitted
+                .iter()
+                .for_each(|(output, _)| self.accepted[*output] = false);
             next = omitted.first().map_or(call.end, |(output, _)| *output);
             self.count += call.len() - omitted.len();
             self.greatest_count = self.greatest_count.max(self.count);
@@ -89,7 +104,9 @@ impl Strategy for Irreversible {
             }
         };
         self.count -= undone_on_failure.len();
-        undone_on_failure.into_iter().for_each(|output| self.accepted[output] = false);
+        undone_on_failure
+            .into_iter()
+            .for_each(|output| self.accepted[output] = false);
         Ok(Some(refusal))
     }
 

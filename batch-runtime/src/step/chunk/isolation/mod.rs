@@ -1,4 +1,5 @@
-//! Writing a chunk, and narrowing a failure down to the items at fault inside the chunk's transaction.
+//! Writing a chunk, and narrowing a failure down to the items at fault inside the chunk's
+//! transaction.
 //!
 //! A [`Search`] says which piece to try, and a [`Strategy`] gives that piece to the writer.
 
@@ -92,14 +93,24 @@ impl ChunkLoop<'_, '_> {
             false => &mut Undoable::new(self),
         };
         let mut isolation = Isolation {
-            search: Search::new(chunk.len(), if strategy.goes_one_by_one() { 1 } else { usize::MAX }),
+            search: Search::new(
+                chunk.len(),
+                if strategy.goes_one_by_one() {
+                    1
+                } else {
+                    usize::MAX
+                },
+            ),
             strategy,
             item_attempts: self.run.retry.attempts(),
             write_attempts: self.run.retry.attempts(),
             waiting: None,
         };
         while let Some(piece) = isolation.search.piece() {
-            let fault = match isolation.waiting.take_if(|fault| fault.item == Some(piece.start)) {
+            let fault = match isolation
+                .waiting
+                .take_if(|fault| fault.item == Some(piece.start))
+            {
                 None => self.attempt_with_retries(chunk, piece.clone(), &mut isolation)?,
                 waiting => waiting,
             };
@@ -124,7 +135,9 @@ impl ChunkLoop<'_, '_> {
         self.context.retries = isolation.item_attempts.current() - 1;
         loop {
             let progress = isolation.strategy.progress();
-            let Some(fault) = self.attempt(chunk, piece.clone(), isolation.strategy)? else { return Ok(None) };
+            let Some(fault) = self.attempt(chunk, piece.clone(), isolation.strategy)? else {
+                return Ok(None);
+            };
             self.commit_state.is_unanswered &= !self.ledger.db().is_lost();
             // An unanswered statement may be the cause, so the whole chunk must be written again.
             if self.ledger.db().is_lost() || self.commit_state.is_unanswered {
@@ -151,12 +164,24 @@ impl ChunkLoop<'_, '_> {
         fault: Fault,
         isolation: &mut Isolation<'_>,
     ) -> Result<()> {
-        let Isolation { search, strategy, item_attempts, write_attempts, waiting } = isolation;
+        let Isolation {
+            search,
+            strategy,
+            item_attempts,
+            write_attempts,
+            waiting,
+        } = isolation;
         let Fault { phase, item, error } = fault;
         let item = item.or((piece.len() == 1).then_some(piece.start));
-        let may_retry = phase == Phase::Process && self.run.retry.covers(&error, item_attempts.current());
+        let may_retry =
+            phase == Phase::Process && self.run.retry.covers(&error, item_attempts.current());
         if !may_retry && !self.options.skips(&error, phase) {
-            return Err(self.unskippable(chunk, item.map_or(piece, |item| item..item + 1), phase, error));
+            return Err(self.unskippable(
+                chunk,
+                item.map_or(piece, |item| item..item + 1),
+                phase,
+                error,
+            ));
         }
         let Some(item) = item else {
             search.narrow(piece);
@@ -166,10 +191,18 @@ impl ChunkLoop<'_, '_> {
         *waiting = None;
         if item > piece.start {
             search.stop_before(item);
-            *waiting = Some(Fault { phase, item: Some(item), error });
+            *waiting = Some(Fault {
+                phase,
+                item: Some(item),
+                error,
+            });
             return Ok(());
         }
-        let Err(error) = (if may_retry { item_attempts.retry(error) } else { Err(error) }) else {
+        let Err(error) = (if may_retry {
+            item_attempts.retry(error)
+        } else {
+            Err(error)
+        }) else {
             search.stop_before(item + 1);
             return Ok(());
         };
@@ -194,19 +227,34 @@ impl ChunkLoop<'_, '_> {
         self.ledger.db().mark()?;
         let broken = self.commit_state.deferred.count(self.ledger.db())?;
         let skips_before = self.skipped.list.len();
-        let mut fault = if is_stateful { self.process_undoably(chunk, piece.end) } else { None };
+        let mut fault = if is_stateful {
+            self.process_undoably(chunk, piece.end)
+        } else {
+            None
+        };
         if fault.is_none() {
-            fault = strategy.write(self, chunk, chunk.outputs_of(piece.clone()))?.map(|Refusal { output, error }| {
-                Fault { phase: Phase::Write, item: output.map(|output| chunk.item_of(output)), error }
-            });
+            fault = strategy
+                .write(self, chunk, chunk.outputs_of(piece.clone()))?
+                .map(|Refusal { output, error }| Fault {
+                    phase: Phase::Write,
+                    item: output.map(|output| chunk.item_of(output)),
+                    error,
+                });
         }
         if fault.is_none()
-            && let Some(error) = self.commit_state.deferred.violation_since(self.ledger.db(), &broken)?
+            && let Some(error) = self
+                .commit_state
+                .deferred
+                .violation_since(self.ledger.db(), &broken)?
         {
             self.stages.sink.undo();
             // The items that the writer left out will be tried again with the rest.
             self.skipped.truncate(skips_before, chunk);
-            fault = Some(Fault { phase: Phase::Write, item: None, error });
+            fault = Some(Fault {
+                phase: Phase::Write,
+                item: None,
+                error,
+            });
         }
         if fault.is_some() {
             self.ledger.db().undo()?;
@@ -224,36 +272,74 @@ impl ChunkLoop<'_, '_> {
             self.stages.transform.mark();
         }
         let started = Instant::now();
-        let processed = self.stages.transform.process(chunk, end, &mut self.context, Some(self.ledger.db()));
+        let processed =
+            self.stages
+                .transform
+                .process(chunk, end, &mut self.context, Some(self.ledger.db()));
         self.commit_state.timings.process_micros += micros_since(started);
-        processed.err().map(|(index, error)| Fault { phase: Phase::Process, item: Some(index), error })
+        processed.err().map(|(index, error)| Fault {
+            phase: Phase::Process,
+            item: Some(index),
+            error,
+        })
     }
 
     fn call_writer(&mut self, records: &Records, outputs: Range<usize>, reply: Reply) -> Written {
         let origin_of = &|index: usize| {
             let item = records.item_of(outputs.start + index);
-            (records.record_number(item), outputs.start + index - records.outputs_of(0..item).end)
+            (
+                records.record_number(item),
+                outputs.start + index - records.outputs_of(0..item).end,
+            )
         };
-        let mut chunk = Chunk { reply, ..Chunk::new(self.ledger.db(), &self.context, origin_of) };
+        let mut chunk = Chunk {
+            reply,
+            ..Chunk::new(self.ledger.db(), &self.context, origin_of)
+        };
         let written = self.stages.sink.write(records, outputs.clone(), &mut chunk);
-        let Chunk { blamed, mut omitted, is_unanswered, has_used_db, .. } = chunk;
+        let Chunk {
+            blamed,
+            mut omitted,
+            is_unanswered,
+            has_used_db,
+            ..
+        } = chunk;
         self.commit_state.is_unanswered = is_unanswered;
-        let stranger = omitted.iter().map(|(index, _)| *index).chain(blamed).find(|index| *index >= outputs.len());
+        let stranger = omitted
+            .iter()
+            .map(|(index, _)| *index)
+            .chain(blamed)
+            .find(|index| *index >= outputs.len());
         let outcome = match (stranger, written) {
             (Some(index), _) => {
-                let error = Error::msg(format_args!("the writer named item {index} of only {}", outputs.len()));
-                Err(Refusal { output: None, error: error.fatal() })
+                let error = Error::msg(format_args!(
+                    "the writer named item {index} of only {}",
+                    outputs.len()
+                ));
+                Err(Refusal {
+                    output: None,
+                    error: error.fatal(),
+                })
             }
             (None, Err(error)) => {
                 let blamed = blamed.or((outputs.len() == 1).then_some(0));
-                Err(Refusal { output: blamed.map(|index| outputs.start + index), error })
+                Err(Refusal {
+                    output: blamed.map(|index| outputs.start + index),
+                    error,
+                })
             }
             (None, Ok(())) => {
                 omitted.sort_by_key(|(index, _)| *index);
                 omitted.dedup_by_key(|(index, _)| *index);
-                Ok(omitted.into_iter().map(|(index, error)| (outputs.start + index, error)).collect())
+                Ok(omitted
+                    .into_iter()
+                    .map(|(index, error)| (outputs.start + index, error))
+                    .collect())
             }
         };
-        Written { outcome, has_used_db: has_used_db.get() }
+        Written {
+            outcome,
+            has_used_db: has_used_db.get(),
+        }
     }
 }

@@ -18,11 +18,21 @@ impl Search {
     const WIDTH_AFTER_A_SKIP: usize = 32;
 
     pub fn new(len: usize, widest: usize) -> Self {
-        Self { next: 0, len, width: len, widest, suspect_end: 0 }
+        Self {
+            next: 0,
+            len,
+            width: len,
+            widest,
+            suspect_end: 0,
+        }
     }
 
     pub fn piece(&self) -> Option<Range<usize>> {
-        let width = if self.next < self.suspect_end { ((self.suspect_end - self.next) / 2).max(1) } else { self.width };
+        let width = if self.next < self.suspect_end {
+            ((self.suspect_end - self.next) / 2).max(1)
+        } else {
+            self.width
+        };
         (self.next < self.len).then(|| self.next..self.len.min(self.next + width.min(self.widest)))
     }
 
@@ -38,11 +48,14 @@ impl Search {
 
     /// The next piece ends just before this item.
     pub fn stop_before(&mut self, index: usize) {
-        (self.width, self.suspect_end) = (index - self.next, 0);
+        self.width = index - self.next;
+        self.suspect_end = 0;
     }
 
     pub fn skipped(&mut self, index: usize) {
-        (self.next, self.width, self.suspect_end) = (index + 1, Self::WIDTH_AFTER_A_SKIP, 0);
+        self.next = index + 1;
+        self.width = Self::WIDTH_AFTER_A_SKIP;
+        self.suspect_end = 0;
     }
 }
 
@@ -50,8 +63,14 @@ impl Search {
 mod tests {
     use super::Search;
 
-    /// Searches as the chunk loop does, and gives the items that passed and the total size of the pieces tried.
-    fn search(len: usize, widest: usize, is_bad: impl Fn(usize) -> bool, names_item: bool) -> (Vec<usize>, usize) {
+    /// Searches as the chunk loop does, and gives the items that passed and the total size of the
+    /// pieces tried.
+    fn search(
+        len: usize,
+        widest: usize,
+        is_bad: impl Fn(usize) -> bool,
+        names_item: bool,
+    ) -> (Vec<usize>, usize) {
         let mut search = Search::new(len, widest);
         let mut passed = Vec::new();
         let mut cost = 0;
@@ -63,7 +82,9 @@ mod tests {
                     passed.extend(piece.clone());
                     search.passed(piece);
                 }
-                Some(item) if item == piece.start && (names_item || piece.len() == 1) => search.skipped(item),
+                Some(item) if item == piece.start && (names_item || piece.len() == 1) => {
+                    search.skipped(item)
+                }
                 Some(item) if names_item => search.stop_before(item),
                 Some(_) => search.narrow(piece),
             }

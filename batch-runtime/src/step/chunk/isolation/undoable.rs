@@ -9,7 +9,8 @@ use crate::item::{Access, Effects};
 use crate::step::chunk::{ChunkLoop, Records};
 
 pub(super) struct Undoable {
-    /// A writer with a part that cannot undo gets one output per call, so that it knows what that part accepted.
+    /// A writer with a part that cannot undo gets one output per call, so that it knows what that
+    /// part accepted.
     is_mixed: bool,
     /// When the next call's last statement may fail.
     reply: Reply,
@@ -20,21 +21,35 @@ pub(super) struct Undoable {
 impl Undoable {
     pub fn new(step: &ChunkLoop<'_, '_>) -> Self {
         let effects = step.stages.sink.effects();
-        // The first attempt may travel with the commit, where a rollback takes nothing else with it.
+        // The first attempt may travel with the commit, where a rollback takes nothing else with
+        // it.
         let stands_alone = effects == Effects::Database
             && !step.stages.transform.traits().stateful
             && step.access != Access::InTransaction
             && step.commit_state.deferred.is_empty();
         Self {
             is_mixed: effects == Effects::Mixed && step.options.is_tolerant(),
-            reply: if stands_alone && step.commit_state.may_leave_unanswered { Reply::WithCommit } else { Reply::Now },
+            reply: if stands_alone && step.commit_state.may_leave_unanswered {
+                Reply::WithCommit
+            } else {
+                Reply::Now
+            },
             reached: 0,
         }
     }
 
-    fn write_each(&mut self, step: &mut ChunkLoop<'_, '_>, chunk: &Records, outputs: Range<usize>) -> Option<Refusal> {
+    fn write_each(
+        &mut self,
+        step: &mut ChunkLoop<'_, '_>,
+        chunk: &Records,
+        outputs: Range<usize>,
+    ) -> Option<Refusal> {
         for output in outputs {
-            match step.call_writer(chunk, output..output + 1, Reply::Now).outcome.map(first_of) {
+            match step
+                .call_writer(chunk, output..output + 1, Reply::Now)
+                .outcome
+                .map(first_of)
+            {
                 Ok(None) => self.reached = self.reached.max(output + 1),
                 Ok(Some(refusal)) | Err(refusal) => return Some(refusal),
             }
@@ -48,7 +63,14 @@ impl Undoable {
         chunk: &Records,
         outputs: Range<usize>,
     ) -> Result<Option<Refusal>> {
-        let omitted = match step.call_writer(chunk, outputs, std::mem::replace(&mut self.reply, Reply::Now)).outcome {
+        let omitted = match step
+            .call_writer(
+                chunk,
+                outputs,
+                std::mem::replace(&mut self.reply, Reply::Now),
+            )
+            .outcome
+        {
             Ok(omitted) => omitted,
             Err(refusal) => return Ok(Some(refusal)),
         };
@@ -68,7 +90,10 @@ impl Undoable {
 }
 
 fn first_of(omitted: Vec<(usize, Error)>) -> Option<Refusal> {
-    omitted.into_iter().next().map(|(output, error)| Refusal { output: Some(output), error })
+    omitted.into_iter().next().map(|(output, error)| Refusal {
+        output: Some(output),
+        error,
+    })
 }
 
 impl Strategy for Undoable {

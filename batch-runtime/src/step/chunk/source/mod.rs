@@ -50,7 +50,10 @@ struct Load {
 
 enum Way<'a> {
     Direct(Filler<'a>),
-    Ahead { full: Receiver<Records>, empty: Sender<Records> },
+    Ahead {
+        full: Receiver<Records>,
+        empty: Sender<Records>,
+    },
 }
 
 impl ChunkSource<'_> {
@@ -60,8 +63,14 @@ impl ChunkSource<'_> {
         sizer: &Sizer,
         work: impl FnOnce(&mut ChunkSource<'_>) -> Result<T>,
     ) -> Result<T> {
-        let (reads_ahead, load) = (reader.access() >= Access::Ahead, &Load::default());
-        let filler = Filler { reader, sizer, keep_text: options.keeps_text(), errors: ReadErrors::new(options) };
+        let reads_ahead = reader.access() >= Access::Ahead;
+        let load = &Load::default();
+        let filler = Filler {
+            reader,
+            sizer,
+            keep_text: options.keeps_text(),
+            errors: ReadErrors::new(options),
+        };
         let source = |way| ChunkSource {
             sizer,
             way,
@@ -77,10 +86,13 @@ impl ChunkSource<'_> {
             return work(&mut source(Way::Direct(filler)));
         }
         thread::scope(|scope| {
-            let ((send_full, full), (empty, take_empty)) = (channel(), channel());
+            let (send_full, full) = channel();
+            let (empty, take_empty) = channel();
             let reading = thread::Builder::new().name("batch-read".to_owned());
             reading
-                .spawn_scoped(scope, move || filler.read_ahead(&send_full, &take_empty, load))
+                .spawn_scoped(scope, move || {
+                    filler.read_ahead(&send_full, &take_empty, load)
+                })
                 .context("cannot start the reading thread")?;
             work(&mut source(Way::Ahead { full, empty }))
         })
@@ -110,7 +122,9 @@ impl ChunkSource<'_> {
                 if ready.is_err() || is_a_group(&self.spent, self.sizer) {
                     hand_back(&mut self.spent, empty);
                 }
-                let chunk = ready.or_else(|_| full.recv()).context("the reading thread has ended")?;
+                let chunk = ready
+                    .or_else(|_| full.recv())
+                    .context("the reading thread has ended")?;
                 Ok(decoded(chunk, self.options, &mut self.quickest_decoding))
             }
         }
@@ -119,19 +133,33 @@ impl ChunkSource<'_> {
     /// While a server commits a chunk, makes the items of the next. They are then in this core's
     /// cache, and the reading thread is woken when it will not be put on the server's core.
     pub fn use_wait(&mut self) {
-        let (Way::Ahead { full, empty }, None) = (&self.way, &self.ready) else { return };
+        let (Way::Ahead { full, empty }, None) = (&self.way, &self.ready) else {
+            return;
+        };
         self.wait_began = Some(Instant::now());
         self.spent.iter_mut().for_each(Records::drop_own_items);
-        self.ready = full.try_recv().ok().map(|chunk| decoded(chunk, self.options, &mut self.quickest_decoding));
+        self.ready = full
+            .try_recv()
+            .ok()
+            .map(|chunk| decoded(chunk, self.options, &mut self.quickest_decoding));
         if is_a_group(&self.spent, self.sizer) {
             hand_back(&mut self.spent, empty);
         }
     }
 
     pub fn recycle(&mut self, mut chunk: Records) {
-        // Decoding is a part of the wait, so a wait that is no longer than that had no time to spare.
-        let needed = self.quickest_decoding.unwrap_or_default().mul_f64(1.5 * chunk.len() as f64);
-        self.load.has_spare_time.store(self.wait_began.take().is_some_and(|began| began.elapsed() > needed), Relaxed);
+        // Decoding is a part of the wait, so a wait that is no longer than that had no time to
+        // spare.
+        let needed = self
+            .quickest_decoding
+            .unwrap_or_default()
+            .mul_f64(1.5 * chunk.len() as f64);
+        self.load.has_spare_time.store(
+            self.wait_began
+                .take()
+                .is_some_and(|began| began.elapsed() > needed),
+            Relaxed,
+        );
         if self.ready.is_none() {
             chunk.drop_own_items();
         }
@@ -147,11 +175,21 @@ fn decoded(mut chunk: Records, options: &Options, quickest: &mut Option<Duration
     if let Some(decode) = &chunk.decode {
         let started = Instant::now();
         let outcome = Failure::catch(|| {
-            decode(&mut chunk.items, &chunk.undecoded, &mut chunk.unreadable, options);
+            decode(
+                &mut chunk.items,
+                &chunk.undecoded,
+                &mut chunk.unreadable,
+                options,
+            );
             Ok(())
         });
         chunk.failure = outcome.err().or(chunk.failure);
-        *quickest = started.elapsed().checked_div(chunk.len() as u32).into_iter().chain(*quickest).min();
+        *quickest = started
+            .elapsed()
+            .checked_div(chunk.len() as u32)
+            .into_iter()
+            .chain(*quickest)
+            .min();
     }
     chunk
 }
@@ -182,7 +220,12 @@ impl Filler<'_> {
             Access::OnDemand => self.sizer.bytes(1),
             Access::Ahead | Access::Replayable => self.sizer.bytes(MIN_CHUNKS),
         };
-        let fill = Fill { records: self.sizer.records(), bytes, keep_text: self.keep_text, decode };
+        let fill = Fill {
+            records: self.sizer.records(),
+            bytes,
+            keep_text: self.keep_text,
+            decode,
+        };
         chunk.failure = Failure::catch(|| {
             chunk.clear();
             self.reader.fill(&mut chunk, &fill, &mut self.errors)
@@ -192,10 +235,13 @@ impl Filler<'_> {
     }
 
     fn read_ahead(mut self, full: &Sender<Records>, empty: &Receiver<Records>, load: &Load) {
-        let (mut made, mut size) = (0, 0);
+        let mut made = 0;
+        let mut size = 0;
         loop {
             let may_make = made < MIN_CHUNKS
-                || (!self.sizer.is_auto() && made < 3 * GROUP_CHUNKS && made * size < 3 * GROUP_BYTES);
+                || (!self.sizer.is_auto()
+                    && made < 3 * GROUP_CHUNKS
+                    && made * size < 3 * GROUP_BYTES);
             let chunk = match empty.try_recv() {
                 Ok(chunk) => chunk,
                 Err(_) if may_make => {
@@ -207,8 +253,12 @@ impl Filler<'_> {
                     Err(_) => return,
                 },
             };
-            // A loop that has time to spare, or is about to run out of work, decodes the records itself.
-            let chunk = self.fill(chunk, load.backlog.load(Relaxed) > 1 && !load.has_spare_time.load(Relaxed));
+            // A loop that has time to spare, or is about to run out of work, decodes the records
+            // itself.
+            let chunk = self.fill(
+                chunk,
+                load.backlog.load(Relaxed) > 1 && !load.has_spare_time.load(Relaxed),
+            );
             load.backlog.fetch_add(1, Relaxed);
             let is_last = chunk.is_last || chunk.failure.is_some() || chunk.interruption.is_some();
             size = chunk.size;

@@ -22,11 +22,20 @@ pub(in crate::step) struct ReadErrors<'a> {
 
 impl<'a> ReadErrors<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Self { options, list: Vec::new(), last: None, repeats: 0, next_index: None }
+        Self {
+            options,
+            list: Vec::new(),
+            last: None,
+            repeats: 0,
+            next_index: None,
+        }
     }
 
     fn is_stuck(&mut self, index: usize, now: (String, Option<u64>), moved: Moved) -> bool {
-        let before = self.last.replace(now).filter(|_| self.next_index == Some(index));
+        let before = self
+            .last
+            .replace(now)
+            .filter(|_| self.next_index == Some(index));
         let is_same = before == self.last;
         let goes_on = is_same || (before.is_some() && moved == Moved::No);
         self.repeats = if goes_on { self.repeats + 1 } else { 1 };
@@ -53,8 +62,12 @@ impl ReadErrorPolicy for ReadErrors<'_> {
 
     fn keep(&mut self, mut error: Error, moved: Moved, origins: &Origins) -> bool {
         let index = origins.len - 1;
-        if moved != Moved::Yes && self.is_stuck(index, (error.to_string(), origins.line(index)), moved) {
-            error = error.context("the reader fails again and again, and its checkpoint does not move").fatal();
+        if moved != Moved::Yes
+            && self.is_stuck(index, (error.to_string(), origins.line(index)), moved)
+        {
+            error = error
+                .context("the reader fails again and again, and its checkpoint does not move")
+                .fatal();
         }
         let fails_the_step = !self.options.skips(&error, Phase::Read);
         self.list.push((index, error));

@@ -49,19 +49,39 @@ pub(super) struct Tls {
 impl Tls {
     pub fn new(parameters: &Parameters, servers: &[Server]) -> Result<Self> {
         let has_system_roots = parameters.get("sslrootcert") == Some("system");
-        let default = if has_system_roots { Mode::VerifyFull } else { Mode::Prefer };
+        let default = if has_system_roots {
+            Mode::VerifyFull
+        } else {
+            Mode::Prefer
+        };
         let mode = parameters.choice("sslmode", MODES)?.unwrap_or(default);
         if has_system_roots && mode != Mode::VerifyFull {
             fail!("sslrootcert=system needs sslmode=verify-full");
         }
-        let negotiations = [("postgres", SslNegotiation::Postgres), ("direct", SslNegotiation::Direct)];
-        let negotiation = parameters.choice("sslnegotiation", &negotiations)?.unwrap_or_default();
+        let negotiations = [
+            ("postgres", SslNegotiation::Postgres),
+            ("direct", SslNegotiation::Direct),
+        ];
+        let negotiation = parameters
+            .choice("sslnegotiation", &negotiations)?
+            .unwrap_or_default();
         if negotiation == SslNegotiation::Direct && mode < Mode::Require {
-            fail!("a direct {} needs sslmode=require or stronger", parameters.describe("sslnegotiation"));
+            fail!(
+                "a direct {} needs sslmode=require or stronger",
+                parameters.describe("sslnegotiation")
+            );
         }
         // A socket has no TLS, and so needs none of its files.
-        let mode = if servers.iter().all(Server::is_socket) { Mode::Disable } else { mode };
-        Ok(Self { mode, negotiation, connector: MakeRustlsConnect::new(client_config(parameters, mode)?) })
+        let mode = if servers.iter().all(Server::is_socket) {
+            Mode::Disable
+        } else {
+            mode
+        };
+        Ok(Self {
+            mode,
+            negotiation,
+            connector: MakeRustlsConnect::new(client_config(parameters, mode)?),
+        })
     }
 
     /// What to try first, and what to try if that is turned down.
@@ -77,7 +97,10 @@ impl Tls {
 }
 
 fn client_config(parameters: &Parameters, mode: Mode) -> Result<ClientConfig> {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds with only a C compiler")]
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds in seconds with only a C compiler"
+    )]
     let provider = Arc::new(ring::default_provider());
     let mut verifier = Verifier {
         trust: None,
@@ -87,7 +110,11 @@ fn client_config(parameters: &Parameters, mode: Mode) -> Result<ClientConfig> {
     let mut identity = None;
     if mode != Mode::Disable {
         if let Some(roots) = files::roots(parameters, mode)? {
-            verifier.trust = Some(Trust::new(roots, files::revocation_lists(parameters)?, &provider)?);
+            verifier.trust = Some(Trust::new(
+                roots,
+                files::revocation_lists(parameters)?,
+                &provider,
+            )?);
         }
         identity = files::identity(parameters, &provider)?;
     }
@@ -96,20 +123,32 @@ fn client_config(parameters: &Parameters, mode: Mode) -> Result<ClientConfig> {
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
     let mut config = match identity {
-        Some(identity) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))),
+        Some(identity) => {
+            builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
+        }
         None => builder.with_no_client_auth(),
     };
-    config.enable_sni = parameters.text("sslsni").is_none_or(|value| value.starts_with('1'));
+    config.enable_sni = parameters
+        .text("sslsni")
+        .is_none_or(|value| value.starts_with('1'));
     config.alpn_protocols = vec![b"postgresql".to_vec()];
     Ok(config)
 }
 
 fn versions(parameters: &Parameters) -> Result<Vec<&'static SupportedProtocolVersion>> {
     let minor_versions = [("TLSv1", 0), ("TLSv1.1", 1), ("TLSv1.2", 2), ("TLSv1.3", 3)];
-    let bound = |keyword| parameters.get(keyword).map_or(Ok(None), |_| parameters.choice(keyword, &minor_versions));
-    let range = bound("ssl_min_protocol_version")?.unwrap_or(2)..=bound("ssl_max_protocol_version")?.unwrap_or(3);
-    let versions: Vec<_> =
-        [(3, &TLS13), (2, &TLS12)].iter().filter(|(minor, _)| range.contains(minor)).map(|pair| pair.1).collect();
+    let bound = |keyword| {
+        parameters
+            .get(keyword)
+            .map_or(Ok(None), |_| parameters.choice(keyword, &minor_versions))
+    };
+    let range = bound("ssl_min_protocol_version")?.unwrap_or(2)
+        ..=bound("ssl_max_protocol_version")?.unwrap_or(3);
+    let versions: Vec<_> = [(3, &TLS13), (2, &TLS12)]
+        .iter()
+        .filter(|(minor, _)| range.contains(minor))
+        .map(|pair| pair.1)
+        .collect();
     if versions.is_empty() {
         fail!(
             "{} and {} must leave TLSv1.2 or TLSv1.3",

@@ -13,7 +13,9 @@ use x509_cert::der::oid::db::rfc5280::ID_KP_SERVER_AUTH;
 use x509_cert::der::{Decode, Encode, EncodeValue};
 use x509_cert::ext::Extension;
 use x509_cert::ext::pkix::name::GeneralName;
-use x509_cert::ext::pkix::{BasicConstraints, ExtendedKeyUsage, KeyUsage, NameConstraints, SubjectAltName};
+use x509_cert::ext::pkix::{
+    BasicConstraints, ExtendedKeyUsage, KeyUsage, NameConstraints, SubjectAltName,
+};
 use x509_cert::{Certificate, Version};
 
 const MAX_INTERMEDIATES: u8 = 6;
@@ -24,7 +26,9 @@ pub(super) struct X509(Certificate);
 
 impl X509 {
     pub fn parse(der: &CertificateDer<'_>) -> Result<Self, Error> {
-        Certificate::from_der(der).map(Self).map_err(|_| CertificateError::BadEncoding.into())
+        Certificate::from_der(der)
+            .map(Self)
+            .map_err(|_| CertificateError::BadEncoding.into())
     }
 
     pub fn is_version_1(&self) -> bool {
@@ -36,23 +40,34 @@ impl X509 {
     }
 
     pub fn has_name_constraints(&self) -> bool {
-        self.extensions().iter().any(|extension| extension.extn_id == NameConstraints::OID)
+        self.extensions()
+            .iter()
+            .any(|extension| extension.extn_id == NameConstraints::OID)
     }
 
     fn extensions(&self) -> &[Extension] {
-        self.0.tbs_certificate.extensions.as_deref().unwrap_or_default()
+        self.0
+            .tbs_certificate
+            .extensions
+            .as_deref()
+            .unwrap_or_default()
     }
 
     pub fn public_key(&self) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
         let der = self.0.tbs_certificate.subject_public_key_info.to_der();
-        der.map(Into::into).map_err(|_| CertificateError::BadEncoding.into())
+        der.map(Into::into)
+            .map_err(|_| CertificateError::BadEncoding.into())
     }
 
     pub fn check_dates(&self, now: UnixTime) -> Result<(), Error> {
         let validity = &self.0.tbs_certificate.validity;
         match now.as_secs() {
-            now if now < validity.not_before.to_unix_duration().as_secs() => Err(CertificateError::NotValidYet.into()),
-            now if now > validity.not_after.to_unix_duration().as_secs() => Err(CertificateError::Expired.into()),
+            now if now < validity.not_before.to_unix_duration().as_secs() => {
+                Err(CertificateError::NotValidYet.into())
+            }
+            now if now > validity.not_after.to_unix_duration().as_secs() => {
+                Err(CertificateError::Expired.into())
+            }
             _ => Ok(()),
         }
     }
@@ -64,9 +79,12 @@ impl X509 {
         signature: &[u8],
         mut algorithms: impl Iterator<Item = Algorithm>,
     ) -> bool {
-        let Ok(key) = self.public_key() else { return false };
-        webpki::RawPublicKeyEntity::try_from(&key)
-            .is_ok_and(|key| algorithms.any(|algorithm| key.verify_signature(algorithm, message, signature).is_ok()))
+        let Ok(key) = self.public_key() else {
+            return false;
+        };
+        webpki::RawPublicKeyEntity::try_from(&key).is_ok_and(|key| {
+            algorithms.any(|algorithm| key.verify_signature(algorithm, message, signature).is_ok())
+        })
     }
 
     /// Follows the issuers from this certificate to a root.
@@ -82,13 +100,21 @@ impl X509 {
         let roots: Vec<Self> = roots.iter().flat_map(Self::parse).collect();
         let mut subject = self;
         for depth in 0..=MAX_INTERMEDIATES {
-            let is_issuer = |issuer: &Self| issuer.check_dates(now).is_ok() && issuer.has_issued(subject, algorithms);
+            let is_issuer = |issuer: &Self| {
+                issuer.check_dates(now).is_ok() && issuer.has_issued(subject, algorithms)
+            };
             // Version 1 cannot say that it is an authority. Only a root may go without.
             let is_old_root = |root: &Self| root.is_version_1() && root.is_self_issued();
-            if roots.iter().any(|root| (root.may_issue(depth) || is_old_root(root)) && is_issuer(root)) {
+            if roots
+                .iter()
+                .any(|root| (root.may_issue(depth) || is_old_root(root)) && is_issuer(root))
+            {
                 return Ok(());
             }
-            match intermediates.iter().find(|issuer| issuer.may_issue(depth) && is_issuer(issuer)) {
+            match intermediates
+                .iter()
+                .find(|issuer| issuer.may_issue(depth) && is_issuer(issuer))
+            {
                 Some(issuer) => subject = issuer,
                 None => break,
             }
@@ -97,36 +123,50 @@ impl X509 {
     }
 
     fn has_issued(&self, subject: &Self, algorithms: &[Algorithm]) -> bool {
-        let Certificate { tbs_certificate: content, signature_algorithm, signature } = &subject.0;
+        let Certificate {
+            tbs_certificate: content,
+            signature_algorithm,
+            signature,
+        } = &subject.0;
         let mut identifier = Vec::new();
-        let (Ok(message), Ok(())) = (content.to_der(), signature_algorithm.encode_value(&mut identifier)) else {
+        let (Ok(message), Ok(())) = (
+            content.to_der(),
+            signature_algorithm.encode_value(&mut identifier),
+        ) else {
             return false;
         };
-        let named = algorithms.iter().copied().filter(|algorithm| algorithm.signature_alg_id().as_ref() == identifier);
-        content.issuer == self.0.tbs_certificate.subject && self.has_signed(&message, signature.raw_bytes(), named)
+        let named = algorithms
+            .iter()
+            .copied()
+            .filter(|algorithm| algorithm.signature_alg_id().as_ref() == identifier);
+        content.issuer == self.0.tbs_certificate.subject
+            && self.has_signed(&message, signature.raw_bytes(), named)
     }
 
-    /// Whether it is an authority for servers, with `depth` intermediates below it. A restriction that
-    /// is not checked here rules it out.
+    /// Whether it is an authority for servers, with `depth` intermediates below it. A restriction
+    /// that is not checked here rules it out.
     fn may_issue(&self, depth: u8) -> bool {
         let permits = |extension: &Extension| {
             let value = extension.extn_value.as_bytes();
             match extension.extn_id {
-                BasicConstraints::OID => BasicConstraints::from_der(value)
-                    .is_ok_and(|limits| limits.ca && limits.path_len_constraint.is_none_or(|max| depth <= max)),
+                BasicConstraints::OID => BasicConstraints::from_der(value).is_ok_and(|limits| {
+                    limits.ca && limits.path_len_constraint.is_none_or(|max| depth <= max)
+                }),
                 KeyUsage::OID => KeyUsage::from_der(value).is_ok_and(|usage| usage.key_cert_sign()),
-                ExtendedKeyUsage::OID => {
-                    ExtendedKeyUsage::from_der(value).is_ok_and(|usage| usage.0.contains(&ID_KP_SERVER_AUTH))
-                }
+                ExtendedKeyUsage::OID => ExtendedKeyUsage::from_der(value)
+                    .is_ok_and(|usage| usage.0.contains(&ID_KP_SERVER_AUTH)),
                 NameConstraints::OID => false,
                 _ => !extension.critical,
             }
         };
-        self.extensions().iter().any(|extension| extension.extn_id == BasicConstraints::OID)
+        self.extensions()
+            .iter()
+            .any(|extension| extension.extn_id == BasicConstraints::OID)
             && self.extensions().iter().all(permits)
     }
 
-    /// Whether the common name is the host. It counts only if no alternative name is of the host's kind.
+    /// Whether the common name is the host. It counts only if no alternative name is of the host's
+    /// kind.
     pub fn has_common_name(&self, host: &ServerName<'_>) -> bool {
         let host = host.to_str();
         let is_address = host.parse::<IpAddr>().is_ok();
@@ -135,12 +175,22 @@ impl X509 {
             GeneralName::DnsName(_) => !is_address,
             _ => false,
         };
-        let Ok(alternatives) = self.0.tbs_certificate.get::<SubjectAltName>() else { return false };
+        let Ok(alternatives) = self.0.tbs_certificate.get::<SubjectAltName>() else {
+            return false;
+        };
         if alternatives.is_some_and(|(_, names)| names.0.iter().any(is_of_its_kind)) {
             return false;
         }
-        let mut attributes = self.0.tbs_certificate.subject.0.iter().flat_map(|part| part.0.iter());
-        let Some(name) = attributes.find(|attribute| attribute.oid == COMMON_NAME) else { return false };
+        let mut attributes = self
+            .0
+            .tbs_certificate
+            .subject
+            .0
+            .iter()
+            .flat_map(|part| part.0.iter());
+        let Some(name) = attributes.find(|attribute| attribute.oid == COMMON_NAME) else {
+            return false;
+        };
         match (name.value.value().strip_prefix(b"*."), host.split_once('.')) {
             (Some(domain), Some((_, host_domain))) => {
                 !is_address && domain.eq_ignore_ascii_case(host_domain.as_bytes())

@@ -21,7 +21,8 @@ pub(super) type ArrayReader = Box<dyn Fn(usize, &mut Values, &mut Scratch) -> Re
 /// What the readers of one row share.
 #[derive(Default)]
 pub(super) struct Scratch {
-    /// The bytes that the row may still take. Once they are used up, lists are cut short, and the row must be refused.
+    /// The bytes that the row may still take. Once they are used up, lists are cut short, and the
+    /// row must be refused.
     pub room: Option<usize>,
     digits: String,
 }
@@ -36,13 +37,19 @@ impl Scratch {
     /// The part of a list's elements to read: all, or none if they cannot fit.
     fn fitting(&mut self, offsets: &[i32], index: usize) -> Range<usize> {
         let elements = offsets[index] as usize..offsets[index + 1] as usize;
-        if self.has_room_for(2 * elements.len()) { elements } else { 0..0 }
+        if self.has_room_for(2 * elements.len()) {
+            elements
+        } else {
+            0..0
+        }
     }
 }
 
 pub(super) fn reader(array: &ArrayRef) -> Result<ArrayReader> {
     let read = reader_of_present(array)?;
-    let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(read) };
+    let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0) else {
+        return Ok(read);
+    };
     Ok(Box::new(move |index, out, scratch| {
         if nulls.is_null(index) {
             out.push(Value::Null);
@@ -70,7 +77,9 @@ fn reader_of_present(array: &ArrayRef) -> Result<ArrayReader> {
             let array = array.as_primitive::<UInt64Type>().clone();
             infallible(move |index, out, _| match array.value(index).try_into() {
                 Ok(number) => out.push(Value::Int(number)),
-                Err(_) => out.push(Value::BigInt(itoa::Buffer::new().format(array.value(index)))),
+                Err(_) => out.push(Value::BigInt(
+                    itoa::Buffer::new().format(array.value(index)),
+                )),
             })
         }
         Arrow::Float16 => primitives::<Float16Type>(array, |number| Ok(number.to_f32().into())),
@@ -79,17 +88,23 @@ fn reader_of_present(array: &ArrayRef) -> Result<ArrayReader> {
         Arrow::Decimal128(_, scale) => decimals::<Decimal128Type>(array, *scale),
         Arrow::Decimal256(_, scale) => decimals::<Decimal256Type>(array, *scale),
         Arrow::Date32 => primitives::<Date32Type>(array, |days| {
-            Ok(Value::Date(EPOCH.date().checked_add(SignedDuration::from_hours(24 * i64::from(days)))?))
+            Ok(Value::Date(EPOCH.date().checked_add(
+                SignedDuration::from_hours(24 * i64::from(days)),
+            )?))
         }),
         Arrow::Time32(TimeUnit::Millisecond) => {
-            primitives::<Time32MillisecondType>(array, |millis| time(SignedDuration::from_millis(millis.into())))
+            primitives::<Time32MillisecondType>(array, |millis| {
+                time(SignedDuration::from_millis(millis.into()))
+            })
         }
         Arrow::Time64(TimeUnit::Microsecond) => {
-            primitives::<Time64MicrosecondType>(array, |micros| time(SignedDuration::from_micros(micros)))
+            primitives::<Time64MicrosecondType>(array, |micros| {
+                time(SignedDuration::from_micros(micros))
+            })
         }
-        Arrow::Time64(TimeUnit::Nanosecond) => {
-            primitives::<Time64NanosecondType>(array, |nanos| time(SignedDuration::from_nanos(nanos)))
-        }
+        Arrow::Time64(TimeUnit::Nanosecond) => primitives::<Time64NanosecondType>(array, |nanos| {
+            time(SignedDuration::from_nanos(nanos))
+        }),
         Arrow::Timestamp(TimeUnit::Millisecond, _) => {
             timestamps::<TimestampMillisecondType>(array, SignedDuration::from_millis)
         }
@@ -99,11 +114,15 @@ fn reader_of_present(array: &ArrayRef) -> Result<ArrayReader> {
         Arrow::Timestamp(TimeUnit::Nanosecond, _) => {
             timestamps::<TimestampNanosecondType>(array, SignedDuration::from_nanos)
         }
-        Arrow::Utf8View => sized(array.as_string_view().clone(), |array, index| Value::Text(array.value(index))),
-        Arrow::BinaryView => sized(array.as_binary_view().clone(), |array, index| Value::Bytes(array.value(index))),
-        Arrow::FixedSizeBinary(_) => {
-            sized(array.as_fixed_size_binary().clone(), |array, index| Value::Bytes(array.value(index)))
-        }
+        Arrow::Utf8View => sized(array.as_string_view().clone(), |array, index| {
+            Value::Text(array.value(index))
+        }),
+        Arrow::BinaryView => sized(array.as_binary_view().clone(), |array, index| {
+            Value::Bytes(array.value(index))
+        }),
+        Arrow::FixedSizeBinary(_) => sized(array.as_fixed_size_binary().clone(), |array, index| {
+            Value::Bytes(array.value(index))
+        }),
         Arrow::List(_) => lists(array)?,
         Arrow::Map(..) => maps(array)?,
         Arrow::Struct(_) => structs(array)?,
@@ -130,7 +149,10 @@ fn integers<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &ArrayRef) -> Array
     primitives::<T>(array, |number| Ok(Value::Int(number.into())))
 }
 
-fn sized<A: Send + 'static>(array: A, get: impl Fn(&A, usize) -> Value<'_> + Send + 'static) -> ArrayReader {
+fn sized<A: Send + 'static>(
+    array: A,
+    get: impl Fn(&A, usize) -> Value<'_> + Send + 'static,
+) -> ArrayReader {
     infallible(move |index, out, scratch| {
         let value = get(&array, index);
         let size = match value {
@@ -138,11 +160,18 @@ fn sized<A: Send + 'static>(array: A, get: impl Fn(&A, usize) -> Value<'_> + Sen
             Value::Bytes(bytes) => bytes.len(),
             _ => 0,
         };
-        out.push(if scratch.has_room_for(size) { value } else { Value::Null });
+        out.push(if scratch.has_room_for(size) {
+            value
+        } else {
+            Value::Null
+        });
     })
 }
 
-fn decimals<T: ArrowPrimitiveType<Native: std::fmt::Display>>(array: &ArrayRef, scale: i8) -> ArrayReader {
+fn decimals<T: ArrowPrimitiveType<Native: std::fmt::Display>>(
+    array: &ArrayRef,
+    scale: i8,
+) -> ArrayReader {
     let array = array.as_primitive::<T>().clone();
     Box::new(move |index, out, Scratch { digits, .. }| {
         digits.clear();
@@ -168,7 +197,10 @@ fn time(since_midnight: SignedDuration) -> Result<Value<'static>> {
     Ok(Value::Time(Time::MIN.checked_add(since_midnight)?))
 }
 
-fn timestamps<T: ArrowTimestampType>(array: &ArrayRef, duration: fn(i64) -> SignedDuration) -> ArrayReader {
+fn timestamps<T: ArrowTimestampType>(
+    array: &ArrayRef,
+    duration: fn(i64) -> SignedDuration,
+) -> ArrayReader {
     let array = array.as_primitive::<T>().clone();
     let is_utc = array.timezone().is_some();
     Box::new(move |index, out, _| {
@@ -199,7 +231,9 @@ fn maps(array: &ArrayRef) -> Result<ArrayReader> {
     Ok(Box::new(move |index, out, scratch| {
         let mut entries = scratch.fitting(array.value_offsets(), index);
         out.push_map(|map| {
-            entries.try_for_each(|entry| read_key(entry, map, scratch).and_then(|()| read_value(entry, map, scratch)))
+            entries.try_for_each(|entry| {
+                read_key(entry, map, scratch).and_then(|()| read_value(entry, map, scratch))
+            })
         })
     }))
 }
@@ -227,8 +261,12 @@ mod tests {
 
     #[test]
     fn a_decimal_keeps_its_scale_and_sign() {
-        for (unscaled, scale, expected) in [("0", 0, "0"), ("0", 2, "0.00"), ("-5", 3, "-0.005"), ("1250", 2, "12.50")]
-        {
+        for (unscaled, scale, expected) in [
+            ("0", 0, "0"),
+            ("0", 2, "0.00"),
+            ("-5", 3, "-0.005"),
+            ("1250", 2, "12.50"),
+        ] {
             let mut digits = unscaled.to_owned();
             place_point(&mut digits, scale);
             assert_eq!(digits, expected);

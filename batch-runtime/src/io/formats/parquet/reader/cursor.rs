@@ -6,7 +6,9 @@
 use std::ops::Range;
 
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
 
 use super::arrays::{self, ArrayReader, Scratch};
 use super::file::ParquetFile;
@@ -39,7 +41,11 @@ pub struct RowCursor {
 }
 
 impl RowCursor {
-    pub(super) fn open(input: &mut InputFile<'_>, fields: Fields, max_page_size: u64) -> Result<(Self, Decoder)> {
+    pub(super) fn open(
+        input: &mut InputFile<'_>,
+        fields: Fields,
+        max_page_size: u64,
+    ) -> Result<(Self, Decoder)> {
         let file = ParquetFile(input.seekable()?);
         let metadata = schema::load(&file)?;
         let all = metadata.schema().fields();
@@ -47,10 +53,18 @@ impl RowCursor {
             fail!("it has a group without columns, which Parquet does not allow");
         }
         let names: Vec<String> = all.iter().map(|column| column.name().clone()).collect();
-        let types: Vec<_> = all.iter().map(|column| schema::data_type(column.data_type())).collect();
+        let types: Vec<_> = all
+            .iter()
+            .map(|column| schema::data_type(column.data_type()))
+            .collect();
         let columns = fields.columns(&names, &[], None)?;
-        let options = ParseOptions { typed: true, ..input.options().clone() };
-        let decoder = Decoder::new(columns.clone(), options).typed(&types).strict();
+        let options = ParseOptions {
+            typed: true,
+            ..input.options().clone()
+        };
+        let decoder = Decoder::new(columns.clone(), options)
+            .typed(&types)
+            .strict();
 
         let cursor = Self {
             batches: Batches::new(file, metadata, &columns, max_page_size)?,
@@ -72,15 +86,22 @@ impl RowCursor {
     #[inline]
     pub(super) fn has_row(&mut self) -> Result<bool> {
         // A damaged page can make the library panic.
-        if self.in_batch.is_empty() { Failure::catch(|| self.next_batch()) } else { Ok(true) }
+        if self.in_batch.is_empty() {
+            Failure::catch(|| self.next_batch())
+        } else {
+            Ok(true)
+        }
     }
 
     fn next_batch(&mut self) -> Result<bool> {
         self.readers.clear();
-        let Some(batch) = self.batches.next()? else { return Ok(false) };
+        let Some(batch) = self.batches.next()? else {
+            return Ok(false);
+        };
         for Column { field, index } in &self.columns {
             let array = batch.column(self.batches.roots.partition_point(|root| root < index));
-            self.readers.push(arrays::reader(array).with_context(|| format!("column `{field}`"))?);
+            self.readers
+                .push(arrays::reader(array).with_context(|| format!("column `{field}`"))?);
         }
         self.in_batch = 0..batch.num_rows();
         Ok(true)
@@ -106,10 +127,14 @@ impl RowCursor {
         self.rows_read += 1;
         self.scratch.room = Some(self.max_record_size);
         for ((read, hash), column) in self.readers.iter().zip(&mut self.hashes).zip(&self.columns) {
-            read(index, out, &mut self.scratch).with_context(|| format!("column `{}`", column.field))?;
+            read(index, out, &mut self.scratch)
+                .with_context(|| format!("column `{}`", column.field))?;
             *hash = out.get(out.len() - 1).hash_after(*hash);
         }
-        let room = self.scratch.room.ok_or_else(|| too_long(self.rows_read, self.max_record_size))?;
+        let room = self
+            .scratch
+            .room
+            .ok_or_else(|| too_long(self.rows_read, self.max_record_size))?;
         self.size = self.max_record_size - room + self.columns.len() * size_of::<u64>();
         Ok(())
     }
@@ -122,11 +147,18 @@ impl Cursor for RowCursor {
             position = position.with_part(&column.field, *hash);
         }
         // A column that comes or goes is a change to the file, unlike a field that does.
-        for field in self.fields.iter().filter(|field| self.columns.iter().all(|column| column.field != **field)) {
+        for field in self
+            .fields
+            .iter()
+            .filter(|field| self.columns.iter().all(|column| column.field != **field))
+        {
             position = position.with_part(field, 0);
         }
         if self.fields.is_empty() {
-            let names = self.columns.iter().map(|column| Value::Text(&column.field).hash_after(0));
+            let names = self
+                .columns
+                .iter()
+                .map(|column| Value::Text(&column.field).hash_after(0));
             position = position.with_part("", names.fold(0, u64::wrapping_add));
         }
         position
@@ -149,11 +181,21 @@ impl Cursor for RowCursor {
     #[inline]
     fn origin(&self) -> Origin<'_> {
         let text = self.text.as_deref().unwrap_or_default();
-        Origin { line: Some(self.rows_read), text, size: self.size, ..Origin::default() }
+        Origin {
+            line: Some(self.rows_read),
+            text,
+            size: self.size,
+            ..Origin::default()
+        }
     }
 
     fn size(&self) -> u64 {
-        self.batches.metadata.metadata().file_metadata().num_rows().max(0) as u64
+        self.batches
+            .metadata
+            .metadata()
+            .file_metadata()
+            .num_rows()
+            .max(0) as u64
     }
 }
 
@@ -171,11 +213,23 @@ struct Batches {
 }
 
 impl Batches {
-    fn new(file: ParquetFile, metadata: ArrowReaderMetadata, columns: &[Column], max_page_size: u64) -> Result<Self> {
+    fn new(
+        file: ParquetFile,
+        metadata: ArrowReaderMetadata,
+        columns: &[Column],
+        max_page_size: u64,
+    ) -> Result<Self> {
         let mut roots: Vec<usize> = columns.iter().map(|column| column.index).collect();
         roots.dedup();
         let sizes = pages::batch_sizes(&file, metadata.metadata(), &roots, max_page_size)?;
-        Ok(Self { file, metadata, roots, groups: sizes.into_iter().enumerate(), group: None, rows_left: 0 })
+        Ok(Self {
+            file,
+            metadata,
+            roots,
+            groups: sizes.into_iter().enumerate(),
+            group: None,
+            rows_left: 0,
+        })
     }
 
     /// The next batch, which is not empty.
@@ -190,13 +244,19 @@ impl Batches {
             if self.rows_left != 0 {
                 fail!("the file is damaged: a row group does not have as many rows as it says");
             }
-            let Some((group, batch_size)) = self.groups.next() else { return Ok(None) };
+            let Some((group, batch_size)) = self.groups.next() else {
+                return Ok(None);
+            };
             self.rows_left = self.metadata.metadata().row_group(group).num_rows();
             let file = self.file.clone();
-            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone())
-                .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), self.roots.iter().copied()))
-                .with_row_groups(vec![group])
-                .with_batch_size(batch_size);
+            let builder =
+                ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone())
+                    .with_projection(ProjectionMask::roots(
+                        self.metadata.parquet_schema(),
+                        self.roots.iter().copied(),
+                    ))
+                    .with_row_groups(vec![group])
+                    .with_batch_size(batch_size);
             self.group = Some(builder.build()?);
         }
     }

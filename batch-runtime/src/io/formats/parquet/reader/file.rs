@@ -33,7 +33,9 @@ impl ChunkReader for ParquetFile {
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
         if length as u64 > self.len().saturating_sub(start) {
-            return Err(ParquetError::EOF(format!("{length} bytes at offset {start} are past the end of the file")));
+            return Err(ParquetError::EOF(format!(
+                "{length} bytes at offset {start} are past the end of the file"
+            )));
         }
         let mut bytes = vec![0; length];
         self.at(start)?.read_exact(&mut bytes)?;

@@ -29,11 +29,17 @@ pub struct ParquetRows {
 impl<T> ParquetReader<T> {
     /// Reads this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::with_format(path, ParquetRows { max_page_size: 256 << 20, decoder: Arc::default() })
+        Self::with_format(
+            path,
+            ParquetRows {
+                max_page_size: 256 << 20,
+                decoder: Arc::default(),
+            },
+        )
     }
 
-    /// The most memory that one page of a column may need, in bytes. Default 256 MiB. A file with a larger
-    /// page fails the step before any row is read.
+    /// The most memory that one page of a column may need, in bytes. Default 256 MiB. A file with a
+    /// larger page fails the step before any row is read.
     pub fn max_page_size(mut self, bytes: usize) -> Self {
         self.format.max_page_size = bytes as u64;
         self
@@ -44,7 +50,8 @@ impl<T: DeserializeOwned> Format<T> for ParquetRows {
     type Cursor = RowCursor;
 
     fn open(&mut self, file: &mut InputFile<'_>) -> Result<(RowCursor, Frame)> {
-        let (cursor, decoder) = Failure::catch(|| RowCursor::open(file, Fields::of::<T>(), self.max_page_size))?;
+        let (cursor, decoder) =
+            Failure::catch(|| RowCursor::open(file, Fields::of::<T>(), self.max_page_size))?;
         self.decoder = Arc::new(decoder);
         Ok((cursor, Frame::default()))
     }

@@ -1,5 +1,5 @@
-//! Keeps memory flat, by the headers of the pages and before any is unpacked: refuses a page that is
-//! too large, and sizes the batches.
+//! Keeps memory flat, by the headers of the pages and before any is unpacked: refuses a page that
+//! is too large, and sizes the batches.
 
 use std::io::BufRead;
 use std::sync::Arc;
@@ -16,8 +16,8 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use super::file::ParquetFile;
 use crate::error::{Result, fail};
 
-/// A list of equal values takes a few bytes in the file, however long it is. In memory each value takes
-/// this much while its page is decoded, and then this much in its row.
+/// A list of equal values takes a few bytes in the file, however long it is. In memory each value
+/// takes this much while its page is decoded, and then this much in its row.
 const BYTES_PER_VALUE_IN_PAGE: u64 = 4;
 const BYTES_PER_VALUE_IN_ROW: u64 = 64;
 
@@ -28,16 +28,24 @@ const MAX_BATCH_ROWS: u64 = 1024;
 /// The header of a page of lists does not say how many rows it has, so it is taken to have few.
 const ROWS_PER_LIST_PAGE: u64 = 16;
 
-/// Checks the pages of these top-level columns. For each row group, gives the rows that a batch may have.
+/// Checks the pages of these top-level columns. For each row group, gives the rows that a batch may
+/// have.
 pub fn batch_sizes(
     file: &ParquetFile,
     metadata: &ParquetMetaData,
     roots: &[usize],
     max_page_size: u64,
 ) -> Result<Vec<usize>> {
-    let headers = Arc::new(Headers { file: file.clone(), page_size: AtomicU64::new(0) });
+    let headers = Arc::new(Headers {
+        file: file.clone(),
+        page_size: AtomicU64::new(0),
+    });
     let schema = metadata.file_metadata().schema_descr();
-    let is_wanted = |(leaf, _): &(usize, _)| roots.binary_search(&schema.get_column_root_idx(*leaf)).is_ok();
+    let is_wanted = |(leaf, _): &(usize, _)| {
+        roots
+            .binary_search(&schema.get_column_root_idx(*leaf))
+            .is_ok()
+    };
     let mut sizes = Vec::new();
     let mut first_row = 1_i64;
     for group in metadata.row_groups() {
@@ -46,8 +54,10 @@ pub fn batch_sizes(
             let Needs { page, row } = needs(&headers, column, group.num_rows().max(1) as u64);
             if page > max_page_size {
                 fail!(
-                    "a page of column `{}`, in the row group from row {first_row}, needs {page} bytes of memory, and \
-                     the limit is {max_page_size}; write the file with smaller pages, or raise .max_page_size(..)",
+                    "a page of column `{}`, in the row group from row {first_row}, needs {page} \
+                     bytes of memory, and \
+                     the limit is {max_page_size}; write the file with smaller pages, or raise \
+                     .max_page_size(..)",
                     column.column_path().string()
                 );
             }
@@ -69,13 +79,16 @@ struct Needs {
 /// Damage is left for the reading of the rows to report.
 fn needs(headers: &Arc<Headers>, column: &ColumnChunkMetaData, rows: u64) -> Needs {
     let mut most = Needs::default();
-    let Ok(mut pages) = SerializedPageReader::new(Arc::clone(headers), column, rows as usize, None) else {
+    let Ok(mut pages) = SerializedPageReader::new(Arc::clone(headers), column, rows as usize, None)
+    else {
         return most;
     };
     let is_list = column.column_descr().max_rep_level() > 0;
     let fixed_size = column.column_descr().type_length().max(0) as u64;
     // Values that share a prefix may each unpack to the size of their page.
-    let shares_prefixes = column.encodings().any(|encoding| encoding == Encoding::DELTA_BYTE_ARRAY);
+    let shares_prefixes = column
+        .encodings()
+        .any(|encoding| encoding == Encoding::DELTA_BYTE_ARRAY);
     while let Ok(Some(page)) = pages.peek_next_page() {
         let size = headers.page_size.load(Relaxed);
         let levels = page.num_levels.unwrap_or(0) as u64;
@@ -96,7 +109,8 @@ fn needs(headers: &Arc<Headers>, column: &ColumnChunkMetaData, rows: u64) -> Nee
     most
 }
 
-/// The file, for a reader that looks only at page headers. `parquet` does not tell a page's size, so it is noted here.
+/// The file, for a reader that looks only at page headers. `parquet` does not tell a page's size,
+/// so it is noted here.
 struct Headers {
     file: ParquetFile,
     page_size: AtomicU64,
@@ -113,7 +127,8 @@ impl ChunkReader for Headers {
 
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
         let mut header = self.file.get_read(start)?;
-        self.page_size.store(unpacked_size(header.fill_buf()?).unwrap_or(0), Relaxed);
+        self.page_size
+            .store(unpacked_size(header.fill_buf()?).unwrap_or(0), Relaxed);
         Ok(header)
     }
 
@@ -122,10 +137,18 @@ impl ChunkReader for Headers {
     }
 }
 
-/// A header begins with the page's type and its unpacked size, in Thrift's compact form: a tag, then a zigzag varint.
+/// A header begins with the page's type and its unpacked size, in Thrift's compact form: a tag,
+/// then a zigzag varint.
 fn unpacked_size(header: &[u8]) -> Option<u64> {
     const NEXT_I32: u8 = 0x15;
-    let [NEXT_I32, _page_type, NEXT_I32, varint @ ..] = header else { return None };
+    let [NEXT_I32, _page_type, NEXT_I32, varint @ ..] = header else {
+        return None;
+    };
     let last = varint.iter().take(5).position(|byte| *byte < 0x80)?;
-    Some(varint[..=last].iter().rfold(0, |size, byte| size << 7 | u64::from(byte & 0x7f)) >> 1)
+    Some(
+        varint[..=last]
+            .iter()
+            .rfold(0, |size, byte| size << 7 | u64::from(byte & 0x7f))
+            >> 1,
+    )
 }

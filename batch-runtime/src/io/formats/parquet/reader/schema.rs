@@ -11,14 +11,26 @@ use super::file::ParquetFile;
 use crate::error::{Context, Result};
 use crate::record::DataType;
 
-/// Reads the footer. Only Parquet's own types count, and not those that an Arrow writer noted beside them.
+/// Reads the footer. Only Parquet's own types count, and not those that an Arrow writer noted
+/// beside them.
 pub(super) fn load(file: &ParquetFile) -> Result<ArrowReaderMetadata> {
-    let plain = ArrowReaderMetadata::load(file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))
-        .context("it is not a Parquet file, or it is cut short")?;
+    let plain = ArrowReaderMetadata::load(
+        file,
+        ArrowReaderOptions::new().with_skip_arrow_metadata(true),
+    )
+    .context("it is not a Parquet file, or it is cut short")?;
     let mut leaves = plain.parquet_schema().columns().iter();
-    let fields: Fields = plain.schema().fields().iter().map(|field| adjust(field, &mut leaves)).collect();
+    let fields: Fields = plain
+        .schema()
+        .fields()
+        .iter()
+        .map(|field| adjust(field, &mut leaves))
+        .collect();
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-    Ok(ArrowReaderMetadata::try_new(Arc::clone(plain.metadata()), options)?)
+    Ok(ArrowReaderMetadata::try_new(
+        Arc::clone(plain.metadata()),
+        options,
+    )?)
 }
 
 /// `leaves` are Parquet's columns, from the first that is in this field.
@@ -26,10 +38,19 @@ fn adjust(field: &FieldRef, leaves: &mut std::slice::Iter<'_, ColumnDescPtr>) ->
     let adjusted = match field.data_type() {
         Arrow::List(element) => Arrow::List(adjust(element, leaves)),
         Arrow::Map(entry, is_sorted) => Arrow::Map(adjust(entry, leaves), *is_sorted),
-        Arrow::Struct(fields) => Arrow::Struct(fields.iter().map(|field| adjust(field, leaves)).collect()),
-        single => match (single, leaves.next().map(|leaf| (leaf.physical_type(), leaf.converted_type()))) {
+        Arrow::Struct(fields) => {
+            Arrow::Struct(fields.iter().map(|field| adjust(field, leaves)).collect())
+        }
+        single => match (
+            single,
+            leaves
+                .next()
+                .map(|leaf| (leaf.physical_type(), leaf.converted_type())),
+        ) {
             // Nanoseconds would wrap around after the year 2262.
-            (_, Some((Physical::INT96, _))) => Arrow::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+            (_, Some((Physical::INT96, _))) => {
+                Arrow::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
+            }
             // A view does not copy a dictionary's value for each row that has it.
             (Arrow::Utf8, _) | (Arrow::Binary, Some((_, ConvertedType::ENUM))) => Arrow::Utf8View,
             (Arrow::Binary, _) => Arrow::BinaryView,

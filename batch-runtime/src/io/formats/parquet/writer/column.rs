@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow_array::builder::{BooleanBuilder, Date32Builder, Decimal128Builder, Float64Builder, Int64Builder};
+use arrow_array::builder::{
+    BooleanBuilder, Date32Builder, Decimal128Builder, Float64Builder, Int64Builder,
+};
 use arrow_array::builder::{LargeBinaryBuilder, LargeStringBuilder};
 use arrow_array::{Array, ArrayRef, make_array};
 use arrow_schema::{DataType as Arrow, TimeUnit};
@@ -35,25 +37,41 @@ enum Builder {
 
 impl Column {
     pub fn new(own_type: ColumnType) -> Self {
-        let unit = if own_type.needs_nanoseconds() { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+        let unit = if own_type.needs_nanoseconds() {
+            TimeUnit::Nanosecond
+        } else {
+            TimeUnit::Microsecond
+        };
         let integers = || Builder::Int(Int64Builder::new());
         let (arrow_type, builder) = match own_type.kind {
             Kind::Bool => (Arrow::Boolean, Builder::Bool(BooleanBuilder::new())),
             Kind::Int => (Arrow::Int64, integers()),
             Kind::Float => (Arrow::Float64, Builder::Float(Float64Builder::new())),
-            Kind::Unknown | Kind::Text => (Arrow::LargeUtf8, Builder::Text(LargeStringBuilder::new())),
-            Kind::Bytes => (Arrow::LargeBinary, Builder::Bytes(LargeBinaryBuilder::new())),
+            Kind::Unknown | Kind::Text => {
+                (Arrow::LargeUtf8, Builder::Text(LargeStringBuilder::new()))
+            }
+            Kind::Bytes => (
+                Arrow::LargeBinary,
+                Builder::Bytes(LargeBinaryBuilder::new()),
+            ),
             Kind::Date => (Arrow::Date32, Builder::Date(Date32Builder::new())),
             Kind::Decimal => {
                 // A value with more decimals than that is refused when it is pushed.
                 let scale = own_type.scale.min(DECIMAL_DIGITS.into()) as i8;
-                (Arrow::Decimal128(DECIMAL_DIGITS, scale), Builder::Decimal(Decimal128Builder::new()))
+                (
+                    Arrow::Decimal128(DECIMAL_DIGITS, scale),
+                    Builder::Decimal(Decimal128Builder::new()),
+                )
             }
             Kind::Time => (Arrow::Time64(unit), integers()),
             Kind::DateTime => (Arrow::Timestamp(unit, None), integers()),
             Kind::Timestamp => (Arrow::Timestamp(unit, Some("UTC".into())), integers()),
         };
-        Self { arrow_type, own_type, builder }
+        Self {
+            arrow_type,
+            own_type,
+            builder,
+        }
     }
 
     /// Adds a value, and returns roughly its size.
@@ -63,12 +81,16 @@ impl Column {
         let mut size = 10;
         match &mut self.builder {
             Builder::Bool(builder) => builder.append_option(converted(value, own, boolean)?),
-            Builder::Int(builder) => builder.append_option(converted(value, own, |value| integer(value, own))?),
+            Builder::Int(builder) => {
+                builder.append_option(converted(value, own, |value| integer(value, own))?)
+            }
             Builder::Float(builder) => builder.append_option(converted(value, own, float)?),
             Builder::Date(builder) => builder.append_option(converted(value, own, days)?),
             Builder::Decimal(builder) => {
                 size += size_of::<i128>();
-                builder.append_option(converted(value, own, |value| value.with_text(|text| unscaled(text, own.scale)))?)
+                builder.append_option(converted(value, own, |value| {
+                    value.with_text(|text| unscaled(text, own.scale))
+                })?)
             }
             Builder::Bytes(builder) => {
                 let bytes = converted(value, own, bytes)?;
@@ -95,7 +117,11 @@ impl Column {
             Builder::Int(builder) => builder.finish().into_data(),
             Builder::Decimal(builder) => builder.finish().into_data(),
         };
-        Ok(make_array(data.into_builder().data_type(self.arrow_type.clone()).build()?))
+        Ok(make_array(
+            data.into_builder()
+                .data_type(self.arrow_type.clone())
+                .build()?,
+        ))
     }
 }
 
@@ -113,22 +139,37 @@ fn converted<'v, T>(
         (Some(converted), _) => Ok(Some(converted)),
         (None, Kind::Decimal) => fail_quoting!(
             "a column's type",
-            "{value} does not fit {DECIMAL_DIGITS} digits with the {} decimals that the column needs",
+            "{value} does not fit {DECIMAL_DIGITS} digits with the {} decimals that the column \
+             needs",
             own.scale
         ),
         (None, Kind::DateTime | Kind::Timestamp) if own.needs_nanoseconds() => {
-            fail_quoting!("a column's type", "{value} is out of range for nanoseconds, which other rows need")
+            fail_quoting!(
+                "a column's type",
+                "{value} is out of range for nanoseconds, which other rows need"
+            )
         }
-        (None, kind) => fail_quoting!("a column's type", "the value {value} is not of its column's type, {kind:?}"),
+        (None, kind) => fail_quoting!(
+            "a column's type",
+            "the value {value} is not of its column's type, {kind:?}"
+        ),
     }
 }
 
 fn boolean(value: Value<'_>) -> Option<bool> {
-    if let Value::Bool(truth) = value { Some(truth) } else { None }
+    if let Value::Bool(truth) = value {
+        Some(truth)
+    } else {
+        None
+    }
 }
 
 fn bytes(value: Value<'_>) -> Option<&[u8]> {
-    if let Value::Bytes(bytes) = value { Some(bytes) } else { None }
+    if let Value::Bytes(bytes) = value {
+        Some(bytes)
+    } else {
+        None
+    }
 }
 
 fn float(value: Value<'_>) -> Option<f64> {
@@ -146,7 +187,9 @@ fn days(value: Value<'_>) -> Option<i32> {
         Value::Text(text) if !text.contains(':') => text.parse::<Date>().ok()?,
         _ => return None,
     };
-    (date.duration_since(EPOCH.date()).as_hours() / 24).try_into().ok()
+    (date.duration_since(EPOCH.date()).as_hours() / 24)
+        .try_into()
+        .ok()
 }
 
 fn integer(value: Value<'_>, own: &ColumnType) -> Option<i64> {
@@ -165,7 +208,13 @@ fn integer(value: Value<'_>, own: &ColumnType) -> Option<i64> {
         }),
         _ => return None,
     };
-    (if own.needs_nanoseconds() { duration.as_nanos() } else { duration.as_micros() }).try_into().ok()
+    (if own.needs_nanoseconds() {
+        duration.as_nanos()
+    } else {
+        duration.as_micros()
+    })
+    .try_into()
+    .ok()
 }
 
 /// A decimal's digits as an integer, with `scale` of them after the point.
@@ -174,9 +223,19 @@ fn unscaled(text: &str, scale: usize) -> Option<i128> {
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let zeros = std::iter::repeat_n('0', scale.checked_sub(fraction.len())?);
     let add = |sum: i128, digit: char| sum.checked_mul(10)?.checked_add(digit.to_digit(10)?.into());
-    let number = whole.chars().chain(fraction.chars()).chain(zeros).try_fold(0, add)?;
-    let fits = number < 10_i128.pow(DECIMAL_DIGITS.into()) && scale <= DECIMAL_DIGITS.into() && !whole.is_empty();
-    fits.then_some(if digits.len() < text.len() { -number } else { number })
+    let number = whole
+        .chars()
+        .chain(fraction.chars())
+        .chain(zeros)
+        .try_fold(0, add)?;
+    let fits = number < 10_i128.pow(DECIMAL_DIGITS.into())
+        && scale <= DECIMAL_DIGITS.into()
+        && !whole.is_empty();
+    fits.then_some(if digits.len() < text.len() {
+        -number
+    } else {
+        number
+    })
 }
 
 #[cfg(test)]

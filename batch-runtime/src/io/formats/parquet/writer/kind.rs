@@ -1,4 +1,5 @@
-//! Which Parquet type a column gets: from its declared type, and as far as that leaves it open from its values.
+//! Which Parquet type a column gets: from its declared type, and as far as that leaves it open from
+//! its values.
 
 use crate::record::{DataType, Schema, Value};
 
@@ -71,7 +72,9 @@ impl ColumnType {
     pub fn of(label: &str) -> Self {
         let (kind, rule) = match label {
             "bool" => (Kind::Bool, Rule::Never),
-            "i8" | "i16" | "i32" | "i64" | "isize" | "u8" | "u16" | "u32" => (Kind::Int, Rule::Never),
+            "i8" | "i16" | "i32" | "i64" | "isize" | "u8" | "u16" | "u32" => {
+                (Kind::Int, Rule::Never)
+            }
             "u64" | "usize" => (Kind::Int, Rule::Unsigned),
             "f32" | "f64" => (Kind::Float, Rule::Never),
             "String" | "str" => (Kind::Text, Rule::Never),
@@ -84,11 +87,21 @@ impl ColumnType {
             "any" => (Kind::Unknown, Rule::Numeric),
             _ => (Kind::Unknown, Rule::Loose),
         };
-        Self { kind, scale: 0, rule, has_long_integer: false, whole_digits: 0 }
+        Self {
+            kind,
+            scale: 0,
+            rule,
+            has_long_integer: false,
+            whole_digits: 0,
+        }
     }
 
     pub fn depends_on_values(&self) -> bool {
-        self.rule != Rule::Never || matches!(self.kind, Kind::Decimal | Kind::Time | Kind::DateTime | Kind::Timestamp)
+        self.rule != Rule::Never
+            || matches!(
+                self.kind,
+                Kind::Decimal | Kind::Time | Kind::DateTime | Kind::Timestamp
+            )
     }
 
     pub fn needs_nanoseconds(&self) -> bool {
@@ -110,27 +123,34 @@ impl ColumnType {
             Value::Timestamp(_) => Kind::Timestamp,
             _ => Kind::Text,
         };
-        self.has_long_integer |= matches!(value, Value::Int(number) if number.unsigned_abs() > MAX_EXACT_INTEGER);
+        self.has_long_integer |=
+            matches!(value, Value::Int(number) if number.unsigned_abs() > MAX_EXACT_INTEGER);
         self.kind = match (self.rule, self.kind, own) {
             (Rule::Unsigned, _, Kind::Text | Kind::Decimal) => Kind::Decimal,
             (Rule::Never | Rule::Unsigned, kind, _) => kind,
             (_, kind, _) if kind == own || kind == Kind::Unknown => own,
-            (Rule::Numeric, Kind::Int, Kind::Decimal) | (Rule::Numeric, Kind::Decimal, Kind::Int) => Kind::Decimal,
+            (Rule::Numeric, Kind::Int, Kind::Decimal)
+            | (Rule::Numeric, Kind::Decimal, Kind::Int) => Kind::Decimal,
             (Rule::Numeric, Kind::Int, Kind::Float) | (Rule::Numeric, Kind::Float, Kind::Int)
                 if !self.has_long_integer =>
             {
                 Kind::Float
             }
             // In a sheet, a date and time at midnight is a date.
-            (Rule::Numeric, Kind::Date, Kind::DateTime) | (Rule::Numeric, Kind::DateTime, Kind::Date) => Kind::DateTime,
+            (Rule::Numeric, Kind::Date, Kind::DateTime)
+            | (Rule::Numeric, Kind::DateTime, Kind::Date) => Kind::DateTime,
             _ => Kind::Text,
         };
-        if matches!(self.kind, Kind::Decimal | Kind::Time | Kind::DateTime | Kind::Timestamp) {
+        if matches!(
+            self.kind,
+            Kind::Decimal | Kind::Time | Kind::DateTime | Kind::Timestamp
+        ) {
             self.scale = self.scale.max(scale_of(value));
         }
         if self.rule == Rule::Numeric {
             self.whole_digits = self.whole_digits.max(whole_digits_of(value));
-            if self.kind == Kind::Decimal && self.whole_digits + self.scale > DECIMAL_DIGITS.into() {
+            if self.kind == Kind::Decimal && self.whole_digits + self.scale > DECIMAL_DIGITS.into()
+            {
                 self.kind = Kind::Text;
             }
         }
@@ -139,8 +159,15 @@ impl ColumnType {
 
 fn whole_digits_of(value: Value<'_>) -> usize {
     match value {
-        Value::Int(number) => number.unsigned_abs().checked_ilog10().map_or(0, |log| log as usize + 1),
-        Value::Decimal(text) => text.trim_start_matches(['-', '0']).bytes().take_while(u8::is_ascii_digit).count(),
+        Value::Int(number) => number
+            .unsigned_abs()
+            .checked_ilog10()
+            .map_or(0, |log| log as usize + 1),
+        Value::Decimal(text) => text
+            .trim_start_matches(['-', '0'])
+            .bytes()
+            .take_while(u8::is_ascii_digit)
+            .count(),
         _ => 0,
     }
 }
@@ -151,7 +178,10 @@ fn scale_of(value: Value<'_>) -> usize {
         Value::Time(time) => of_nanos(time.subsec_nanosecond()),
         Value::DateTime(time) => of_nanos(time.subsec_nanosecond()),
         Value::Timestamp(time) => of_nanos(time.subsec_nanosecond()),
-        _ => value.with_text(|text| text.split_once('.').map_or(0, |(_, digits)| digits.trim_end_matches('Z').len())),
+        _ => value.with_text(|text| {
+            text.split_once('.')
+                .map_or(0, |(_, digits)| digits.trim_end_matches('Z').len())
+        }),
     }
 }
 
@@ -167,11 +197,33 @@ mod tests {
 
     #[test]
     fn a_column_widens_only_to_what_holds_each_value_exactly() {
-        assert_eq!(after("Decimal", &[Value::Text("1.5"), Value::Decimal("0.25")]), (Kind::Decimal, 2));
-        assert_eq!(after("u64", &[Value::Int(1), Value::Text("18446744073709551615")]), (Kind::Decimal, 0));
-        assert_eq!(after("any", &[Value::Int(1), Value::Null, Value::Float(0.5)]).0, Kind::Float);
-        assert_eq!(after("any", &[Value::Float(0.5), Value::Int(i64::MAX)]).0, Kind::Text);
-        assert_eq!(after("any", &[Value::Int(i64::MAX), Value::Decimal("0.00000000000000000001")]).0, Kind::Text);
+        assert_eq!(
+            after("Decimal", &[Value::Text("1.5"), Value::Decimal("0.25")]),
+            (Kind::Decimal, 2)
+        );
+        assert_eq!(
+            after("u64", &[Value::Int(1), Value::Text("18446744073709551615")]),
+            (Kind::Decimal, 0)
+        );
+        assert_eq!(
+            after("any", &[Value::Int(1), Value::Null, Value::Float(0.5)]).0,
+            Kind::Float
+        );
+        assert_eq!(
+            after("any", &[Value::Float(0.5), Value::Int(i64::MAX)]).0,
+            Kind::Text
+        );
+        assert_eq!(
+            after(
+                "any",
+                &[
+                    Value::Int(i64::MAX),
+                    Value::Decimal("0.00000000000000000001")
+                ]
+            )
+            .0,
+            Kind::Text
+        );
         assert_eq!(after("", &[Value::Int(1), Value::Float(0.5)]).0, Kind::Text);
     }
 }

@@ -1,5 +1,6 @@
 //! Rows on their way to a Parquet file, which cannot be appended to or cut back. Each value is a
-//! tag and its bytes, and each row has its length in front. Half-written outputs hold the tags, so each must stay.
+//! tag and its bytes, and each row has its length in front. Half-written outputs hold the tags, so
+//! each must stay.
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -25,12 +26,16 @@ pub(super) fn append<'v>(values: impl Iterator<Item = Value<'v>>, out: &mut Vec<
             Value::Int(number) => put(3, &number.to_le_bytes(), &[]),
             Value::Float(number) => put(4, &number.to_le_bytes(), &[]),
             Value::Bytes(bytes) => put(5, &(bytes.len() as u32).to_le_bytes(), bytes),
-            Value::Decimal(digits) => put(7, &(digits.len() as u32).to_le_bytes(), digits.as_bytes()),
+            Value::Decimal(digits) => {
+                put(7, &(digits.len() as u32).to_le_bytes(), digits.as_bytes())
+            }
             Value::Date(date) => put(8, &date_bytes(date), &[]),
             Value::Time(time) => put(9, &time_bytes(time), &[]),
             Value::DateTime(both) => put(10, &date_bytes(both.date()), &time_bytes(both.time())),
             Value::Timestamp(instant) => put(11, &instant.as_nanosecond().to_le_bytes(), &[]),
-            other => other.with_text(|text| put(6, &(text.len() as u32).to_le_bytes(), text.as_bytes())),
+            other => {
+                other.with_text(|text| put(6, &(text.len() as u32).to_le_bytes(), text.as_bytes()))
+            }
         }
     }
     let length = (out.len() - start - 4) as u32;
@@ -38,7 +43,10 @@ pub(super) fn append<'v>(values: impl Iterator<Item = Value<'v>>, out: &mut Vec<
 }
 
 /// Gives `visit` each value with its column, and `None` at the end of each row.
-pub(super) fn scan(file: ObjectReader, mut visit: impl FnMut(Option<(usize, Value<'_>)>) -> Result<()>) -> Result<()> {
+pub(super) fn scan(
+    file: ObjectReader,
+    mut visit: impl FnMut(Option<(usize, Value<'_>)>) -> Result<()>,
+) -> Result<()> {
     let mut file = BufReader::with_capacity(256 << 10, file);
     let mut row = Vec::new();
     let mut length = [0; 4];
@@ -49,7 +57,10 @@ pub(super) fn scan(file: ObjectReader, mut visit: impl FnMut(Option<(usize, Valu
         let mut rest = &row[..];
         let mut column = 0;
         while !rest.is_empty() {
-            visit(Some((column, next_value(&mut rest).context("the partial output is damaged")?)))?;
+            visit(Some((
+                column,
+                next_value(&mut rest).context("the partial output is damaged")?,
+            )))?;
             column += 1;
         }
         visit(None)?;
@@ -70,7 +81,9 @@ fn next_value<'r>(rest: &mut &'r [u8]) -> Option<Value<'r>> {
         8 => Value::Date(next_date(rest)?),
         9 => Value::Time(next_time(rest)?),
         10 => Value::DateTime(next_date(rest)?.to_datetime(next_time(rest)?)),
-        11 => Value::Timestamp(Timestamp::from_nanosecond(i128::from_le_bytes(next_bytes(rest)?)).ok()?),
+        11 => Value::Timestamp(
+            Timestamp::from_nanosecond(i128::from_le_bytes(next_bytes(rest)?)).ok()?,
+        ),
         _ => return None,
     })
 }
@@ -101,5 +114,9 @@ fn time_bytes(time: Time) -> [u8; 8] {
 }
 
 fn next_time(rest: &mut &[u8]) -> Option<Time> {
-    Time::MIN.checked_add(SignedDuration::from_nanos(i64::from_le_bytes(next_bytes(rest)?))).ok()
+    Time::MIN
+        .checked_add(SignedDuration::from_nanos(i64::from_le_bytes(next_bytes(
+            rest,
+        )?)))
+        .ok()
 }
