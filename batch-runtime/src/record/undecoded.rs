@@ -131,8 +131,10 @@ impl<'a> Found<'a> {
     /// for one with two readings.
     #[inline]
     pub fn decode_row<T: DeserializeOwned>(self) -> Result<T> {
-        self.decoder
-            .decode_in_order(|place| self.values.get(self.first + place))
+        self.decoder.decode_in_order(
+            #[inline(always)]
+            |place| self.values.get(self.first + place),
+        )
     }
 
     /// Makes an item of a record from [`push_text`](Undecoded::push_text) that is JSON.

@@ -85,7 +85,7 @@ impl Values {
     /// # Panics
     ///
     /// If there are not so many.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Value<'_> {
         self.load(self.cells[index])
     }
