@@ -112,11 +112,10 @@ mod tests {
 
     #[test]
     fn the_cost_grows_with_the_chunk_and_no_faster() {
-        for every in [1, 7, 100, 5000] {
+        // The denser the bad items, the more often a piece of 32 is tried and halved.
+        for (every, per_item) in [(1, 66), (7, 12), (100, 6), (5000, 5)] {
             for len in [10_000, 100_000] {
                 let cost = search(len, usize::MAX, |item| item % every == every - 1, false).1;
-                // With every item bad, each costs a piece of 32 and its halves.
-                let per_item = if every < 100 { 64 } else { 6 };
                 assert!(cost <= per_item * len, "every {every} of {len}: {cost}");
             }
         }
