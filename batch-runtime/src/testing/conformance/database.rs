@@ -45,7 +45,7 @@ fn accounts() -> Vec<Account> {
 /// use batch_runtime::{Database, testing::check_database};
 ///
 /// check_database(|| Database::open(":memory:"))?;
-/// # batch_runtime::Result::Ok(())
+/// # Ok::<(), batch_runtime::Error>(())
 /// ```
 ///
 /// # Errors

@@ -15,7 +15,7 @@ use crate::{ChunkStep, Context, LineReader, LineWriter, Result, pass_through};
 ///
 /// let scratch = TestJob::new()?;
 /// check_store(LocalStore, &scratch.path("store"))?;
-/// # batch_runtime::Result::Ok(())
+/// # Ok::<(), batch_runtime::Error>(())
 /// ```
 ///
 /// # Errors
