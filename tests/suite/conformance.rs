@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use batch_runtime::connector::LocalStore;
-use batch_runtime::testing::{
-    Collector, TestJob, check_database, check_reader, check_store, check_writer,
-};
+use batch_runtime::testing::{TestJob, check_database, check_reader, check_store, check_writer};
 use batch_runtime::{Chunk, Effects, ReadSetup, pass_through, prelude::*};
 use serde::{Deserialize, Serialize};
 
+use crate::file_writers::read_all;
 use crate::support::memory_store::MemoryStore;
 use crate::support::{Place, assert_has, tests_on};
 
@@ -42,16 +41,6 @@ fn sales() -> Vec<Sale> {
             name: format!("né {id}"),
         })
         .collect()
-}
-
-fn read_all<R: Reader<Item: Clone>>(reader: R) -> Result<Vec<R::Item>> {
-    let items = Collector::new();
-    TestJob::new()?.run_step(
-        ChunkStep::new("read", pass_through())
-            .read(reader)
-            .write(items.clone()),
-    )?;
-    Ok(items.items())
 }
 
 /// Checks the writer by what the reader finds, and the reader on what the writer wrote.

@@ -201,13 +201,13 @@ fn a_compressed_series_survives_a_failure_at_each_commit() {
         )
     };
     let observe = |test: &TestJob| {
-        round_trip_of(JsonReader::<u8>::new(test.path("out-*.json.gz")).glob())
+        read_all(JsonReader::<u8>::new(test.path("out-*.json.gz")).glob())
             .inspect(|all| assert_eq!(all.len(), 7))
     };
     Sweep::new(run).check(observe).unwrap();
 }
 
-fn round_trip_of<R: Reader<Item: Clone>>(reader: R) -> Result<Vec<R::Item>> {
+pub fn read_all<R: Reader<Item: Clone>>(reader: R) -> Result<Vec<R::Item>> {
     let items = Collector::new();
     TestJob::new()?.run_step(
         ChunkStep::new("read", pass_through())
@@ -260,7 +260,7 @@ fn decimals_dates_and_text_pass_through_every_format_unchanged() {
         ($writer:ident($($written:expr),*), $reader:ident($($read:expr),*)) => {
             let path = place.path(stringify!($writer));
             assert_eq!(write(items.clone(), $writer::new(&path, $($written),*)).unwrap(), [""; 0]);
-            assert_eq!(format!("{:?}", round_trip_of($reader::<Exact>::new(&path, $($read),*)).unwrap()), format!("{items:?}"), "{path:?}");
+            assert_eq!(format!("{:?}", read_all($reader::<Exact>::new(&path, $($read),*)).unwrap()), format!("{items:?}"), "{path:?}");
         };
     }
     let layout = || {
@@ -286,7 +286,7 @@ fn decimals_dates_and_text_pass_through_every_format_unchanged() {
         r#"{"amount":12345678901234567890.10,"day":"2027-01-02","text":"","ratio":1}"#,
     );
     assert_eq!(
-        round_trip_of(JsonLinesReader::<Exact>::new(number)).unwrap()[0]
+        read_all(JsonLinesReader::<Exact>::new(number)).unwrap()[0]
             .amount
             .to_string(),
         "12345678901234567890.10"
