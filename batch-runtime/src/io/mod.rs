@@ -30,5 +30,3 @@ pub(crate) mod everyday {
 fn as_json<T: serde::Serialize>(item: &T) -> Option<String> {
     serde_json::to_string(item).ok()
 }
-
-pub(crate) use file::Compression;

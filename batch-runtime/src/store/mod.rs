@@ -1,11 +1,13 @@
 //! Where files are kept. Formats, restart and publishing are written once, on these traits.
 
+mod compression;
 mod local;
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use compression::Compression;
 pub use local::LocalStore;
 
 /// A place that holds files, such as a disk or a bucket. Give one to a file reader's or writer's

@@ -9,12 +9,12 @@ use encoding_rs::Encoding;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::Input;
-use super::compression::Compression;
 use super::stoppable::Stoppable;
 use crate::error::{Context, Result, fail};
 use crate::fault::StopSignal;
 use crate::item::Frame;
 use crate::record::ParseOptions;
+use crate::store::Compression;
 use crate::store::{ObjectReader, Store};
 
 /// What the user and the step have said about reading.

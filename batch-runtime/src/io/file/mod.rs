@@ -1,7 +1,6 @@
-//! What all file formats stand on: position, hashing, decoding, compression, restart and
+//! What all file formats stand on: position, hashing, decoding, restart and
 //! publishing.
 
-mod compression;
 mod format;
 mod input;
 mod input_file;
@@ -12,7 +11,6 @@ mod resume;
 mod slice;
 mod stoppable;
 
-pub(crate) use compression::Compression;
 pub use format::{Cursor, Format};
 pub use input::Input;
 pub(super) use input::count_lines;

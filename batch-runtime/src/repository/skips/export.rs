@@ -8,9 +8,9 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use super::query::Skipper;
 use crate::disk;
 use crate::error::{Context, Result, fail};
-use crate::io::Compression;
 use crate::item::Frame;
 use crate::repository::JobRepository;
+use crate::store::Compression;
 
 /// A skip's record number, source, original text and, where it changes, frame.
 type Row = (i64, Option<String>, Option<Vec<u8>>, Option<Frame>);

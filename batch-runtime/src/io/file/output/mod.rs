@@ -12,10 +12,10 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::compression::Compression;
 use crate::disk;
 use crate::error::{Context, Error, Result, fail};
 use crate::item::{Chunk, Counts, Effects, Summary, WriteSetup, Writer};
+use crate::store::Compression;
 use crate::store::{LocalStore, Store};
 pub use format::{Encode, Framing};
 use names::Names;

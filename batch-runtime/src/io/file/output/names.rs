@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::io::file::compression::Compression;
+use crate::store::Compression;
 use crate::store::Store;
 
 pub(super) const MAX_FILES: usize = 10_000;

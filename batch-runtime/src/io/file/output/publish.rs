@@ -10,7 +10,7 @@ use super::names::Hidden;
 use super::partial::{Extent, damaged, unless_gone};
 use super::staging::Staging;
 use crate::error::{Result, fail};
-use crate::io::file::compression::Compression;
+use crate::store::Compression;
 use crate::store::ObjectReader;
 
 /// What became of the plain records when their file was sealed.
