@@ -1,23 +1,13 @@
 #![doc = include_str!("../README.md")]
 
 // Each module imports only from those above it; the blank lines keep this order.
-mod error;
-
-mod disk;
-
 mod secrets;
-
-mod store;
-
-mod record;
 
 mod fault;
 
-mod db;
-
-mod item;
-
 mod repository;
+
+mod built_in;
 
 mod step;
 
@@ -43,27 +33,30 @@ pub mod testing;
 #[path = "macro_support.rs"]
 pub mod __private;
 
-pub use batch_macros::{job, step};
-pub use cli::{CommandLine, launch};
-pub use control::{JobExplorer, JobHandle, JobLauncher, JobOperator, JobRegistry};
-pub use db::{Database, Db};
-pub use error::{
+pub use batch_core::db::{Database, Db};
+pub use batch_core::error::{
     BoxError, ConstraintViolation, Context, Error, Failure, ParseError, Phase, Result, Transient,
 };
-pub use fault::{Backoff, Errors, RetryPolicy, RetryTemplate, SkipLimit, SkipPolicy, StopSignal};
-pub use io::*;
-pub use item::{
+pub use batch_core::item::{
     Access, Chunk, Counts, Effects, Frame, Origin, OutputClaim, ReadChunk, ReadSetup, Reader,
     Source, StepContext, Summary, WriteSetup, Writer,
 };
+pub use batch_core::record::{Columns, Row, Storable};
+pub use batch_files::{FileReader, FileWriter, Footer, Slice};
+pub use batch_macros::{job, step};
+#[cfg(feature = "postgres")]
+pub use batch_postgres::{PostgresExt, tokio_postgres};
+pub use batch_sqlite::{SqliteExt, rusqlite};
+pub use cli::{CommandLine, launch};
+pub use control::{JobExplorer, JobHandle, JobLauncher, JobOperator, JobRegistry};
+pub use fault::{Backoff, Errors, RetryPolicy, RetryTemplate, SkipLimit, SkipPolicy, StopSignal};
+pub use io::everyday::*;
+pub use io::{Grouped, KeyRange};
 pub use job::{Job, JobDefinition, JobRequest, Param, ParamKind, ParamSpec, ParamValue};
-pub use record::{Row, Storable};
 pub use repository::{
     ExecutionFilter, FailureKind, JobExecution, JobInstance, JobRepository, LaunchError,
     Parameters, Pruned, Skip, SkipFilter, SkipGroup, Status, StepExecution, Timings,
 };
-/// The SQLite driver whose connection [`Db::with_sqlite`] lends out.
-pub use rusqlite;
 pub use step::{
     ChunkSize, ChunkStep, Listener, NoReader, NoWriter, Partitioned, Plan, Processor, Progress,
     Repeat, Settings, State, Step, StepFailure, StepReport, Tasklet, by_ref, by_value,
@@ -71,9 +64,6 @@ pub use step::{
 };
 #[cfg(feature = "temporal")]
 pub use temporal::Temporal;
-/// The PostgreSQL driver whose client [`Db::with_postgres`] lends out.
-#[cfg(feature = "postgres")]
-pub use tokio_postgres;
 #[cfg(feature = "async")]
 pub use {
     fault::{block_on, timeout},
@@ -82,13 +72,16 @@ pub use {
 
 /// What most jobs need: `use batch_runtime::prelude::*`.
 pub mod prelude {
+    pub use batch_macros::{job, step};
+
+    #[cfg(feature = "postgres")]
+    pub use crate::PostgresExt;
     pub use crate::io::everyday::*;
     pub use crate::{
         Backoff, ChunkSize, ChunkStep, ConstraintViolation, Context, Database, Db, Error, Errors,
         Failure, Job, JobDefinition, JobExecution, JobExplorer, JobLauncher, JobOperator,
         JobRegistry, JobRepository, JobRequest, LaunchError, Listener, ParseError, Partitioned,
         Phase, Plan, Reader, Repeat, Result, RetryPolicy, RetryTemplate, SkipLimit, SkipPolicy,
-        Status, StepContext, StepReport, Tasklet, Transient, Writer,
+        SqliteExt, Status, StepContext, StepReport, Tasklet, Transient, Writer,
     };
-    pub use batch_macros::{job, step};
 }

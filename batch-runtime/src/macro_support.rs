@@ -1,10 +1,12 @@
 //! What generated code needs besides the public builder. Not for direct use.
 
-use std::{fmt::Display, marker::PhantomData};
+use std::fmt::Display;
+use std::marker::PhantomData;
 
 pub use inventory;
 
 pub use crate::control::{JobEntry, StepName};
+pub use crate::step::sealed::*;
 use crate::{Error, Param, ParamValue, Result};
 
 /// Tells a return type's shape by type, so that aliases work: an inherent constant wins over the

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use clap::{ArgMatches, parser::ValueSource};
+use batch_core::error::Result;
+use clap::ArgMatches;
+use clap::parser::ValueSource;
 use serde::Deserialize;
 
 use super::usage_error;
 use crate::control::JobRegistry;
-use crate::error::Result;
 use crate::repository::JobRepository;
 use crate::step::Settings;
 

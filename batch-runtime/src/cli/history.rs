@@ -3,6 +3,8 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use batch_core::db::{Database, OpenMode};
+use batch_core::error::{Context, Result};
 use serde_json::json;
 
 use super::config::Config;
@@ -10,8 +12,6 @@ use super::output::note;
 use super::{Exit, Session, usage_error};
 use crate::control::JobOperator;
 use crate::control::text::{Table, count, duration, one_line, place};
-use crate::db::{Access, Database};
-use crate::error::{Context, Result};
 use crate::job::{ParamKind, ParamSpec};
 use crate::repository::{ExecutionFilter, JobExecution, JobRepository, SkipFilter, Status};
 
@@ -352,7 +352,10 @@ pub(super) fn schema(session: &Session<'_>) -> Result<Exit> {
     let is_of_database =
         is_postgres == database.to_string_lossy().contains("://") && !Database::is_absent(database);
     let upgrade = || {
-        JobRepository::schema_upgrade(&Database::open_with(database, Access::Visit)?, table_prefix)
+        JobRepository::schema_upgrade(
+            &Database::open_with(database, OpenMode::Existing)?,
+            table_prefix,
+        )
     };
     let schema = match is_of_database.then(upgrade) {
         Some(Ok(Some(upgrade))) => upgrade,

@@ -15,15 +15,15 @@ mod worker;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use batch_core::db::Database;
+use batch_core::error::{Error, Result};
 use clap::ArgMatches;
-
-use crate::control::{JobLauncher, JobOperator, JobRegistry};
-use crate::db::Database;
-use crate::error::{Error, Result};
-use crate::repository::{JobRepository, LaunchError};
-use crate::step::{Listener, Listeners};
 use config::Config;
 use output::{Exit, Output};
+
+use crate::control::{JobLauncher, JobOperator, JobRegistry};
+use crate::repository::{JobRepository, LaunchError};
+use crate::step::{Listener, Listeners};
 
 /// Runs the command line for every `#[job]` in the program: `fn main() -> ExitCode { launch() }`.
 pub fn launch() -> ExitCode {

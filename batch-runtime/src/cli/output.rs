@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::io::{Write, stderr, stdout};
 use std::path::Path;
 
+use batch_core::error::{Error, Result};
 use serde::Serialize;
 
 use crate::control::text::{is_unsafe, printable};
-use crate::error::{Error, Result};
 use crate::repository::LaunchError;
 use crate::secrets::{Secrets, hide_passwords, without_passwords};
 

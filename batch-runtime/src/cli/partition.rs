@@ -6,6 +6,7 @@
 
 use std::time::{Duration, Instant};
 
+use batch_core::error::{Error, Result};
 use clap::{Arg, Command, value_parser};
 use jiff::Timestamp;
 use serde_json::json;
@@ -14,7 +15,6 @@ use super::grammar::option;
 use super::run::{reporting, stop_on_signals};
 use super::{Exit, Session, usage_error};
 use crate::control::{JobExplorer, JobLauncher};
-use crate::error::{Error, Result};
 use crate::repository::{ExecutionFilter, JobExecution, Status, StepExecution};
 
 /// A run that ended this long before the worker started may be its own. A longer `--wait` extends

@@ -5,12 +5,12 @@ use std::io::{IsTerminal, stderr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use batch_core::error::Error;
+use batch_core::item::StepContext;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::output::note;
 use crate::control::text::{count, duration, one_line};
-use crate::error::Error;
-use crate::item::StepContext;
 use crate::repository::{JobExecution, StepExecution};
 use crate::secrets::Secrets;
 use crate::step::{Listener, Progress};
@@ -155,7 +155,7 @@ impl Listener for Reporter {
             .filter(|step| Instant::now() >= step.due[1])
         {
             step.due[1] = Instant::now() + Duration::from_secs(10);
-            let why = if context.identity.sensitive {
+            let why = if context.is_sensitive() {
                 error.outline()
             } else {
                 error.to_string()

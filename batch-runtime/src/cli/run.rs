@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use batch_core::error::Result;
+use batch_core::stop::StopSignal;
 use clap::ArgMatches;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -9,8 +11,6 @@ use super::output::note;
 use super::progress::Reporter;
 use super::{Exit, Session, grammar, history};
 use crate::control::{JobLauncher, JobOperator};
-use crate::error::Result;
-use crate::fault::StopSignal;
 use crate::job::JobRequest;
 use crate::repository::{FailureKind, JobExecution, JobRepository, Status};
 use crate::secrets::Secrets;

@@ -3,6 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
+use batch_core::error::{Context, Result};
+use batch_core::stop::StopSignal;
 use clap::{ArgAction, Command, value_parser};
 use tokio::net::TcpListener;
 
@@ -12,8 +14,6 @@ use super::run::{quieten_panics, secrets, stop_on_signals};
 use super::{Exit, Session, usage_error};
 use crate::control::JobOperator;
 use crate::dashboard::Dashboard;
-use crate::error::{Context, Result};
-use crate::fault::StopSignal;
 
 pub(super) fn command() -> Command {
     Command::new("serve")

@@ -1,12 +1,12 @@
 //! The flags and the command that put partitions on Temporal.
 
+use batch_core::error::Result;
 use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::grammar::option;
 use super::output::note;
 use super::run::{reporting, stop_on_signals};
 use super::{Exit, Session, usage_error};
-use crate::error::Result;
 use crate::temporal::Temporal;
 
 pub(super) fn options() -> [Arg; 2] {

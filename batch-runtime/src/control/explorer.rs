@@ -1,7 +1,8 @@
 use std::io::Write;
 use std::path::Path;
 
-use crate::error::Result;
+use batch_core::error::Result;
+
 use crate::repository::{
     ExecutionFilter, JobExecution, JobInstance, JobRepository, Skip, SkipFilter, SkipGroup, Status,
 };

@@ -3,10 +3,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use batch_core::engine::Databases;
+use batch_core::error::{Context, Error, Failure, Result};
+use batch_core::stop::StopSignal;
+
 use super::{JobRegistry, StepName};
-use crate::error::{Context, Error, Failure, Result};
-use crate::fault::StopSignal;
-use crate::item::Databases;
 use crate::job::{Arguments, Job, JobDefinition, JobRequest};
 use crate::repository::{
     Claim, FailureKind, JobExecution, JobRepository, LaunchError, Outcome, Owner, Status, Target,

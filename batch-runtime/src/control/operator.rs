@@ -1,7 +1,8 @@
 use std::time::Duration;
 
+use batch_core::error::{Context, Result, fail};
+
 use super::{JobExplorer, JobHandle, JobLauncher, summary};
-use crate::error::{Context, Result, fail};
 use crate::job::JobRequest;
 use crate::repository::{ExecutionFilter, JobExecution, LaunchError, Pruned, Target};
 

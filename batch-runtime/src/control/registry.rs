@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use crate::error::{Result, fail};
+use batch_core::error::{Result, fail};
+
 use crate::job::JobDefinition;
 use crate::repository::LaunchError;
 

@@ -1,9 +1,10 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use batch_core::error::Result;
+
 use super::JobExplorer;
 use super::text::{Table, count, duration, one_line, place};
-use crate::error::Result;
 use crate::repository::{JobExecution, SkipFilter, StepExecution};
 
 const SKIPS_SHOWN: u32 = 3;

@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use batch_core::error::{Context, Error, Failure, Result, fail};
+use batch_core::record::stored;
+
 use super::JobLauncher;
-use crate::error::{Context, Error, Failure, Result, fail};
 use crate::job::{Arguments, Job};
-use crate::record::stored;
 use crate::repository::{JobExecution, StepExecution};
 use crate::step::{Assignment, Placement, Settings};
 

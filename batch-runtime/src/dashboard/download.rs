@@ -7,6 +7,9 @@ use axum::body::Body;
 use axum::extract::{Path, Query};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use batch_core::error::{Phase, Result};
+use batch_core::file::{Encode, Framing};
+use batch_files::formats::CsvOut;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio::sync::mpsc;
@@ -14,8 +17,6 @@ use tokio::sync::mpsc;
 use super::problem::{Answer, Problem};
 use super::search::SkipQuery;
 use super::site::{Site, given};
-use crate::error::{Phase, Result};
-use crate::io::{CsvOut, Encode, Framing};
 use crate::repository::SkipFilter;
 use crate::secrets::without_passwords;
 
@@ -79,7 +80,7 @@ pub(super) async fn rejects(
 }
 
 fn write_csv(site: &Site, id: i64, mut filter: SkipFilter, out: &mut dyn Write) -> Result<()> {
-    let mut csv = CsvOut::new().for_spreadsheet();
+    let mut csv = CsvOut::default().for_spreadsheet();
     let mut is_first = true;
     let mut bytes = csv.opening("", false)?.into_bytes();
     while let skips @ [.., last] = &site.explorer().skips(id, &filter)?[..] {

@@ -17,8 +17,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use batch_core::error::{Context, Error, Result, fail};
+
 use crate::control::{JobHandle, JobOperator, JobRegistry};
-use crate::error::{Context, Error, Result, fail};
 use crate::step::Settings;
 
 /// The dashboard of one repository. Clones share the jobs that were launched through it.

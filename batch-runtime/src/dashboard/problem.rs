@@ -4,10 +4,10 @@ use axum::Json;
 use axum::body::to_bytes;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use batch_core::error::Error;
 
 use super::pages;
 use super::site::Site;
-use crate::error::Error;
 use crate::repository::LaunchError;
 use crate::secrets::without_passwords;
 

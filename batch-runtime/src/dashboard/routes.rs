@@ -7,11 +7,11 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Extension, Router, middleware};
+use batch_core::error::Error;
 
 use super::problem::{Answer, Problem};
 use super::site::Site;
 use super::{Dashboard, api, download, guard, metrics, pages};
-use crate::error::Error;
 
 pub(super) fn all(dashboard: Arc<Dashboard>) -> Router {
     let changes = Router::new()

@@ -3,10 +3,10 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use batch_core::error::{Error, Result, Transient, fail};
 use tokio::runtime::{Builder, Handle, Runtime, RuntimeFlavor};
 
 use super::StopSignal;
-use crate::error::{Error, Result, Transient, fail};
 
 /// Runs a future to its end on the framework's Tokio runtime. It is how an async tasklet is called.
 pub fn block_on<T>(future: impl Future<Output = T>) -> Result<T> {

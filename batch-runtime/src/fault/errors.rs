@@ -1,7 +1,8 @@
 use std::error::Error as StdError;
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::Arc;
 
-use crate::error::Error;
+use batch_core::error::Error;
 
 /// A set of errors, matched along the whole source chain. It is what `skip = ..` and `retry = ..`
 /// build.

@@ -1,7 +1,10 @@
-use std::{fmt, sync::Arc, time::Duration};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use batch_core::error::{Error, Failure, Result, Transient};
 
 use super::{Backoff, Errors, StopSignal};
-use crate::error::{Error, Failure, Result, Transient};
 
 /// Decides which errors deserve another attempt.
 pub trait RetryPolicy: Send + Sync {
@@ -183,11 +186,7 @@ impl Attempts<'_> {
         }
         self.failed = self.current();
         if self.failed >= template.limit {
-            return Err(Failure::RetriesExhausted {
-                attempts: template.limit.max(1),
-                source: error,
-            }
-            .into());
+            return Err(Failure::retries_exhausted(template.limit.max(1), error).into());
         }
         let requested = template
             .policy

@@ -1,7 +1,9 @@
-use std::{fmt, str::FromStr};
+use std::fmt;
+use std::str::FromStr;
+
+use batch_core::error::{ConstraintViolation, Error, ParseError, Phase, Transient};
 
 use super::Errors;
-use crate::error::{ConstraintViolation, Error, ParseError, Phase, Transient};
 
 /// Decides which errors cost one record and not the step.
 ///

@@ -2,18 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use batch_core::db::sql::quote;
+use batch_core::db::{Database, OpenMode};
+use batch_core::error::{Result, fail};
+use batch_core::file::Format;
+use batch_files::{FileReader, LocalStore, Slice, matching_files};
 use serde::{Deserialize, Serialize};
 
-use super::file::{FileReader, Format, Slice, matching_files};
-use crate::db::{Database, quote};
-use crate::error::{Result, fail};
 use crate::step::Plan;
 
 impl<'a> Plan<'a, PathBuf> {
     /// A partition for each file that matches a pattern such as `in/*.csv`.
     pub fn files(pattern: impl AsRef<Path> + 'a) -> Self {
         Self::new(move |_| {
-            let files = matching_files(&crate::store::LocalStore, pattern.as_ref())?;
+            let files = matching_files(&LocalStore, pattern.as_ref())?;
             Ok(files.into_iter().map(|file| file.path).collect::<Vec<_>>())
         })
     }
@@ -44,7 +46,7 @@ impl<'a> Plan<'a, KeyRange> {
     ) -> Self {
         Self::new(move |_| {
             ranges(
-                &Database::open_with(database.as_ref(), crate::db::Access::Visit)?.connect()?,
+                &Database::open_with(database.as_ref(), OpenMode::Existing)?.connect()?,
                 table,
                 key,
                 count,
@@ -53,7 +55,7 @@ impl<'a> Plan<'a, KeyRange> {
     }
 }
 
-fn ranges(db: &crate::db::Db, table: &str, key: &str, count: usize) -> Result<Vec<KeyRange>> {
+fn ranges(db: &batch_core::db::Db, table: &str, key: &str, count: usize) -> Result<Vec<KeyRange>> {
     // With its table's name, SQLite cannot take a misspelt column for a string.
     let table = table
         .splitn(2, '.')

@@ -1,8 +1,9 @@
 use std::path::Path;
 
+use batch_core::error::{Context, Error, Result};
+use batch_core::path;
+
 use super::{ParamKind, ParamSpec, ParamValue};
-use crate::disk;
-use crate::error::{Context, Error, Result};
 use crate::repository::{Identifying, Parameters};
 use crate::secrets::{Secrets, value_without_passwords};
 
@@ -71,7 +72,7 @@ impl Arguments {
 
 fn identifying(spec: &ParamSpec, values: &[String], is_given: bool) -> Identifying {
     let resolved = |value: &String| match spec.is_path && Path::new(value).is_absolute() {
-        true => disk::resolve(Path::new(value))
+        true => path::resolve(Path::new(value))
             .into_os_string()
             .into_string()
             .unwrap_or_else(|_| value.clone()),

@@ -1,7 +1,9 @@
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::Arc;
+
+use batch_core::error::Result;
 
 use super::{Job, ParamSpec};
-use crate::error::Result;
 use crate::repository::LaunchError;
 use crate::step::{Listener, Listeners};
 

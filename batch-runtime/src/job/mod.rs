@@ -10,13 +10,14 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, thread};
 
-use crate::error::{Context, Error, Failure, Result};
-use crate::repository::{ExecutionFilter, Parameters, Status};
-use crate::step::{Ended, Environment, Options, Step, StepFailure, Tasklet};
 pub(crate) use arguments::Arguments;
+use batch_core::error::{Context, Error, Failure, Result};
 pub use definition::JobDefinition;
 pub use parameter::{Param, ParamKind, ParamSpec, ParamValue};
 pub use request::JobRequest;
+
+use crate::repository::{ExecutionFilter, Parameters, Status};
+use crate::step::{Ended, Environment, Options, Step, StepFailure, Tasklet};
 
 type Handler = Box<dyn FnOnce(&Job, &Error) -> Result<()> + Send>;
 

@@ -2,11 +2,12 @@ use std::any::{TypeId, type_name};
 use std::fmt::{self, Display};
 use std::marker::PhantomData;
 use std::path::{Component, Path, PathBuf};
-use std::{str::FromStr, sync::Arc};
+use std::str::FromStr;
+use std::sync::Arc;
 
+use batch_core::path;
 use serde::Serialize;
 
-use crate::disk;
 use crate::secrets::{has_hidden_password, value_without_passwords};
 
 /// A type that a job parameter can have: any that implements `FromStr`.
@@ -306,7 +307,7 @@ fn absolute(text: &str) -> Result<String, String> {
     if text == "-" {
         return Ok(text.to_owned());
     }
-    disk::refuse_url(Path::new(text)).map_err(|error| error.to_string())?;
+    path::refuse_url(Path::new(text)).map_err(|error| error.to_string())?;
     let mut path = PathBuf::new();
     for component in std::path::absolute(Path::new(text))
         .map_err(|error| error.to_string())?

@@ -1,8 +1,9 @@
 //! Reading the record of past and present runs.
 
+use batch_core::engine::Connection;
+use batch_core::error::Result;
+
 use super::{JobExecution, JobInstance, JobRepository, Status, StepExecution};
-use crate::db::Db;
-use crate::error::Result;
 
 /// Which executions or instances to list, newest first. The default is the latest 20.
 #[derive(Debug, Clone)]
@@ -136,7 +137,7 @@ impl JobRepository {
     /// Adds the steps, and asks the lock whether a run that is stored as started still lives.
     fn complete(
         &self,
-        db: &Db,
+        db: &Connection,
         mut execution: JobExecution,
         partitions: bool,
     ) -> Result<JobExecution> {
@@ -176,7 +177,7 @@ impl JobRepository {
         Ok(self.steps_where(&self.connect()?, "x.id = ?", id)?.pop())
     }
 
-    fn steps_where(&self, db: &Db, condition: &str, id: i64) -> Result<Vec<StepExecution>> {
+    fn steps_where(&self, db: &Connection, condition: &str, id: i64) -> Result<Vec<StepExecution>> {
         // A step that has ended has its own counts; one that runs has its checkpoint's, or its
         // partitions'.
         let measure = |(column, name): (&str, &str)| {

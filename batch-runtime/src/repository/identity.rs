@@ -1,14 +1,16 @@
 //! Which instance a launch means, through redeploys that add or remove a parameter and paths that
 //! go through links.
 
+use std::fs::File;
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
+use batch_core::engine::Connection;
+use batch_core::error::Result;
+use batch_core::path;
 use serde::Deserialize;
 
 use super::{Claim, JobRepository, LaunchError, Parameters, Status};
-use crate::db::Db;
-use crate::disk;
-use crate::error::Result;
 
 /// How many of a job's parameters with a default, the last ones, an instance may have been stored
 /// without.
@@ -156,7 +158,11 @@ impl Claim<'_> {
 
 impl JobRepository {
     /// The latest instance that these parameters mean.
-    pub(super) fn instance_of(&self, db: &Db, claim: &Claim<'_>) -> Result<Option<Instance>> {
+    pub(super) fn instance_of(
+        &self,
+        db: &Connection,
+        claim: &Claim<'_>,
+    ) -> Result<Option<Instance>> {
         let candidates = claim.candidates();
         let sql = format!(
             "{INSTANCES} AND id IN (SELECT id FROM @instance WHERE identity IN ({candidates})
@@ -177,7 +183,7 @@ impl JobRepository {
         self.is_replaced_in(&self.connect()?, instance)
     }
 
-    pub(super) fn is_replaced_in(&self, db: &Db, instance: i64) -> Result<bool> {
+    pub(super) fn is_replaced_in(&self, db: &Connection, instance: i64) -> Result<bool> {
         db.query_one(
             &self.sql(&format!("SELECT NOT EXISTS ({INSTANCES} AND id = ?)")),
             instance,
@@ -185,7 +191,7 @@ impl JobRepository {
     }
 
     /// Each link among an instance's paths, with the file that it led to at the first launch.
-    pub(super) fn links_of(&self, db: &Db, instance: i64) -> Result<Vec<(String, String)>> {
+    pub(super) fn links_of(&self, db: &Connection, instance: i64) -> Result<Vec<(String, String)>> {
         let sql = self.sql("SELECT parameters, resolved FROM @instance WHERE id = ?");
         let (mut given, resolved): (Parameters, Option<Parameters>) =
             db.query_one(&sql, instance)?;
@@ -207,7 +213,7 @@ impl JobRepository {
     /// next night's.
     pub(super) fn moved_link(
         &self,
-        db: &Db,
+        db: &Connection,
         claim: &Claim<'_>,
         instance: i64,
     ) -> Result<Option<LaunchError>> {
@@ -216,10 +222,9 @@ impl JobRepository {
                 .identifying
                 .iter()
                 .any(|own| own.values.contains(link))
-                && disk::resolve(Path::new(link)) != Path::new(file)
+                && path::resolve(Path::new(link)) != Path::new(file)
                 && Path::new(file).is_file()
-                && disk::are_equal(Path::new(link), Path::new(file))
-                    .is_ok_and(|are_equal| !are_equal)
+                && are_equal(Path::new(link), Path::new(file)).is_ok_and(|are_equal| !are_equal)
         };
         let moved = self.links_of(db, instance)?.into_iter().find(has_moved);
         Ok(moved.map(|(link, file)| LaunchError::LinkMoved {
@@ -234,7 +239,7 @@ impl JobRepository {
     /// date, tomorrow's launch would otherwise mean this instance too.
     pub(super) fn pin_added_parameters(
         &self,
-        db: &Db,
+        db: &Connection,
         claim: &Claim<'_>,
         instance: &Instance,
     ) -> Result<()> {
@@ -261,7 +266,7 @@ impl JobRepository {
     /// not changed.
     pub(super) fn changed_default(
         &self,
-        db: &Db,
+        db: &Connection,
         claim: &Claim<'_>,
     ) -> Result<Option<LaunchError>> {
         if claim.defaulted().is_empty() {
@@ -307,4 +312,11 @@ impl JobRepository {
         }
         Ok(None)
     }
+}
+
+/// Whether two files have the same bytes.
+fn are_equal(first: &Path, second: &Path) -> io::Result<bool> {
+    let bytes =
+        |path| File::open(path).map(|file| BufReader::new(file).bytes().map_while(io::Result::ok));
+    Ok(first.metadata()?.len() == second.metadata()?.len() && bytes(first)?.eq(bytes(second)?))
 }

@@ -1,7 +1,8 @@
 //! Which version of a file each step has read.
 
+use batch_core::error::Result;
+
 use super::{JobRepository, Owner};
-use crate::error::Result;
 
 impl JobRepository {
     pub(crate) fn note_input_version(&self, step: i64, file: &str, version: &str) -> Result<()> {

@@ -15,8 +15,9 @@ mod steps;
 
 use std::path::Path;
 
-use crate::db::{Access, Database, Db};
-use crate::error::{Context, Result, fail};
+use batch_core::db::{Database, OpenMode};
+use batch_core::engine::Connection;
+use batch_core::error::{Context, Result, fail};
 pub use history::ExecutionFilter;
 pub(crate) use identity::Identifying;
 pub(crate) use ledger::{Checkpoint, Ledger, Recovered};
@@ -90,7 +91,7 @@ impl JobRepository {
         Ok(Self {
             dry_run: true,
             ..Self::with_prefix(
-                Database::open_with(location, Access::Visit)?.dry_run()?,
+                Database::open_with(location, OpenMode::Existing)?.dry_run()?,
                 prefix,
             )?
         })
@@ -108,8 +109,8 @@ impl JobRepository {
         }
     }
 
-    fn connect(&self) -> Result<Db> {
-        self.database.connect()
+    fn connect(&self) -> Result<Connection> {
+        Connection::open(&self.database)
     }
 
     /// Puts the table prefix where `@` stands.

@@ -1,11 +1,13 @@
 use std::collections::BTreeMap;
-use std::{fmt, sync::Arc, time::Duration};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
 
+use batch_core::error::{Error, Failure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Owner;
-use crate::error::{Error, Failure};
 
 /// Job parameters by name, as text. Only a list has other than one value. Secrets are never here.
 pub type Parameters = BTreeMap<String, Vec<String>>;

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use batch_core::engine::{Connection, OutputRegistry, series_of};
+use batch_core::error::{Result, fail};
+use batch_core::path;
+
 use super::{JobRepository, Owner, Status};
-use crate::db::Db;
-use crate::disk;
-use crate::error::{Result, fail};
-use crate::item::{OutputRegistry, series_of};
 use crate::secrets::Secrets;
 
 /// The outputs of one step in one execution.
@@ -47,7 +47,7 @@ impl StepOutputs {
     }
 
     /// Files that are named as parts of one series each have a shared claim on it.
-    fn insert(&self, db: &Db, path: &Path, shared: bool) -> Result<()> {
+    fn insert(&self, db: &Connection, path: &Path, shared: bool) -> Result<()> {
         // A partition counts through its parent, which this execution reaches first.
         let rivals = self.repository.sql(&format!(
             "SELECT s.name, x.status FROM @output o JOIN @step s ON s.step_key = o.step_key
@@ -63,7 +63,7 @@ impl StepOutputs {
         let is_series = path
             .file_name()
             .is_some_and(|name| name.to_string_lossy().contains("-*"));
-        let is_moved_away = !is_series && disk::scheme_of(path).is_none() && !path.exists();
+        let is_moved_away = !is_series && path::scheme_of(path).is_none() && !path.exists();
         if let Some((rival, _)) = rivals
             .iter()
             .find(|(_, status)| *status != Status::Completed || !is_moved_away)

@@ -3,11 +3,13 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use batch_core::db::Lease;
+use batch_core::engine::Connection;
+use batch_core::error::{Error, Failure, Result, fail};
+
 use super::identity::Instance;
 use super::steps::random_key;
 use super::{Identifying, JobRepository, Outcome, Parameters, Status, now};
-use crate::db::{Db, Lease};
-use crate::error::{Error, Failure, Result, fail};
 use crate::secrets::Secrets;
 
 /// Why a job was not launched.
@@ -198,7 +200,7 @@ impl JobRepository {
         )
     }
 
-    fn worker_owner_in(&self, db: &Db, execution: i64, secrets: &Secrets) -> Result<Owner> {
+    fn worker_owner_in(&self, db: &Connection, execution: i64, secrets: &Secrets) -> Result<Owner> {
         let sql = "SELECT i.job, i.id, i.identity, i.afresh FROM @execution e JOIN @instance i ON \
             i.id = e.instance_id WHERE e.id = ?";
         let (job, instance, identity, afresh) = db.query_one(&self.sql(sql), execution)?;
@@ -216,7 +218,11 @@ impl JobRepository {
     }
 
     /// The identity of the launch's instance, and the latest instance that its parameters mean.
-    fn identity_for(&self, db: &Db, claim: &Claim<'_>) -> Result<(String, Option<Instance>)> {
+    fn identity_for(
+        &self,
+        db: &Connection,
+        claim: &Claim<'_>,
+    ) -> Result<(String, Option<Instance>)> {
         Ok(match claim.target {
             Target::Instance(id) => (
                 db.query_one(&self.sql("SELECT identity FROM @instance WHERE id = ?"), id)?,
@@ -233,7 +239,7 @@ impl JobRepository {
 
     fn refuse_if_running(
         &self,
-        db: &Db,
+        db: &Connection,
         claim: &Claim<'_>,
         identity: &str,
         patient: bool,
@@ -261,7 +267,7 @@ impl JobRepository {
     /// The instance to resume, or none if a new one is due.
     fn instance_for(
         &self,
-        db: &Db,
+        db: &Connection,
         claim: &Claim<'_>,
         identity: &str,
         matched: Option<&Instance>,
@@ -305,7 +311,7 @@ impl JobRepository {
     /// An instance that replaces another takes over its identity, however this launch spells it.
     fn add_instance(
         &self,
-        db: &Db,
+        db: &Connection,
         claim: &Claim<'_>,
         identity: &str,
         replaced: Option<&Instance>,
@@ -340,14 +346,14 @@ impl JobRepository {
         db.query_one(&self.sql(sql), values)
     }
 
-    fn unended(&self, db: &Db, identity: &str) -> Result<Vec<i64>> {
+    fn unended(&self, db: &Connection, identity: &str) -> Result<Vec<i64>> {
         let sql = "SELECT e.id FROM @execution e WHERE e.status = 'STARTED' AND (SELECT identity \
             FROM @instance WHERE id = e.instance_id) = ?";
         db.query(&self.sql(sql), identity)
     }
 
     /// Records the end of executions whose process has died, and fences it off in case it has not.
-    fn fail_dead_executions(&self, db: &Db, identity: &str) -> Result<()> {
+    fn fail_dead_executions(&self, db: &Connection, identity: &str) -> Result<()> {
         let death = Outcome::failed(
             "the process ended without recording a result: it was killed, or its machine went down",
         );
@@ -362,7 +368,7 @@ impl JobRepository {
         outcome.save(|outcome| db.transaction(|| self.close(&db, owner.execution, outcome)))
     }
 
-    fn close(&self, db: &Db, execution: i64, outcome: &Outcome) -> Result<bool> {
+    fn close(&self, db: &Connection, execution: i64, outcome: &Outcome) -> Result<bool> {
         let sql = "UPDATE @execution SET status = ?, failure = ?, error = ?, ended_at = ? WHERE id \
             = ? AND status = 'STARTED' RETURNING instance_id";
         let Some(instance) = db.query_optional(
@@ -386,7 +392,7 @@ impl JobRepository {
         Ok(true)
     }
 
-    fn set_instance_status(&self, db: &Db, instance: i64, status: Status) -> Result<()> {
+    fn set_instance_status(&self, db: &Connection, instance: i64, status: Status) -> Result<()> {
         db.execute(
             &self.sql("UPDATE @instance SET status = ? WHERE id = ?"),
             (status, instance),
@@ -404,7 +410,7 @@ impl JobRepository {
 
     /// Fails unless the execution is still the instance's current one, and keeps it so until the
     /// commit.
-    pub(super) fn confirm(&self, db: &Db, owner: &Owner) -> Result<()> {
+    pub(super) fn confirm(&self, db: &Connection, owner: &Owner) -> Result<()> {
         match db.execute(
             &self.sql("UPDATE @execution SET job = job WHERE id = ? AND status = 'STARTED'"),
             owner.execution,

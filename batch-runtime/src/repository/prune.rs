@@ -1,13 +1,14 @@
 use std::path::Path;
 use std::time::Duration;
 
+use batch_core::db::Database;
+use batch_core::engine::Connection;
+use batch_core::error::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::JobRepository;
 use super::schema::Part;
-use crate::db::{Database, Db};
-use crate::error::Result;
 
 /// What pruning removed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -73,7 +74,7 @@ impl JobRepository {
             if path.is_absolute()
                 && path.is_file()
                 && let Err(error) = Database::open(path)
-                    .and_then(|file| self.clear_pruned(&file.connect()?, &target))
+                    .and_then(|file| self.clear_pruned(&Connection::open(&file)?, &target))
             {
                 tracing::warn!(%error, target, "pruned checkpoints stay until a step writes to their database");
             }
@@ -82,7 +83,7 @@ impl JobRepository {
     }
 
     /// Removes what pruned steps have left in this target.
-    pub(crate) fn clear_pruned(&self, db: &Db, target: &str) -> Result<()> {
+    pub(crate) fn clear_pruned(&self, db: &Connection, target: &str) -> Result<()> {
         let home = self.connect()?;
         let due = self.sql("SELECT step_key FROM @pruned_step WHERE target = ? LIMIT 500");
         while let keys @ [_, ..] = &home.query::<i64>(&due, target)?[..] {

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use batch_core::engine::Connection;
+use batch_core::error::{ConstraintViolation, Error, Failure, Result};
 use serde::Deserialize;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Checkpoint, FailureKind, JobRepository, Owner, Status, now};
-use crate::db::Db;
-use crate::error::{ConstraintViolation, Error, Failure, Result};
 
 /// How a step or an execution ended.
 #[derive(Debug, Clone)]
@@ -178,7 +178,13 @@ impl JobRepository {
     /// A step's first key follows from its instance or its parent. So two workers that start one
     /// partition at once agree on it, and a repository that was restored finds the checkpoints made
     /// in a target since its backup.
-    fn new_key(&self, db: &Db, owner: &Owner, name: &str, parent: Option<i64>) -> Result<i64> {
+    fn new_key(
+        &self,
+        db: &Connection,
+        owner: &Owner,
+        name: &str,
+        parent: Option<i64>,
+    ) -> Result<i64> {
         let sql = "SELECT seed FROM @instance i WHERE id = ? AND NOT EXISTS (SELECT 1 FROM @step \
             WHERE instance_id = i.id AND name = ?)";
         let seed = match parent {
@@ -253,7 +259,7 @@ impl JobRepository {
     }
 
     /// Records the end with the counts of that moment, and takes the checkpoint from its owner.
-    pub(super) fn close_step(&self, db: &Db, id: i64, outcome: &Outcome) -> Result<bool> {
+    pub(super) fn close_step(&self, db: &Connection, id: i64, outcome: &Outcome) -> Result<bool> {
         let sql = "UPDATE @checkpoint SET owner = NULL WHERE (step_key, owner) = (SELECT step_key, \
             owner FROM @step_execution WHERE id = ?)";
         db.execute(&self.sql(sql), id)?;

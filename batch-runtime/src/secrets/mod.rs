@@ -6,7 +6,6 @@ use std::cmp::Reverse;
 use std::fmt;
 
 use serde_json::Value;
-
 pub(crate) use url::{has_hidden_password, value_without_passwords, without_passwords};
 
 /// A part of a secret that is shorter than this would be found in too much other text.

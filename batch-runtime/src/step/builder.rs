@@ -2,16 +2,18 @@ use std::any::Any;
 use std::path::Path;
 use std::sync::Arc;
 
+use batch_core::error::{Error, Result};
+use batch_core::item::{Counts, Reader, StepContext, Writer};
+use batch_core::record::stored;
+
 use super::chunk::{self, Stages, Transformer, WriterSink};
 use super::fit::{HasReader, HasWriter, ReaderOf, WriterOf};
 use super::function::Chain;
 use super::options::{identity_options, work_options};
 use super::run::{Environment, Runnable, StepRun};
 use super::{ChunkSize, Options, Processor, Step, StepReport};
-use crate::error::{Error, Result};
 use crate::fault::{SkipLimit, SkipPolicy};
-use crate::item::{Counts, Guarded, Reader, StepContext, Writer};
-use crate::record::stored;
+use crate::step::Guarded;
 
 pub(super) type Check<'a> = dyn Fn(Counts, &dyn Any) -> Result<()> + 'a;
 

@@ -1,7 +1,7 @@
 //! The bounds that join a reader and a writer to a step. They add nothing to [`Reader`] and
 //! [`Writer`] but one compile error in the user's terms.
 
-use crate::item::{Reader, Writer};
+use batch_core::item::{Reader, Writer};
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a reader of the `{T}` that this step takes",

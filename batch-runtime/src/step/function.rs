@@ -2,11 +2,13 @@
 
 use std::marker::PhantomData;
 
+use batch_core::db::Db;
+use batch_core::engine::StepIdentity;
+use batch_core::error::{Error, Result};
+use batch_core::item::StepContext;
+
 use super::State;
-use crate::db::Db;
-use crate::error::{Error, Result};
 use crate::fault::RetryTemplate;
-use crate::item::StepContext;
 
 /// The function of a [`ChunkStep`](super::ChunkStep). Make one with [`by_value`], [`by_ref`],
 /// [`stateful_by_value`], [`stateful_by_ref`] or [`pass_through`].
@@ -180,7 +182,7 @@ where
     ) -> Result<()> {
         // A stop does not cut this wait short, or the calls made so far in the chunk would be
         // repeated.
-        if let Some(wait) = call.context.next_turn() {
+        if let Some(wait) = StepIdentity::of(call.context).next_turn() {
             std::thread::sleep(wait);
         }
         (self.function)(item, call)?.map_or(Ok(()), emit)

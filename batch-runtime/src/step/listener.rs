@@ -1,7 +1,10 @@
-use std::{fmt, sync::Arc, time::Duration};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
 
-use crate::error::Error;
-use crate::item::{Counts, StepContext};
+use batch_core::error::Error;
+use batch_core::item::{Counts, StepContext};
+
 use crate::repository::{JobExecution, Skip, StepExecution};
 
 /// Hears what happens in a job. Give one to a launcher, a job or a step.

@@ -4,6 +4,7 @@ mod builder;
 mod chunk;
 mod fit;
 mod function;
+mod guarded;
 mod listener;
 mod options;
 mod parallel;
@@ -15,14 +16,13 @@ mod shared_input;
 mod tasklet;
 mod telemetry;
 
-use serde::{Deserialize, Serialize};
-
-use crate::error::Result;
-use crate::item::Counts;
-use crate::record::Storable;
+use batch_core::error::Result;
+use batch_core::item::Counts;
+use batch_core::record::Storable;
 pub use builder::{ChunkStep, NoReader, NoWriter};
 pub use chunk::ChunkSize;
 pub use function::{Processor, by_ref, by_value, pass_through, stateful_by_ref, stateful_by_value};
+pub(crate) use guarded::Guarded;
 pub(crate) use listener::Listeners;
 pub use listener::{Listener, Progress};
 pub(crate) use options::Options;
@@ -35,8 +35,18 @@ pub use partition::{Partitioned, Plan};
 pub(crate) use renamed::EarlierWork;
 pub use run::StepFailure;
 pub(crate) use run::{Ended, Environment};
+use serde::{Deserialize, Serialize};
 pub use settings::Settings;
 pub use tasklet::{Repeat, Tasklet};
+
+/// What stands in the signatures of `Step`, `Processor` and the builder, but is not for use.
+#[doc(hidden)]
+pub mod sealed {
+    pub use super::fit::{HasReader, HasWriter, Never, ReaderOf, WriterOf};
+    pub use super::function::{Ahead, Call, Traits};
+    pub use super::options::Options;
+    pub use super::run::{Environment, Runnable, StepRun};
+}
 
 /// What [`Job::run`](crate::Job::run) takes: a [`Tasklet`], or a [`ChunkStep`] with its reader and
 /// writer.

@@ -143,4 +143,5 @@ macro_rules! work_options {
     };
 }
 
-pub(super) use {identity_options, work_options};
+pub(super) use identity_options;
+pub(super) use work_options;

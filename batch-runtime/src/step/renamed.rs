@@ -4,11 +4,13 @@
 //! refused when it looks like one that has work committed, and that this run has not reached.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use batch_core::error::{Result, fail};
 
 use super::Options;
 use super::run::{Environment, StepRun};
-use crate::error::{Result, fail};
 use crate::repository::EarlierStep;
 
 #[derive(Default)]

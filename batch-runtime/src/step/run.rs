@@ -2,15 +2,19 @@
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use batch_core::db::{Database, OpenMode};
+use batch_core::engine::{Connection, Databases, OutputRegistry, RateLimit, StepIdentity};
+use batch_core::error::{Context, Error, Failure, Result, fail};
+use batch_core::item::StepContext;
+use batch_core::path;
+use batch_core::store::Store;
+use batch_files::LocalStore;
 
 use super::telemetry::Meters;
 use super::{Assignment, EarlierWork, Listeners, Options, Placement, Progress, Settings};
-use crate::db::{Access, Database};
-use crate::disk;
-use crate::error::{Context, Error, Failure, Result, fail};
 use crate::fault::{Attempts, RetryTemplate, StopSignal};
-use crate::item::{Databases, OutputRegistry, StepContext, StepIdentity};
 use crate::repository::{
     Checkpoint, FailureKind, JobRepository, Ledger, Outcome, Owner, Recovered, Status, StepFacts,
     StepOutputs, StepRecord, StepStart,
@@ -161,7 +165,7 @@ impl Environment {
             sensitive: options.sensitive,
             outputs: Some(outputs),
             reject_file: options.reject_file.clone(),
-            commit_state: None,
+            rate_limit: None,
         }
     }
 
@@ -204,7 +208,7 @@ impl Environment {
             step.execute(&mut run)
         });
         let result = result.map_err(|error| match error.failure() {
-            Some(Failure::Panicked(_)) if run.context.identity.sensitive => {
+            Some(Failure::Panicked(_)) if run.context.is_sensitive() => {
                 Failure::Panicked(error.outline()).into()
             }
             _ => error,
@@ -259,11 +263,8 @@ impl<'e> StepRun<'e> {
             stop,
             ..
         } = environment;
-        let commit_state = match options.rate_limit {
-            Some(rate) if rate >= 1e-5 => Some((
-                Duration::from_secs_f64(1.0 / rate),
-                Mutex::new(Instant::now()),
-            )),
+        let rate_limit = match options.rate_limit {
+            Some(rate) if rate >= 1e-5 => Some(RateLimit::new(Duration::from_secs_f64(1.0 / rate))),
             Some(rate) => fail!("the rate limit is {rate}; it must be at least one call a day"),
             None => None,
         };
@@ -276,13 +277,10 @@ impl<'e> StepRun<'e> {
         let outputs = Arc::new(StepOutputs::new(repository, owner, start.key));
         let identity = StepIdentity {
             generation: start.generation,
-            commit_state,
+            rate_limit,
             ..environment.identity_of(name, start.key, Arc::clone(&outputs), options)
         };
-        let context = StepContext {
-            identity: Arc::new(identity),
-            ..StepContext::default()
-        };
+        let context = StepContext::from(identity);
         let listeners = environment.listeners.and(&options.listeners);
         let labels = [("job", owner.job.clone()), ("step", options.name.clone())];
         let told = listeners.clone();
@@ -324,9 +322,10 @@ impl<'e> StepRun<'e> {
             owner,
             self.start.parent.unwrap_or(self.start.key),
         );
-        disk::check_replaceable(path)
+        LocalStore
+            .check_target(path)
             .map_err(Error::from)
-            .and_then(|()| outputs.claim(&disk::resolve(path)))
+            .and_then(|()| outputs.claim(&path::resolve(path)))
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
@@ -343,7 +342,7 @@ impl<'e> StepRun<'e> {
             stop,
             ..
         } = self.environment;
-        let database = databases.get(location, Access::Own)?;
+        let database = databases.get(location, OpenMode::Create)?;
         let start = self.start.clone();
         let mut ledger = Ledger::open(repository, owner, &start, &database)?;
         self.other_database = ledger.is_separate().then(|| database.clone());
@@ -430,9 +429,8 @@ impl<'e> StepRun<'e> {
         outcome.tolerated = tolerate && error.is_some_and(|error| !error.is_of_the_run());
         repository.end_step(&self.start, &outcome)?;
         if let (Some(database), None) = (&self.other_database, error)
-            && let Err(error) = database
-                .connect()
-                .and_then(|db| repository.clear_target(&db, &self.start))
+            && let Err(error) =
+                Connection::open(database).and_then(|db| repository.clear_target(&db, &self.start))
         {
             tracing::warn!(%error, "a finished checkpoint stays behind in the step's database");
         }

@@ -1,9 +1,11 @@
 use std::str::FromStr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use batch_core::error::{Result, fail};
 
 use super::{ChunkSize, Options};
-use crate::error::{Result, fail};
 use crate::fault::{Backoff, SkipLimit};
 use crate::repository::LaunchError;
 

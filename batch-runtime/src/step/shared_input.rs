@@ -4,9 +4,10 @@
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
+use batch_core::error::{Result, fail};
+
 use super::Options;
 use super::run::{Environment, StepRun};
-use crate::error::{Result, fail};
 
 /// Changes whenever the file does.
 fn version_of(path: &str) -> Option<String> {

@@ -1,13 +1,15 @@
 use std::sync::PoisonError;
 use std::time::Instant;
 
+use batch_core::db::Db;
+use batch_core::engine::StepIdentity;
+use batch_core::error::{Result, fail};
+use batch_core::item::{Counts, StepContext};
+use batch_core::record::{Storable, stored};
+
 use super::options::{identity_options, work_options};
 use super::run::{Runnable, StepRun};
 use super::{Options, Progress, State, Step};
-use crate::db::Db;
-use crate::error::{Result, fail};
-use crate::item::{Counts, StepContext};
-use crate::record::{Storable, stored};
 use crate::repository::{Checkpoint, Ledger, Recovered};
 
 /// Whether a repeating tasklet has more to do.
@@ -184,12 +186,12 @@ fn execute(round: &mut Round<'_>, options: &Options, run: &mut StepRun<'_>) -> R
             let mut attempts = run.retry.attempts();
             let mut context = run.context.clone();
             let started = Instant::now();
-            context.record = ledger.last().commits + 1;
+            context.set_record_number(ledger.last().commits + 1);
             while let Err(error) = run_round(round, &context, ledger) {
                 if run.recover(ledger, &mut attempts, error)? == Recovered::Committed {
                     break;
                 }
-                context.retries += 1;
+                context.set_attempt(context.attempt() + 1);
             }
             run.announce(&Progress {
                 chunk: Counts::default(),
@@ -205,7 +207,7 @@ fn execute(round: &mut Round<'_>, options: &Options, run: &mut StepRun<'_>) -> R
 fn run_round(round: &mut Round<'_>, context: &StepContext, ledger: &mut Ledger<'_>) -> Result<()> {
     context
         .stop_signal()
-        .sleep(context.next_turn().unwrap_or_default())?;
+        .sleep(StepIdentity::of(context).next_turn().unwrap_or_default())?;
     let mut next = ledger.last().clone();
     let started = Instant::now();
     ledger.db().begin(true);

@@ -1,9 +1,9 @@
 //! The `metrics` of a step, which move once per chunk.
 
+use batch_core::item::StepContext;
 use metrics::{Counter, Histogram, counter, histogram};
 
 use super::Progress;
-use crate::item::StepContext;
 
 pub(super) struct Meters {
     records: [Counter; 4],

@@ -1,13 +1,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use batch_core::error::{Failure, Result};
+use batch_core::stop::StopSignal;
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
 use crate::control::JobLauncher;
-use crate::error::{Failure, Result};
-use crate::fault::StopSignal;
 use crate::repository::Status;
 
 #[derive(Serialize, Deserialize)]

@@ -7,6 +7,8 @@ mod workflow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use activity::Partitions;
+use batch_core::error::{Context, Error, Result, fail};
 use futures_util::future::{Either, select, try_join_all};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::{
@@ -15,14 +17,11 @@ use temporalio_client::{
 };
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
+use workflow::{Batch, BatchPartitions, MAX_PARTITION_TIME};
 
 use crate::control::JobLauncher;
-use crate::db::Dialect;
-use crate::error::{Context, Error, Result, fail};
 use crate::fault::{StopSignal, block_on, sleep_unless_stopped};
 use crate::step::{Dispatcher, Order, Placement};
-use activity::Partitions;
-use workflow::{Batch, BatchPartitions, MAX_PARTITION_TIME};
 
 /// Well below what Temporal allows a workflow in pending activities and in history.
 const PARTITIONS_PER_WORKFLOW: usize = 1000;
@@ -184,7 +183,7 @@ impl Dispatcher for Temporal {
 }
 
 fn require_shared(launcher: &JobLauncher) -> Result<()> {
-    if launcher.repository().database().dialect() != Dialect::Postgres {
+    if !launcher.repository().database().dialect().is_server() {
         fail!(
             "workers on other machines need a PostgreSQL repository; give one with --database \
              postgres://.."

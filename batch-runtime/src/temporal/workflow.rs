@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use batch_core::error::Error;
 use serde::{Deserialize, Serialize};
 use temporalio_common::RetryPolicy;
 use temporalio_macros::{workflow, workflow_methods};
@@ -7,7 +8,6 @@ use temporalio_sdk::workflows::join_all;
 use temporalio_sdk::{ActivityOptions, WorkflowContext, WorkflowResult};
 
 use super::activity::{Partitions, Ticket};
-use crate::error::Error;
 
 /// How often a partition is handed out before it is given up. Its own failure is never retried.
 const ATTEMPTS: u32 = 10;

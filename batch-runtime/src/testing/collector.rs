@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::error::Result;
-use crate::item::{Chunk, Effects, WriteSetup, Writer};
+use batch_core::error::Result;
+use batch_core::item::{Chunk, Effects, WriteSetup, Writer};
 
 /// A writer that keeps its items in memory, exactly once each. Clones share them.
 #[derive(Debug)]

@@ -1,10 +1,16 @@
 //! A database that fails at a chosen operation.
 
+use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 
-use crate::db::{Backend, Catalog, Database, Dialect, Driver, Lease, Op};
-use crate::error::{Result, Transient};
+use batch_core::db::{
+    Backend, Begin, Catalog, Commit, Database, Dialect, Driver, Executor, Guard, IdleWork, Insert,
+    Lease, Reply,
+};
+use batch_core::error::{Error, Result, Transient};
+use batch_core::record::{Rows, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Fault {
@@ -33,7 +39,7 @@ impl Plan {
 pub(super) struct Faulty(pub Database, pub Arc<Plan>);
 
 impl Backend for Faulty {
-    fn dialect(&self) -> Dialect {
+    fn dialect(&self) -> &'static dyn Dialect {
         self.0.dialect()
     }
 
@@ -76,17 +82,95 @@ impl Backend for Faulty {
 
 struct FaultyDriver(Box<dyn Driver>, Arc<Plan>);
 
-impl Driver for FaultyDriver {
-    fn run(&mut self, op: Op<'_, '_>) -> Result<u64> {
+impl FaultyDriver {
+    fn run<T>(&mut self, request: impl FnOnce(&mut dyn Driver) -> Result<T>) -> Result<T> {
+        self.run_counted(!self.1.only_commits, request)
+    }
+
+    fn run_counted<T>(
+        &mut self,
+        counts: bool,
+        request: impl FnOnce(&mut dyn Driver) -> Result<T>,
+    ) -> Result<T> {
         let plan = &self.1;
-        let counts = !plan.only_commits || matches!(op, Op::Commit { .. });
         let strikes = counts && plan.seen.fetch_add(1, SeqCst) == plan.at;
         if strikes && plan.fault == Fault::ReplyLost {
-            self.0.run(op)?;
+            request(&mut *self.0)?;
         } else if !(strikes || plan.fault == Fault::Death && plan.has_struck()) {
-            return self.0.run(op);
+            return request(&mut *self.0);
         }
         Err(Transient::of_database("a failure injected by the sweep").into())
+    }
+}
+
+impl Executor for FaultyDriver {
+    fn script(&mut self, sql: &str) -> Result<()> {
+        self.run(|driver| driver.script(sql))
+    }
+
+    fn execute(&mut self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
+        self.run(|driver| driver.execute(sql, values))
+    }
+
+    fn execute_each(
+        &mut self,
+        sql: &str,
+        rows: &Rows,
+        columns: &[usize],
+        changed: &mut Vec<u64>,
+    ) -> Result<()> {
+        self.run(|driver| driver.execute_each(sql, rows, columns, changed))
+    }
+
+    fn query(&mut self, sql: &str, values: &[Value<'_>], rows: &mut Rows) -> Result<()> {
+        self.run(|driver| driver.query(sql, values, rows))
+    }
+
+    fn insert(
+        &mut self,
+        insert: &mut Insert,
+        rows: &Rows,
+        reply: Reply,
+    ) -> Result<Vec<(usize, Error)>> {
+        self.run(|driver| driver.insert(insert, rows, reply))
+    }
+
+    fn lend(&mut self, work: &mut dyn FnMut(&mut dyn Any) -> Result<()>) -> Result<()> {
+        self.run(|driver| driver.lend(work))
+    }
+}
+
+impl Driver for FaultyDriver {
+    fn begin(&mut self, begin: Begin<'_>) -> Result<()> {
+        self.run(|driver| driver.begin(begin))
+    }
+
+    fn begin_dry_run(&mut self) -> Result<()> {
+        self.run(|driver| driver.begin_dry_run())
+    }
+
+    fn commit(
+        &mut self,
+        guard: Option<Guard<'_>>,
+        idle_work: Option<&mut IdleWork<'_>>,
+    ) -> Result<Commit> {
+        self.run_counted(true, |driver| driver.commit(guard, idle_work))
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        self.run(|driver| driver.rollback())
+    }
+
+    fn savepoint(&mut self, sql: &str) -> Result<()> {
+        self.run(|driver| driver.savepoint(sql))
+    }
+
+    fn check_deferred(&mut self) -> Result<()> {
+        self.run(|driver| driver.check_deferred())
+    }
+
+    fn reset_session(&mut self) -> Result<bool> {
+        self.run(|driver| driver.reset_session())
     }
 
     fn in_transaction(&self) -> bool {

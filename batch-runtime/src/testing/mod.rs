@@ -26,16 +26,17 @@ mod sweep;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::control::{JobExplorer, JobLauncher};
-use crate::db::{Database, Db};
-use crate::error::{Context, Error, Result};
-use crate::fault::StopSignal;
-use crate::job::{Job, JobDefinition, JobRequest};
-use crate::repository::{JobExecution, JobRepository, Skip, SkipFilter};
-use crate::step::Step;
+use batch_core::db::{Database, Db};
+use batch_core::error::{Context, Error, Result};
+use batch_core::stop::StopSignal;
 pub use collector::Collector;
 pub use conformance::{check_database, check_reader, check_store, check_writer};
 pub use sweep::Sweep;
+
+use crate::control::{JobExplorer, JobLauncher};
+use crate::job::{Job, JobDefinition, JobRequest};
+use crate::repository::{JobExecution, JobRepository, Skip, SkipFilter};
+use crate::step::Step;
 
 /// A repository and a scratch directory for one test. Backoffs and rate limits take no time in it.
 ///

@@ -1,10 +1,11 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use batch_core::db::Database;
+use batch_core::error::{Context, Error, Result};
+
 use super::TestJob;
 use super::faulty::{Fault, Faulty, Plan};
-use crate::db::Database;
-use crate::error::{Context, Error, Result};
 use crate::repository::Status;
 
 type Action<'a, T> = Box<dyn Fn(&TestJob) -> Result<T> + 'a>;

@@ -1,7 +1,8 @@
 //! What a file can refer to by name.
 
 use std::any::{Any, TypeId, type_name};
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::Arc;
 
 use super::erased::{self, AnyReader, AnyWriter};
 use super::flow::{ExitStatus, Outcome};

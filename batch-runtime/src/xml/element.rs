@@ -1,6 +1,7 @@
 //! XML as the parser sees it: nothing passes unless it is asked for, and every error has its line.
 
-use std::{fmt::Display, ops::RangeInclusive};
+use std::fmt::Display;
+use std::ops::RangeInclusive;
 
 use quick_xml::events::Event;
 use roxmltree::{Document, Node};

@@ -3,10 +3,10 @@
 
 use std::path::Path;
 
+use batch_core::record::stored;
 use ron::value::RawValue;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 
-use crate::record::stored;
 use crate::{
     Access, Chunk, Db, Effects, Origin, ReadChunk, ReadSetup, Reader, Result, Storable, Summary,
     WriteSetup, Writer,

@@ -13,11 +13,14 @@ mod parse;
 mod pattern;
 mod step;
 
-use std::{fs::File, io::Read, path::Path};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 
-use crate::{Context, JobDefinition, Result};
 pub use components::Components;
 pub use flow::{ExitStatus, Outcome};
+
+use crate::{Context, JobDefinition, Result};
 
 impl Components {
     /// The jobs that a file defines. All of the file is checked, and an error names its line.

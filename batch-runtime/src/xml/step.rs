@@ -1,6 +1,7 @@
 //! A `<step>` as calls on the public builder.
 
-use std::{any::Any, sync::Arc};
+use std::any::Any;
+use std::sync::Arc;
 
 use super::components::{Endpoint, RunChunks, RunTasklet};
 use super::erased::{AnyReader, AnyWriter};

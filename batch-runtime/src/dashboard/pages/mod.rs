@@ -14,9 +14,9 @@ mod widgets;
 use axum::http::StatusCode;
 use axum::response::Html;
 use maud::{DOCTYPE, Markup, html};
+use widgets::shown;
 
 use super::site::Site;
-use widgets::shown;
 
 type Page = Html<String>;
 

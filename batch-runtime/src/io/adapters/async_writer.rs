@@ -1,8 +1,8 @@
+use batch_core::error::Result;
+use batch_core::item::{Chunk, Effects, Writer};
 use futures_util::{StreamExt, stream};
 
-use crate::error::Result;
 use crate::fault::block_on;
-use crate::item::{Chunk, Effects, Writer};
 
 /// Awaits an async closure for each item, outside any transaction: at least once.
 ///

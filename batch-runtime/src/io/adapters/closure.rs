@@ -1,6 +1,6 @@
-use crate::db::Db;
-use crate::error::Result;
-use crate::item::{Chunk, Effects, Writer};
+use batch_core::db::Db;
+use batch_core::error::Result;
+use batch_core::item::{Chunk, Effects, Writer};
 
 /// Writes nothing, for a step that only checks or totals its input. Its items count as written.
 #[derive(Debug, Clone, Copy, Default)]

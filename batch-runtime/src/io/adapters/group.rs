@@ -1,9 +1,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::error::{Error, Result, Transient, fail};
-use crate::item::{Access, Origin, ReadSetup, Reader, SliceOverlap, Source};
-use crate::record::stored;
+use batch_core::error::{Error, Result, Transient, fail};
+use batch_core::item::{Access, Origin, ReadSetup, Reader, SliceOverlap, Source};
+use batch_core::record::stored;
 
 const MAX_RECORDS: u32 = 1_000_000;
 const DEFAULT_MAX_BYTES: usize = 128 << 20;
@@ -108,10 +108,8 @@ where
         self.unread_from = None;
         self.ended = false;
         self.overlap = Arc::default();
-        let outer = setup.overlap.replace(Arc::clone(&self.overlap));
-        self.inner.open(checkpoint, setup)?;
-        setup.overlap = outer;
-        if self.overlap.is_sliced.load(Relaxed) && setup.overlap.is_some() {
+        setup.with_slice_overlap(&self.overlap, |setup| self.inner.open(checkpoint, setup))?;
+        if self.overlap.is_sliced.load(Relaxed) && setup.slice_overlap().is_some() {
             fail!(
                 "a slice cannot be grouped twice, since an outer group could be cut; group it \
                  once, by the outer key"

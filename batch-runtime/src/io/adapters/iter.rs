@@ -1,8 +1,8 @@
 use std::any::type_name;
 use std::ops::Range;
 
-use crate::error::{Error, Result, fail};
-use crate::item::{ReadSetup, Reader};
+use batch_core::error::{Error, Result, fail};
+use batch_core::item::{ReadSetup, Reader};
 
 /// Reads from an iterator. A restart passes over the items that were committed, so the iterator
 /// must give the same items in the same order each time. It is refused one that has become shorter,

@@ -4,8 +4,10 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
-use crate::error::{Error, Result};
-use crate::item::{Chunk, Effects, Guarded, Summary, WriteSetup, Writer};
+use batch_core::error::{Error, Result};
+use batch_core::item::{Chunk, Effects, Summary, WriteSetup, Writer};
+
+use crate::step::Guarded;
 
 /// Gives every item to two writers. An item that either refuses is in neither, as far as they can
 /// undo.
@@ -81,7 +83,7 @@ impl<W> Side<W> {
         let mut has_used_db = false;
         let written = chunk.for_part(part.clone(), |own| {
             let written = self.writer.write(&items[part], own);
-            has_used_db = own.has_used_db.get();
+            has_used_db = own.has_used_db();
             written
         });
         if has_used_db && self.is_barred_from_db {

@@ -1,8 +1,7 @@
 //! A query's key, in the form in which a checkpoint keeps it and the database gets it back.
 
+use batch_core::record::Value;
 use serde::{Deserialize, Serialize};
-
-use crate::record::Value;
 
 /// One column of a key, as a checkpoint keeps it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -61,9 +60,9 @@ pub(super) fn is_same(left: Value<'_>, right: Value<'_>) -> bool {
     }
 }
 
-/// The rows that are still to be read.
+/// A query reader's checkpoint: the rows that are still to be read.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Bounds {
+pub struct KeyBounds {
     /// The last row that was read.
     pub(super) last: Option<Key>,
     /// Where to begin while there is no such row: the least value of the key's first column.

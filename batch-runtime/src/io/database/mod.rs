@@ -1,4 +1,4 @@
-//! Reading queries and writing tables, on SQLite and PostgreSQL alike.
+//! Reading queries and writing tables, on any database.
 
 mod key;
 mod order_by;
@@ -8,30 +8,7 @@ mod sql_writer;
 mod table_writer;
 mod views;
 
+pub use key::KeyBounds;
 pub use query_reader::QueryReader;
 pub use sql_writer::SqlWriter;
 pub use table_writer::TableWriter;
-
-/// One column's name, or an array of several.
-pub trait Columns {
-    /// The names.
-    fn names(self) -> Vec<String>;
-}
-
-impl Columns for &str {
-    fn names(self) -> Vec<String> {
-        vec![self.to_owned()]
-    }
-}
-
-impl<const N: usize> Columns for [&str; N] {
-    fn names(self) -> Vec<String> {
-        self.map(str::to_owned).into()
-    }
-}
-
-impl Columns for Vec<String> {
-    fn names(self) -> Vec<String> {
-        self
-    }
-}

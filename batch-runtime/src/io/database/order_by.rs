@@ -3,7 +3,8 @@
 //! The database has accepted the query, so this need only find its clauses. A term that cannot be
 //! shown to be the key's column counts as another order.
 
-use crate::db::{Dialect, tokens};
+use batch_core::db::Dialect;
+use batch_core::db::sql::tokens;
 
 const ENDS_ORDER_BY: [&str; 4] = ["limit", "offset", "fetch", "for"];
 
@@ -11,7 +12,7 @@ const ENDS_ORDER_BY: [&str; 4] = ["limit", "offset", "fetch", "for"];
 /// `columns`.
 pub(super) fn conflict(
     sql: &str,
-    dialect: Dialect,
+    dialect: &'static dyn Dialect,
     columns: &[String],
     key: &[usize],
 ) -> Option<String> {
@@ -60,7 +61,7 @@ impl PartialEq for Word<'_> {
     }
 }
 
-fn words(sql: &str, dialect: Dialect) -> Vec<Word<'_>> {
+fn words<'a>(sql: &'a str, dialect: &dyn Dialect) -> Vec<Word<'a>> {
     let mut words = Vec::new();
     let mut depth = 0_usize;
     let mut follows_space = false;

@@ -1,15 +1,17 @@
 //! A query in pages by key, so that no snapshot is held for long and a restart can begin after any
 //! row.
 
-use super::key::{Bounds, Key, KeyPart, is_same};
+use batch_core::db::sql::{Statement, quote};
+use batch_core::db::{Db, Dialect};
+use batch_core::error::{Context, Result, fail, fail_quoting};
+use batch_core::record::{DataType, Rows, Value};
+
+use super::key::{Key, KeyBounds, KeyPart, is_same};
 use super::{order_by, views};
-use crate::db::{Db, Dialect, Op, Statement, quote};
-use crate::error::{Context, Result, fail, fail_quoting};
-use crate::record::{DataType, Rows, Value};
 
 pub(super) struct Pages {
     statement: Statement,
-    dialect: Dialect,
+    dialect: &'static dyn Dialect,
     /// `None` is NULL.
     parameters: Vec<Option<KeyPart>>,
     /// The key's columns: their quoted names, and their places in a row.
@@ -54,7 +56,7 @@ impl Pages {
             with_types: false,
             without_affinity: false,
         };
-        let empty = pages.ask(db, &Bounds::default(), |from| {
+        let empty = pages.ask(db, &KeyBounds::default(), |from| {
             format!("SELECT * {from} LIMIT 0")
         })?;
         pages.columns = empty.names().to_vec();
@@ -84,7 +86,7 @@ impl Pages {
     /// `<= 10` into `<= '10'` and so drops rows. It merges the arms into the outer query only if
     /// their affinities agree.
     fn may_mix_affinities(&self, db: &Db) -> Result<bool> {
-        let plan = self.plan(db, &Bounds::default())?;
+        let plan = self.plan(db, &KeyBounds::default())?;
         let has = |words: &[&str]| words.iter().any(|word| plan.contains(word));
         Ok(has(&["CO-ROUTINE", "MATERIALIZE", "SUBQUERY"])
             && has(&["UNION", "INTERSECT", "EXCEPT", "RECURSIVE"]))
@@ -118,7 +120,7 @@ impl Pages {
             .collect::<Vec<_>>()
             .join(" OR ");
         if !self
-            .ask(db, &Bounds::default(), |from| {
+            .ask(db, &KeyBounds::default(), |from| {
                 format!("SELECT 1 {from} AND ({is_null}) LIMIT 1")
             })?
             .is_empty()
@@ -138,7 +140,7 @@ impl Pages {
 
     /// A checkpoint of format version 1 has bytes also for text that is not UTF-8. The row tells
     /// which it was.
-    pub fn restore_raw_text(&self, db: &Db, bounds: &mut Bounds) -> Result<()> {
+    pub fn restore_raw_text(&self, db: &Db, bounds: &mut KeyBounds) -> Result<()> {
         for key in [&mut bounds.last, &mut bounds.upper].into_iter().flatten() {
             for (part, name) in key.iter_mut().zip(&self.names) {
                 let (KeyPart::Bytes(bytes), true) = (&*part, self.dialect.has_dynamic_types())
@@ -154,7 +156,7 @@ impl Pages {
                 );
                 let has_row = |value: &str| {
                     let sql = |from: &str| format!("SELECT 1 {from} AND {name} = {value} LIMIT 1");
-                    self.ask(db, &Bounds::default(), sql)
+                    self.ask(db, &KeyBounds::default(), sql)
                         .map(|rows| !rows.is_empty())
                 };
                 if str::from_utf8(bytes).is_err()
@@ -168,7 +170,7 @@ impl Pages {
         Ok(())
     }
 
-    pub fn greatest_key(&self, db: &Db, bounds: &Bounds) -> Result<Option<Key>> {
+    pub fn greatest_key(&self, db: &Db, bounds: &KeyBounds) -> Result<Option<Key>> {
         let order = self.names.join(" DESC, ");
         let sql = |from: &str| {
             format!(
@@ -181,7 +183,7 @@ impl Pages {
         Ok((!rows.is_empty()).then(|| self.key_of(&rows, 0)))
     }
 
-    pub fn count(&self, db: &Db, bounds: &Bounds) -> Result<u64> {
+    pub fn count(&self, db: &Db, bounds: &KeyBounds) -> Result<u64> {
         let rows = self.ask(db, bounds, |from| format!("SELECT count(*) {from}"))?;
         Ok(if let Value::Int(count) = rows.get(0, 0) {
             count as u64
@@ -191,7 +193,7 @@ impl Pages {
     }
 
     /// The database's plan for one page.
-    fn plan(&self, db: &Db, bounds: &Bounds) -> Result<String> {
+    fn plan(&self, db: &Db, bounds: &KeyBounds) -> Result<String> {
         let explain = |from: &str| {
             self.dialect
                 .explain(&format!("{} LIMIT 1000", self.sorted(from, bounds)))
@@ -205,7 +207,7 @@ impl Pages {
 
     /// Where each page would sort or scan all over again, runs the query once into a temporary copy
     /// instead.
-    pub fn copy_if_slow(&mut self, db: &Db, bounds: &Bounds) -> Result<()> {
+    pub fn copy_if_slow(&mut self, db: &Db, bounds: &KeyBounds) -> Result<()> {
         if !self.without_affinity
             && !self
                 .dialect
@@ -253,7 +255,7 @@ impl Pages {
     pub fn load(
         &mut self,
         db: &Db,
-        bounds: &Bounds,
+        bounds: &KeyBounds,
         count: usize,
         lock: bool,
         rows: &mut Rows,
@@ -271,7 +273,7 @@ impl Pages {
             Some(copy) => {
                 let page = self.dialect.copy_page(&copy.name, copy.passed, limit);
                 page.seek.iter().try_for_each(|sql| db.execute_batch(sql))?;
-                db.run(Op::Query(&page.fetch, &[], rows))?;
+                db.with_executor(|executor| executor.query(&page.fetch, &[], rows))?;
             }
         }
         // Types cost time, so they are asked for only once a key has come as bytes.
@@ -380,7 +382,7 @@ impl Pages {
         )
     }
 
-    fn sorted(&self, from: &str, bounds: &Bounds) -> String {
+    fn sorted(&self, from: &str, bounds: &KeyBounds) -> String {
         let is_last = bounds.last.as_ref().map_or("FALSE".to_owned(), |last| {
             self.compare("=", last, self.parameters.len())
         });
@@ -432,7 +434,7 @@ impl Pages {
         )
     }
 
-    fn ask(&self, db: &Db, bounds: &Bounds, sql: impl FnOnce(&str) -> String) -> Result<Rows> {
+    fn ask(&self, db: &Db, bounds: &KeyBounds, sql: impl FnOnce(&str) -> String) -> Result<Rows> {
         let mut rows = Rows::default();
         self.ask_into(db, bounds, &mut rows, sql).map(|()| rows)
     }
@@ -442,7 +444,7 @@ impl Pages {
     fn ask_into(
         &self,
         db: &Db,
-        bounds: &Bounds,
+        bounds: &KeyBounds,
         rows: &mut Rows,
         sql: impl FnOnce(&str) -> String,
     ) -> Result<()> {
@@ -468,7 +470,7 @@ impl Pages {
                 values.extend(key.iter().map(KeyPart::value));
             }
         }
-        let outcome = db.run(Op::Query(&sql(&from), &values, rows)).map(drop);
+        let outcome = db.with_executor(|executor| executor.query(&sql(&from), &values, rows));
         if self.places.is_empty() {
             return outcome;
         }

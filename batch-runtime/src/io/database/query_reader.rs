@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use batch_core::db::Db;
+use batch_core::error::{Context, Error, Result, fail};
+use batch_core::item::{Access, Origin, ReadChunk, ReadSetup, Reader};
+use batch_core::record::{Columns, Decoder, Fields, ParseOptions, Rows, Undecoded};
 use jiff::civil::{Date, DateTime};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::Columns;
-use super::key::{Bounds, KeyPart};
+use super::key::{KeyBounds, KeyPart};
 use super::pages::Pages;
-use crate::db::Db;
-use crate::error::{Context, Error, Result, fail};
-use crate::item::{Access, Origin, ReadChunk, ReadSetup, Reader};
-use crate::record::{Decoder, Fields, ParseOptions, Rows, Undecoded};
 
 /// Reads the rows of any `SELECT` in the order of a unique key, and resumes after the last key
 /// committed.
@@ -55,7 +55,7 @@ struct Open {
     pages: Pages,
     decoder: Arc<Decoder>,
     access: Access,
-    bounds: Bounds,
+    bounds: KeyBounds,
     rows: Rows,
     /// The rows in hand that are still to be read, and whether others follow them.
     left: Range<usize>,
@@ -188,9 +188,9 @@ impl<T> QueryReader<T> {
         )
     }
 
-    fn first_bounds(&self, setup: &ReadSetup<'_>) -> Result<Bounds> {
+    fn first_bounds(&self, setup: &ReadSetup<'_>) -> Result<KeyBounds> {
         let Some(overlap) = self.increment else {
-            return Ok(Bounds::default());
+            return Ok(KeyBounds::default());
         };
         // What comes after FROM decides the rows, so a change of the selected columns keeps the
         // position.
@@ -200,13 +200,13 @@ impl<T> QueryReader<T> {
         let rows = Some(words.collect::<Vec<_>>().join(" "))
             .filter(|rows| !rows.is_empty())
             .unwrap_or_else(|| self.sql.clone());
-        let previous: Option<Bounds> = setup.previous_checkpoint(&format!(
+        let previous: Option<KeyBounds> = setup.previous_checkpoint(&format!(
             "{rows} by {} {}",
             self.key.join(","),
             self.fingerprint()
         ))?;
         let Some(end) = previous.and_then(|previous| previous.upper) else {
-            return Ok(Bounds::default());
+            return Ok(KeyBounds::default());
         };
         let from = match (overlap, &end[0]) {
             (Overlap::None, _) => None,
@@ -222,7 +222,7 @@ impl<T> QueryReader<T> {
                 self.key[0]
             ),
         };
-        Ok(Bounds {
+        Ok(KeyBounds {
             last: from.is_none().then(|| end.clone()),
             from,
             upper: Some(end),
@@ -310,15 +310,15 @@ impl<T> QueryReader<T> {
 
 impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
     type Item = T;
-    type Checkpoint = Bounds;
+    type Checkpoint = KeyBounds;
 
-    fn open(&mut self, checkpoint: Option<Bounds>, setup: &mut ReadSetup<'_>) -> Result<()> {
+    fn open(&mut self, checkpoint: Option<KeyBounds>, setup: &mut ReadSetup<'_>) -> Result<()> {
         self.open = None;
         if self.key.is_empty() {
             fail!("the query needs .unique_key(..), so that a restart knows where to go on");
         }
         let database = setup.database(self.database.as_deref())?;
-        let access = match (self.locking, database.is_same_as(setup.target)) {
+        let access = match (self.locking, database.is_same_as(setup.target())) {
             (true, true) => Access::InTransaction,
             (true, false) => {
                 fail!("a locking query must be on the database that the step writes to")
@@ -355,11 +355,11 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
                 pages.refuse_null_keys(&db)?;
                 let mut first = self.first_bounds(setup)?;
                 pages.restore_raw_text(&db, &mut first)?;
-                Bounds {
+                KeyBounds {
                     upper: pages
                         .greatest_key(
                             &db,
-                            &Bounds {
+                            &KeyBounds {
                                 upper: None,
                                 ..first.clone()
                             },
@@ -373,7 +373,7 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
         if has_more && !self.locking {
             pages.copy_if_slow(&db, &bounds)?;
         }
-        let read = setup.already_read;
+        let read = setup.already_read();
         let total = self
             .with_total
             .then(|| {
@@ -422,8 +422,8 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
         Ok(())
     }
 
-    fn checkpoint(&mut self) -> Bounds {
-        self.open.as_mut().map_or_else(Bounds::default, |open| {
+    fn checkpoint(&mut self) -> KeyBounds {
+        self.open.as_mut().map_or_else(KeyBounds::default, |open| {
             open.remember_last();
             open.bounds.clone()
         })

@@ -1,14 +1,12 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use batch_core::db::sql::{Change, Statement, Verb};
+use batch_core::db::{Db, Load, Loaded, OnConflict, Run, Table, for_each_run, place_of};
+use batch_core::error::{ConstraintViolation, Context, Error, Result};
+use batch_core::item::{Chunk, Effects, Summary, WriteSetup, Writer};
+use batch_core::record::Rows;
 use serde::Serialize;
-
-use crate::db::{
-    Change, Db, Load, Loaded, OnConflict, Op, Run, Statement, Table, Verb, for_each_run, place_of,
-};
-use crate::error::{ConstraintViolation, Context, Error, Result};
-use crate::item::{Chunk, Effects, Summary, WriteSetup, Writer};
-use crate::record::Rows;
 
 /// Runs a statement for each item, with `:name` parameters taken from its fields.
 ///
@@ -99,12 +97,9 @@ impl SqlWriter {
         let sql = plan.statement.sql_for(rows)?;
         let mut changed = Vec::new();
         chunk.db().note_statement(plan.statement.side_effects);
-        let executed = chunk.db().run(Op::ExecuteEach {
-            sql: &sql,
-            rows,
-            columns: &columns,
-            changed: &mut changed,
-        });
+        let executed = chunk
+            .db()
+            .with_executor(|executor| executor.execute_each(&sql, rows, &columns, &mut changed));
         for (item, &count) in run.clone().zip(&changed) {
             match self.expected {
                 Some(expected) if count != expected => {
@@ -176,19 +171,16 @@ impl Plan {
         Ok(plan)
     }
 
-    /// The first row with a value that SQLite would change in storing it.
+    /// The first row with a value that the database would change in storing it.
     fn first_unfit(&self, rows: &Rows, columns: &[usize]) -> Option<(usize, Error)> {
         let first_of = |&(number, place): &(usize, usize)| {
             let field = *columns.get(number.checked_sub(1)?)?;
             let column = &self.table.columns[place];
-            let affinity = self.table.affinities.get(place)?;
-            let affinity = if rows.holds_decimals(field) {
-                affinity.for_decimals()
-            } else {
-                *affinity
-            };
-            let (row, why) = (0..rows.len())
-                .find_map(|row| Some((row, affinity.changes(rows.get(row, field))?)))?;
+            let (row, why) = self
+                .table
+                .conversions
+                .get(place)?
+                .first_changed(rows, field)?;
             Some((
                 row,
                 Error::from(ConstraintViolation::new(format!(
@@ -233,7 +225,7 @@ impl<T: Serialize> Writer<T> for SqlWriter {
 
     fn open(&mut self, checkpoint: Option<Loaded>, setup: &WriteSetup<'_>) -> Result<()> {
         let plan = Plan::new(setup.db(), &self.sql)?;
-        self.load.is_sensitive = setup.context().identity.sensitive;
+        self.load.is_sensitive = setup.context().is_sensitive();
         self.load
             .open(setup.db(), &plan.table, checkpoint, plan.adds_as_given)?;
         self.plan = Some(plan);
@@ -281,7 +273,7 @@ impl<T: Serialize> Writer<T> for SqlWriter {
     }
 
     fn preview(&self, item: &T) -> Option<String> {
-        crate::io::as_json(item)
+        batch_core::item::preview_as_json(item)
     }
 
     fn database(&self) -> Result<Option<&Path>> {

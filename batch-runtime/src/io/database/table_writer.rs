@@ -1,11 +1,10 @@
 use std::path::{Path, PathBuf};
 
+use batch_core::db::{BulkInsert, Load, Loaded, OnConflict, Table, TableName};
+use batch_core::error::{Result, fail};
+use batch_core::item::{Chunk, Effects, Summary, WriteSetup, Writer};
+use batch_core::record::Columns;
 use serde::Serialize;
-
-use super::Columns;
-use crate::db::{BulkInsert, Load, Loaded, OnConflict, Reply, Table, TableName};
-use crate::error::{Result, fail};
-use crate::item::{Chunk, Effects, Summary, WriteSetup, Writer};
 
 /// Inserts each item as a row, with its fields in the columns of the same names.
 ///
@@ -97,7 +96,7 @@ impl<T: Serialize> Writer<T> for TableWriter {
                 db.database()
             );
         };
-        self.load.is_sensitive = setup.context().identity.sensitive;
+        self.load.is_sensitive = setup.context().is_sensitive();
         self.load.open(
             db,
             &table,
@@ -110,17 +109,7 @@ impl<T: Serialize> Writer<T> for TableWriter {
     }
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
-        let db = chunk.db();
-        let reply = if self.load.is_count_due(items.len() as u64) {
-            Reply::Now
-        } else {
-            chunk.reply
-        };
-        chunk.is_unanswered |= reply != Reply::Now && db.dialect().can_reply_later();
-        for (place, error) in self.bulk.write(db, items, reply, Some(&mut self.load))? {
-            chunk.omit(place, error);
-        }
-        self.load.count_if_due(db)
+        chunk.insert(&mut self.bulk, items, &mut self.load)
     }
 
     fn mark(&mut self) {
@@ -148,7 +137,7 @@ impl<T: Serialize> Writer<T> for TableWriter {
     }
 
     fn preview(&self, item: &T) -> Option<String> {
-        crate::io::as_json(item)
+        batch_core::item::preview_as_json(item)
     }
 
     fn database(&self) -> Result<Option<&Path>> {

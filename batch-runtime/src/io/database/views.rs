@@ -1,7 +1,8 @@
 //! A query with its views written out, so that their `ORDER BY` shows.
 
-use crate::db::{Db, MAX_VIEW_DEPTH, TableName, is_any, is_blank, tokens, unquoted};
-use crate::error::Result;
+use batch_core::db::sql::{is_any, is_blank, tokens, unquoted};
+use batch_core::db::{Db, MAX_VIEW_DEPTH, TableName};
+use batch_core::error::Result;
 
 /// Replaces each view that follows a `FROM` by its query. The result is for reading, and may not
 /// run.

@@ -3,17 +3,19 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use batch_core::db::sql::Statement;
+use batch_core::engine::Connection;
+use batch_core::error::{Failure, Result, fail};
+use batch_core::record::{Rows, Value, stored};
+use batch_core::stop::StopSignal;
+
 use super::{COLUMNS, Checkpoint, Ledger};
-use crate::db::{Db, Op, Statement};
-use crate::error::{Failure, Result, fail};
-use crate::fault::StopSignal;
-use crate::record::{Rows, Value, stored};
 use crate::repository::schema::Part;
 use crate::repository::skips::SkipTable;
 use crate::repository::{JobRepository, Owner, StepStart};
 
 impl JobRepository {
-    pub(super) fn shows_claim(&self, db: &Db, start: &StepStart) -> Result<bool> {
+    pub(super) fn shows_claim(&self, db: &Connection, start: &StepStart) -> Result<bool> {
         let target = db.database();
         self.install(db, Part::Ledger).map_err(|error| {
             error.context(format_args!(
@@ -30,7 +32,7 @@ impl JobRepository {
     /// which a repository that was restored from a backup may not know.
     pub(super) fn claim_in_target(
         &self,
-        db: &Db,
+        db: &Connection,
         start: &StepStart,
         owner: &Owner,
     ) -> Result<Option<Checkpoint>> {
@@ -58,7 +60,7 @@ impl JobRepository {
 
     /// When a partitioned step is restarted, its target must still know the partitions that
     /// finished there.
-    fn check_finished_partitions(&self, db: &Db, start: &StepStart) -> Result<()> {
+    fn check_finished_partitions(&self, db: &Connection, start: &StepStart) -> Result<()> {
         let Some(parent) = start.parent else {
             return Ok(());
         };
@@ -90,7 +92,7 @@ impl JobRepository {
         )
     }
 
-    fn check_first_claim(&self, db: &Db, start: &StepStart, owner: &Owner) -> Result<()> {
+    fn check_first_claim(&self, db: &Connection, start: &StepStart, owner: &Owner) -> Result<()> {
         let target = db.database();
         if self.checkpoint(start.key)?.commits > 0 {
             fail!(
@@ -115,7 +117,7 @@ impl JobRepository {
     /// Replaces a completed step's checkpoint, in the database that it wrote to, by a note that it
     /// finished. That note and its skips stay until it is pruned, for a repository that is
     /// restored.
-    pub(crate) fn clear_target(&self, db: &Db, start: &StepStart) -> Result<()> {
+    pub(crate) fn clear_target(&self, db: &Connection, start: &StepStart) -> Result<()> {
         let last = self.checkpoint(start.key)?;
         db.transaction(|| {
             let sql = self.sql("INSERT INTO @finished VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING");
@@ -185,11 +187,8 @@ impl Ledger<'_> {
             ));
             let mut values = self.last.values();
             values.extend([key, self.start.owner].map(Value::Int));
-            if home.run(Op::Execute(
-                &Statement::parse(&sql, home.dialect(), true)?.sql,
-                &values,
-            ))? == 0
-            {
+            let sql = Statement::parse(&sql, home.dialect(), true)?.sql;
+            if home.with_executor(|executor| executor.execute(&sql, &values))? == 0 {
                 return Err(Failure::OwnershipLost.into());
             }
             repository.forget_skips_after(&home, key, self.last.counts.read)?;

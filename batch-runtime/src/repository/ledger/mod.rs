@@ -5,14 +5,16 @@ mod follow;
 
 use std::time::Instant;
 
+use batch_core::db::sql::Statement;
+use batch_core::db::{Commit, Database, Guard, IdleWork};
+use batch_core::engine::Connection;
+use batch_core::error::{Failure, Result};
+use batch_core::item::Counts;
+use batch_core::record::{Value, stored};
 use serde::{Deserialize, Serialize};
 
 use super::skips::SkipTable;
 use super::{JobRepository, NewSkip, Owner, StepStart, Timings};
-use crate::db::{Database, Db, Meanwhile, Statement};
-use crate::error::{Failure, Result};
-use crate::item::Counts;
-use crate::record::{Value, stored};
 
 /// All that a restart needs of a step.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -100,7 +102,7 @@ pub(crate) enum Recovered {
 pub(crate) struct Ledger<'a> {
     repository: &'a JobRepository,
     start: &'a StepStart,
-    db: Db,
+    db: Connection,
     /// The one statement per chunk: it writes the checkpoint if owner and sequence number are
     /// unchanged.
     advance: String,
@@ -118,8 +120,8 @@ impl<'a> Ledger<'a> {
         start: &'a StepStart,
         target: &Database,
     ) -> Result<Self> {
-        let db = target.connect()?;
-        db.step.set(Some(start.key));
+        let db = Connection::open(target)?;
+        db.work_for(start.key);
         // Two URLs can lead to the same tables, which is sure only if this start's claim shows
         // there.
         let separate =
@@ -160,7 +162,7 @@ impl<'a> Ledger<'a> {
         Ok(ledger)
     }
 
-    pub fn db(&self) -> &Db {
+    pub fn db(&self) -> &Connection {
         &self.db
     }
 
@@ -179,12 +181,16 @@ impl<'a> Ledger<'a> {
         &mut self,
         next: &Checkpoint,
         skips: &[NewSkip<'_>],
-        meanwhile: Option<&mut Meanwhile<'_>>,
+        idle_work: Option<&mut IdleWork<'_>>,
     ) -> Result<()> {
         self.skips.insert(&self.db, self.start.key, skips)?;
         let mut values = next.values();
         values.extend([self.start.key, self.start.owner, self.sequence].map(Value::Int));
-        if !self.db.commit(Some((&self.advance, &values)), meanwhile)? {
+        let guard = Guard {
+            sql: &self.advance,
+            values: &values,
+        };
+        if self.db.commit(Some(guard), idle_work)? == Commit::Fenced {
             return Err(Failure::OwnershipLost.into());
         }
         self.sequence += 1;
@@ -251,7 +257,7 @@ impl JobRepository {
     /// whether it did.
     pub(super) fn claim_checkpoint(
         &self,
-        db: &Db,
+        db: &Connection,
         start: &StepStart,
         owner: &Owner,
         expected: Option<i64>,
@@ -272,7 +278,7 @@ impl JobRepository {
         Ok(db.execute(&self.sql(sql), values)? > 0)
     }
 
-    pub(super) fn checkpoint_in(&self, db: &Db, key: i64) -> Result<Checkpoint> {
+    pub(super) fn checkpoint_in(&self, db: &Connection, key: i64) -> Result<Checkpoint> {
         let sql = self.sql(&format!(
             "SELECT {} FROM @checkpoint WHERE step_key = ?",
             COLUMNS.join(", ")

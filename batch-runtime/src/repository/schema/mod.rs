@@ -1,9 +1,11 @@
 //! The tables, as numbered migrations. A new database gets all of them, and an older one those it
 //! lacks.
 
+use batch_core::db::{Database, Dialect};
+use batch_core::engine::Connection;
+use batch_core::error::{Context, Result, fail};
+
 use super::{JobRepository, check_prefix};
-use crate::db::{Database, Db, Dialect};
-use crate::error::{Context, Result, fail};
 
 /// One format version. A released one is never edited.
 struct Migration {
@@ -42,7 +44,7 @@ struct Installed {
 }
 
 impl Installed {
-    fn of(db: &Db, prefix: &str) -> Result<Self> {
+    fn of(db: &Connection, prefix: &str) -> Result<Self> {
         let exists = |table: &str| {
             db.query_one::<bool>(db.dialect().table_exists(), format!("{prefix}{table}"))
         };
@@ -75,7 +77,7 @@ impl Installed {
 
     /// The statements that bring these tables to the current version, and add those that `part`
     /// needs.
-    fn upgrade(self, dialect: Dialect, prefix: &str, part: Part) -> String {
+    fn upgrade(self, dialect: &dyn Dialect, prefix: &str, part: Part) -> String {
         let mut script = String::new();
         for (index, migration) in MIGRATIONS.iter().enumerate() {
             let is_due = index >= self.version;
@@ -103,23 +105,16 @@ impl Installed {
 }
 
 impl JobRepository {
-    /// The statements that make the repository's tables in SQLite, for those who migrate by hand.
-    pub fn sqlite_schema(prefix: &str) -> Result<String> {
-        check_prefix(prefix)
-            .map(|()| Installed::default().upgrade(Dialect::Sqlite, prefix, Part::Whole))
-    }
-
-    /// The statements that make the repository's tables in PostgreSQL.
-    pub fn postgres_schema(prefix: &str) -> Result<String> {
-        check_prefix(prefix)
-            .map(|()| Installed::default().upgrade(Dialect::Postgres, prefix, Part::Whole))
+    /// The statements that make the repository's tables, for those who migrate by hand.
+    pub fn schema(dialect: &dyn Dialect, prefix: &str) -> Result<String> {
+        check_prefix(prefix).map(|()| Installed::default().upgrade(dialect, prefix, Part::Whole))
     }
 
     /// The statements that upgrade the tables of an earlier release in this database, which may be
     /// a repository or a step's target. `None` if it has no such tables. It changes nothing.
     pub fn schema_upgrade(database: &Database, prefix: &str) -> Result<Option<String>> {
         check_prefix(prefix)?;
-        let installed = Installed::of(&database.connect()?, prefix)?;
+        let installed = Installed::of(&Connection::open(database)?, prefix)?;
         let heading = format!(
             "-- Upgrades version {} to {VERSION}. Run it in one transaction, and grant the job's \
              user the new tables.\n",
@@ -131,7 +126,7 @@ impl JobRepository {
 
     /// Makes or upgrades the tables, in one transaction that other processes wait for. Where they
     /// are current it takes no lock and needs no right to create.
-    pub(super) fn install(&self, db: &Db, part: Part) -> Result<()> {
+    pub(super) fn install(&self, db: &Connection, part: Part) -> Result<()> {
         if Installed::of(db, &self.prefix)?.serves(part) {
             return Ok(());
         }

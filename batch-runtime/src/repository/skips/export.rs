@@ -1,16 +1,16 @@
 use std::collections::HashSet;
-use std::fs;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
+use batch_core::error::{Context, Result, fail};
+use batch_core::item::Frame;
+use batch_core::path;
+use batch_core::store::Store;
+use batch_files::{Compression, LocalStore};
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
 use super::query::Skipper;
-use crate::disk;
-use crate::error::{Context, Result, fail};
-use crate::item::Frame;
 use crate::repository::JobRepository;
-use crate::store::Compression;
 
 /// A skip's record number, source, original text and, where it changes, frame.
 type Row = (i64, Option<String>, Option<Vec<u8>>, Option<Frame>);
@@ -72,7 +72,7 @@ impl JobRepository {
         source: Option<&str>,
         path: &Path,
     ) -> Result<u64> {
-        self.refuse_own_file(&disk::resolve(path))?;
+        self.refuse_own_file(&path::resolve(path))?;
         write_whole(path, |out| self.export_skips(execution, step, source, out))
     }
 
@@ -91,25 +91,24 @@ impl JobRepository {
 }
 
 fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<u64>) -> Result<u64> {
-    let target = disk::resolve(path);
+    let target = path::resolve(path);
     let partial = target.with_file_name(format!(
         ".rejects.{:x}.partial",
         fastrand::Rng::new().u64(..)
     ));
     let replace = || -> Result<u64> {
-        disk::check_replaceable(path)?;
-        target.parent().map(fs::create_dir_all).transpose()?;
-        let mut out = BufWriter::new(disk::create_like(&partial, &target)?);
+        LocalStore.check_target(path)?;
+        let mut out = BufWriter::new(LocalStore.stage(&partial, &target, None)?);
         let count = Compression::of(path).compress(&mut out, write)?;
         out.into_inner()
             .map_err(|error| error.into_error())?
-            .sync_all()?;
-        fs::rename(&partial, &target)?;
-        disk::flush_directory_of(&target)?;
+            .sync()?;
+        LocalStore.publish(&partial, &target)?;
+        LocalStore.sync_directory(&target)?;
         Ok(count)
     };
     replace()
-        .inspect_err(|_| drop(fs::remove_file(&partial)))
+        .inspect_err(|_| drop(LocalStore.remove(&partial)))
         .with_context(|| format!("cannot write {}", path.display()))
 }
 

@@ -3,14 +3,15 @@
 mod export;
 mod query;
 
+use batch_core::db::{Insert, OnConflict, Reply};
+use batch_core::engine::Connection;
+use batch_core::error::{Phase, Result};
+use batch_core::item::Frame;
+use batch_core::record::{Rows, Value};
+pub use query::{Skip, SkipFilter, SkipGroup};
 use serde::Serialize;
 
 use super::JobRepository;
-use crate::db::{Db, Insert, OnConflict, Op, Reply};
-use crate::error::{Phase, Result};
-use crate::item::Frame;
-use crate::record::{Rows, Value};
-pub use query::{Skip, SkipFilter, SkipGroup};
 
 /// A skip on its way into the chunk's transaction.
 pub(crate) struct NewSkip<'a> {
@@ -68,7 +69,7 @@ impl SkipTable {
         }
     }
 
-    pub fn insert(&mut self, db: &Db, step_key: i64, skips: &[NewSkip<'_>]) -> Result<()> {
+    pub fn insert(&mut self, db: &Connection, step_key: i64, skips: &[NewSkip<'_>]) -> Result<()> {
         #[derive(Serialize)]
         struct Row<'a> {
             step_key: i64,
@@ -110,21 +111,17 @@ impl SkipTable {
         inserted
     }
 
-    pub fn insert_rows(&mut self, db: &Db, rows: &Rows) -> Result<()> {
-        let mut refused = Vec::new();
-        if !rows.is_empty() {
-            db.run(Op::Insert {
-                insert: &mut self.insert,
-                rows,
-                refused: &mut refused,
-                reply: Reply::Later,
-            })?;
+    pub fn insert_rows(&mut self, db: &Connection, rows: &Rows) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
         }
+        let refused =
+            db.with_executor(|executor| executor.insert(&mut self.insert, rows, Reply::Later))?;
         // The record numbers are taken only if another run has committed them.
         if refused.is_empty() {
             Ok(())
         } else {
-            Err(crate::error::Failure::OwnershipLost.into())
+            Err(batch_core::error::Failure::OwnershipLost.into())
         }
     }
 }
@@ -163,7 +160,7 @@ fn without_values(error: &str) -> String {
 }
 
 impl JobRepository {
-    pub(super) fn forget_skips_after(&self, db: &Db, key: i64, record: u64) -> Result<()> {
+    pub(super) fn forget_skips_after(&self, db: &Connection, key: i64, record: u64) -> Result<()> {
         db.execute(
             &self.sql("DELETE FROM @skip_kind WHERE step_key = ? AND through_record > ?"),
             (key, record),

@@ -1,8 +1,8 @@
+use batch_core::engine::Connection;
+use batch_core::error::{Phase, Result};
+use batch_core::record::Value;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::db::Db;
-use crate::error::{Phase, Result};
-use crate::record::Value;
 use crate::repository::JobRepository;
 
 /// A record that a step set aside.
@@ -184,7 +184,7 @@ impl JobRepository {
 
     pub(super) fn skippers(
         &self,
-        db: &Db,
+        db: &Connection,
         execution: i64,
         only: Option<&str>,
     ) -> Result<Vec<Skipper>> {

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use batch_core::db::IdleWork;
+use batch_core::error::Result;
+use batch_core::item::{Access, Counts, Effects, Source};
+
+use super::deferred::DeferredChecks;
 use super::{ChunkLoop, ChunkSource, Records};
-use crate::db::{DeferredChecks, Meanwhile};
-use crate::error::Result;
-use crate::item::{Access, Counts, Effects, Source};
 use crate::repository::{Checkpoint, Skip, Timings};
 use crate::step::Progress;
 
@@ -128,11 +130,11 @@ impl ChunkLoop<'_, '_> {
             ));
         }
         let skips = self.new_skips(chunk);
-        let mut meanwhile = source.map(|source| || source.use_wait());
+        let mut idle_work = source.map(|source| || source.use_wait());
         self.ledger.commit(
             &next,
             &skips,
-            meanwhile.as_mut().map(|work| work as &mut Meanwhile<'_>),
+            idle_work.as_mut().map(|work| work as &mut IdleWork<'_>),
         )?;
         if self.commit_state.flush {
             self.commit_state.flushed = Instant::now();

@@ -1,22 +1,21 @@
 //! Before and after the loop: opening at the checkpoint, and checking, sealing and publishing.
 
-use std::any::TypeId;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
+
+use batch_core::db::{Db, OpenMode};
+use batch_core::engine::{Fill, ReadEnvironment, Remembered, StepIdentity};
+use batch_core::error::{Context, Failure, Result, fail};
+use batch_core::item::{Effects, ReadSetup, StepContext, Summary, TailLost, WriteSetup};
+use batch_core::path;
 
 use super::sizing::Sizer;
 use super::source::ReadErrors;
 use super::stages::DynReader;
 use super::{ChunkLoop, ChunkSize, ChunkSource, CommitState, Exit, Records, Skipped, Stages};
-use crate::db::{Access, Db};
-use crate::disk;
-use crate::error::{Context, Failure, Result, fail};
 use crate::fault::Errors;
-use crate::item::{
-    Effects, Fill, ReadSetup, Remembered, StepContext, Summary, TailLost, WriteSetup,
-};
 use crate::repository::{Checkpoint, Ledger, Owner, Recovered, StepFacts};
 use crate::step::Options;
 use crate::step::builder::Check;
@@ -153,10 +152,12 @@ impl Stages<'_> {
         context: &StepContext,
         publish: bool,
     ) -> Result<()> {
-        let checkpoint = environment.repository.checkpoint(context.identity.key)?;
+        let checkpoint = environment
+            .repository
+            .checkpoint(StepIdentity::of(context).key)?;
         let db = environment
             .databases
-            .get(self.database(options)?.as_deref(), Access::Own)?
+            .get(self.database(options)?.as_deref(), OpenMode::Create)?
             .connect()?;
         self.open_at(&checkpoint, &db, context)?;
         if publish { self.sink.publish() } else { Ok(()) }
@@ -181,27 +182,9 @@ impl Stages<'_> {
         self.transform
             .load(checkpoint.state.as_deref())
             .context("cannot restore the step's state")?;
-        let setup = write_setup(context, db, self.transform.state().type_id())?;
+        let setup = WriteSetup::new(context, db, self.transform.state().type_id())?;
         self.sink.open(checkpoint.writer.as_deref(), &setup)
     }
-}
-
-fn write_setup<'a>(context: &'a StepContext, db: &'a Db, state: TypeId) -> Result<WriteSetup<'a>> {
-    let identity = &context.identity;
-    let outputs = Arc::clone(
-        identity
-            .outputs
-            .as_ref()
-            .context("the step has not started")?,
-    );
-    let rejects = identity.reject_file.iter().map(|path| disk::resolve(path));
-    Ok(WriteSetup {
-        context,
-        db,
-        state,
-        outputs,
-        claimed: RefCell::new(rejects.collect()),
-    })
 }
 
 fn open(
@@ -268,16 +251,15 @@ fn open(
         remembered.values = run.facts.remembered.clone().unwrap_or_default();
         remembered.unnamed.clone_from(&run.facts.plan);
     }
-    let mut setup = ReadSetup {
+    let mut setup = ReadSetup::from(ReadEnvironment {
         context: &run.context,
         databases,
         target: ledger.db().database(),
         keeps_text: options.keeps_text(),
-        remembered,
-        overlap: None,
+        remembered: &mut remembered,
         already_read,
         previous,
-    };
+    });
     reader
         .open(
             ledger.last().reader.as_deref().filter(|_| !by_record),
@@ -288,7 +270,7 @@ fn open(
         values,
         unnamed: plan,
         ..
-    } = setup.remembered;
+    } = remembered;
     if by_record {
         pass_over(reader, options, already_read).map_err(|error| options.redact(error))?;
     }
@@ -314,7 +296,7 @@ fn is_same_place(before: &str, now: &str, links: &[(String, String)]) -> bool {
     let resolved = |text: &str| {
         Some(Path::new(text))
             .filter(|path| path.is_absolute())
-            .map(disk::resolve)
+            .map(path::resolve)
     };
     let first = links
         .iter()
@@ -380,11 +362,11 @@ impl ChunkLoop<'_, '_> {
             .try_for_each(|check| check(last.counts, state))
             .map_err(Failure::CheckFailed)
             .inspect_err(|_| self.flush_output())?;
-        self.stages.sink.finish(&Summary {
-            counts: last.counts,
-            state: self.stages.transform.state(),
-            db: self.ledger.db(),
-        })?;
+        self.stages.sink.finish(&Summary::new(
+            last.counts,
+            self.stages.transform.state(),
+            self.ledger.db(),
+        ))?;
         let sealed = Checkpoint {
             done: true,
             timings: self.timings(),

@@ -1,6 +1,7 @@
 //! The chunk loop. Threads, async calls, partitions and dry runs all go through it.
 
 mod commit;
+mod deferred;
 mod isolation;
 mod lifecycle;
 mod records;
@@ -13,12 +14,8 @@ mod tables;
 
 use std::time::Instant;
 
-use super::Options;
-use super::run::StepRun;
-use crate::error::{Phase, Result};
-use crate::fault::Attempts;
-use crate::item::{Access, StepContext};
-use crate::repository::Ledger;
+use batch_core::error::{Phase, Result};
+use batch_core::item::{Access, StepContext};
 use commit::{CommitState, micros_since};
 pub(super) use lifecycle::execute;
 use records::Records;
@@ -27,6 +24,11 @@ pub use sizing::ChunkSize;
 use skipping::Skipped;
 use source::ChunkSource;
 pub(super) use stages::{Stages, Transformer, WriterSink};
+
+use super::Options;
+use super::run::StepRun;
+use crate::fault::Attempts;
+use crate::repository::Ledger;
 
 /// How the loop ended.
 enum Exit {
@@ -128,14 +130,14 @@ impl ChunkLoop<'_, '_> {
             let retried = retry.execute(|attempt| match first_error.take() {
                 Some(error) => Err(error),
                 None => {
-                    self.context.retries = attempt - 1;
+                    self.context.set_attempt(attempt);
                     self.stages
                         .transform
                         .process(chunk, index + 1, &mut self.context, None)
                         .map_err(|(_, error)| error)
                 }
             });
-            self.context.retries = 0;
+            self.context.set_attempt(1);
             if let Err(error) = retried {
                 self.skip(chunk, index, Phase::Process, error)?;
                 chunk.pass_over();

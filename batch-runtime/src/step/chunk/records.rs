@@ -1,9 +1,10 @@
 use std::any::Any;
 use std::ops::Range;
 
-use crate::error::Error;
-use crate::item::Origins;
-use crate::record::Undecoded;
+use batch_core::engine::Origins;
+use batch_core::error::Error;
+use batch_core::record::Undecoded;
+
 use crate::step::Options;
 
 /// A `Vec` of a type that only the reader, the function and the writer know. This keeps the loop

@@ -1,9 +1,10 @@
 //! What to do when a chunk's whole transaction fails, or its reader has an outage.
 
+use batch_core::error::{ConstraintViolation, Error, Phase, Result};
+use batch_core::item::{Access, Effects};
+
 use super::{ChunkLoop, Records};
-use crate::error::{ConstraintViolation, Error, Phase, Result};
 use crate::fault::Attempts;
-use crate::item::{Access, Effects};
 use crate::repository::Recovered;
 
 pub(super) enum Next {

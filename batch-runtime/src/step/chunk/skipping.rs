@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use batch_core::error::{Error, Failure, Phase, Result};
+
 use super::{ChunkLoop, Records};
-use crate::error::{Error, Failure, Phase, Result};
 use crate::fault::{SkipLimit, skip_advice};
 use crate::repository::NewSkip;
 use crate::step::Options;
@@ -35,17 +36,15 @@ impl Options {
              command lists those of earlier chunks.",
             self.name
         );
-        Failure::SkipLimitExceeded {
-            limit: self.limit().to_string(),
-            place,
-            advice,
-            source: self.redact(source),
-        }
-        .into()
+        Failure::skip_limit_exceeded(self.limit().to_string(), place, advice, self.redact(source))
+            .into()
     }
 
     /// Only at the end is the size of the input known, which a percentage depends on.
-    pub(in crate::step) fn check_total_skips(&self, counts: crate::item::Counts) -> Result<()> {
+    pub(in crate::step) fn check_total_skips(
+        &self,
+        counts: batch_core::item::Counts,
+    ) -> Result<()> {
         if self.skip.is_none() || self.limit().allows(counts.skipped, counts.read) {
             return Ok(());
         }
@@ -209,13 +208,7 @@ impl ChunkLoop<'_, '_> {
                 .context(format_args!("cannot {phase} {place}")),
             None => {
                 let advice = skip_advice(&error, self.options.skip.is_some());
-                Failure::NotSkippable {
-                    phase,
-                    place,
-                    advice,
-                    source: self.options.redact(error),
-                }
-                .into()
+                Failure::not_skippable(phase, place, advice, self.options.redact(error)).into()
             }
         }
     }

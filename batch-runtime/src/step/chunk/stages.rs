@@ -6,17 +6,18 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::path::Path;
 
+use batch_core::db::Db;
+use batch_core::engine::{ChunkBuffers, Fill};
+use batch_core::error::{Error, Phase, Result};
+use batch_core::item::{
+    Access, Chunk, Effects, ReadSetup, Reader, StepContext, Summary, WriteSetup, Writer,
+};
+use batch_core::record::{Decode, stored};
+
 use super::Records;
 use super::records::DecodeAll;
 use super::source::ReadErrors;
-use crate::db::Db;
-use crate::error::{Error, Phase, Result};
 use crate::fault::RetryTemplate;
-use crate::item::{
-    Access, Chunk, Effects, Fill, ReadChunk, ReadSetup, Reader, StepContext, Summary, WriteSetup,
-    Writer,
-};
-use crate::record::{Decode, stored};
 use crate::step::function::{Ahead, Call, Traits};
 use crate::step::{Options, Processor};
 
@@ -46,24 +47,18 @@ impl<R: Reader> DynReader for R {
         fill: &Fill,
         errors: &mut ReadErrors<'_>,
     ) -> Result<()> {
-        let mut filling = ReadChunk {
+        let buffers = ChunkBuffers {
             items: chunk.items.of(),
             origins: &mut chunk.origins,
             undecoded: &mut chunk.undecoded,
             errors,
-            fill: *fill,
-            size: 0,
-            is_last: false,
-            decode: None,
-            position: None,
         };
-        chunk.interruption = self.read_chunk(&mut filling).err();
-        chunk.size = filling.size;
-        chunk.is_last = filling.is_last && chunk.interruption.is_none();
-        chunk.decode = filling.decode.map(decode_all);
-        chunk.position = filling
-            .position
-            .map_or_else(|| stored::to_text(&self.checkpoint()), Ok)?;
+        let filled = buffers.fill(self, *fill)?;
+        chunk.interruption = filled.interruption;
+        chunk.size = filled.size;
+        chunk.is_last = filled.is_last;
+        chunk.decode = filled.decode.map(decode_all);
+        chunk.position = filled.position;
         chunk.progress = self.progress();
         chunk.unreadable = errors.end_chunk(chunk.origins.len);
         Ok(())
@@ -196,7 +191,7 @@ impl<P: Processor> Transform for Transformer<'_, P> {
             .skip(chunk.output_ends.len())
         {
             let before = outputs.len();
-            context.record = chunk.first_record + chunk.origins.records_before(index);
+            context.set_record_number(chunk.first_record + chunk.origins.records_before(index));
             let mut emit = |output| {
                 outputs.push(output);
                 Ok(())

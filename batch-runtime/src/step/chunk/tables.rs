@@ -1,9 +1,10 @@
 //! Whether the step's tables still hold its rows. One that lost a partition's rows can look whole
 //! to the next, so partitions vouch for each other.
 
+use batch_core::db::Loaded;
+use batch_core::error::Result;
+
 use super::{ChunkLoop, ChunkSource, Exit};
-use crate::db::Loaded;
-use crate::error::Result;
 use crate::fault::Attempts;
 use crate::repository::Status;
 

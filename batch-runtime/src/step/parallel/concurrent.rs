@@ -1,12 +1,13 @@
 use std::marker::PhantomData;
 use std::panic::AssertUnwindSafe;
 
+use batch_core::engine::StepIdentity;
+use batch_core::error::{Failure, Result};
+use batch_core::item::StepContext;
 use futures_util::{FutureExt, StreamExt, stream};
 
 use super::{FirstFatal, Prepared};
-use crate::error::{Failure, Result};
 use crate::fault::{block_on, sleep_unless_stopped};
-use crate::item::StepContext;
 use crate::step::function::{Ahead, Call, Traits};
 use crate::step::{ChunkStep, Processor};
 
@@ -65,7 +66,10 @@ impl<In, Out, F: AsyncFn(&mut Option<In>, &StepContext) -> Result<Option<Out>>>
     }
 
     async fn call(&self, item: &mut Option<In>, context: &StepContext) -> Result<Option<Out>> {
-        if let Some(wait) = context.next_turn().filter(|wait| !wait.is_zero()) {
+        if let Some(wait) = StepIdentity::of(context)
+            .next_turn()
+            .filter(|wait| !wait.is_zero())
+        {
             tokio::time::sleep(wait).await;
         }
         let called = AssertUnwindSafe((self.function)(item, context))
@@ -89,7 +93,7 @@ impl<In, Out, F: AsyncFn(&mut Option<In>, &StepContext) -> Result<Option<Out>>>
                     sleep_unless_stopped(attempts.next_delay(error)?, context.stop_signal()).await?
                 }
             }
-            context.retries += 1;
+            context.set_attempt(context.attempt() + 1);
         }
     }
 }

@@ -6,14 +6,15 @@ mod concurrent;
 mod threads;
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
+use batch_core::error::{Error, Result};
+use batch_core::item::StepContext;
 #[cfg(feature = "async")]
 pub use concurrent::{async_by_ref, async_by_value};
 
 use super::function::Ahead;
-use crate::error::{Error, Result};
-use crate::item::StepContext;
 
 /// The results of the chunk in hand, by the items' places.
 struct Prepared<T>(RefCell<Vec<Option<Result<T>>>>);
@@ -59,9 +60,8 @@ impl FirstFatal {
 
 impl Ahead<'_> {
     fn context_of(&self, index: usize) -> StepContext {
-        StepContext {
-            record: (self.record_of)(index),
-            ..self.context.clone()
-        }
+        let mut context = self.context.clone();
+        context.set_record_number((self.record_of)(index));
+        context
     }
 }

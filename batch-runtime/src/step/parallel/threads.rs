@@ -1,12 +1,12 @@
 use std::cell::OnceCell;
 use std::sync::{Mutex, PoisonError};
 
+use batch_core::error::{Context, Failure, Result};
+use batch_core::item::StepContext;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use smallvec::SmallVec;
 
 use super::{FirstFatal, Prepared};
-use crate::error::{Context, Failure, Result};
-use crate::item::StepContext;
 use crate::step::function::{Ahead, Call, Traits};
 use crate::step::{ChunkStep, Processor};
 
@@ -71,7 +71,7 @@ impl<P: Processor<State = ()> + Sync> Processor for Threaded<P> {
                 .flat_map(|(items, first)| items.iter_mut().zip(first..))
             {
                 if item.is_some() && fatal.allows(index) {
-                    context.record = (ahead.record_of)(index);
+                    context.set_record_number((ahead.record_of)(index));
                     let result = Failure::catch(|| {
                         ahead
                             .retry
@@ -108,7 +108,7 @@ fn outputs_of<P: Processor<State = ()>>(
     attempt: u32,
 ) -> Result<Outputs<P>> {
     let mut outputs = SmallVec::new();
-    context.retries = attempt - 1;
+    context.set_attempt(attempt);
     let mut keep = |output| {
         outputs.push(output);
         Ok(())

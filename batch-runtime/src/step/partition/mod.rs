@@ -6,17 +6,18 @@ mod publish;
 
 use std::path::Path;
 
-use super::options::identity_options;
-use super::run::{Ended, Environment, Runnable, StepRun};
-use super::{Options, State, Step, StepReport};
-use crate::db::Db;
-use crate::error::{Context, Error, Failure, Result, fail};
-use crate::item::Counts;
-use crate::record::{Storable, stored};
-use crate::repository::{Checkpoint, Status, StepFacts, StepRecord};
+use batch_core::db::Db;
+use batch_core::error::{Context, Error, Failure, Result, fail};
+use batch_core::item::Counts;
+use batch_core::record::{Storable, stored};
 pub(crate) use placement::{Assignment, Placement};
 #[cfg(feature = "temporal")]
 pub(crate) use placement::{Dispatcher, Order};
+
+use super::options::identity_options;
+use super::run::{Ended, Environment, Runnable, StepRun};
+use super::{Options, State, Step, StepReport};
+use crate::repository::{Checkpoint, Status, StepFacts, StepRecord};
 
 /// The most partitions that a step may have.
 const MAX_PARTITIONS: usize = 10_000;

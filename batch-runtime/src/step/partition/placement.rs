@@ -1,13 +1,15 @@
 //! Where partitions run.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, thread};
 
+use batch_core::error::{Error, Failure, Result};
+use batch_core::stop::StopSignal;
+
 use super::PartitionSet;
-use crate::error::{Error, Failure, Result};
-use crate::fault::StopSignal;
 use crate::repository::Status;
 
 #[derive(Debug, Clone, Default)]

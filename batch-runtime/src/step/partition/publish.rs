@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use batch_core::error::{Context, Result};
+use batch_core::item::StepContext;
+use batch_core::path;
+
 use super::PartitionSet;
-use crate::disk;
-use crate::error::{Context, Result};
-use crate::item::StepContext;
 use crate::repository::{StepFacts, StepOutputs};
 
 impl PartitionSet<'_> {
@@ -49,10 +50,7 @@ impl PartitionSet<'_> {
                 Arc::clone(&outputs),
                 step.options(),
             );
-            let context = StepContext {
-                identity: Arc::new(identity),
-                ..StepContext::default()
-            };
+            let context = StepContext::from(identity);
             step.reopen_finished(environment, &context, publish)
         });
         reopened.with_context(|| format!("partition {index}"))
@@ -65,13 +63,13 @@ impl PartitionSet<'_> {
             self.options
                 .reject_file
                 .iter()
-                .map(|path| (disk::resolve(path), Vec::new())),
+                .map(|path| (path::resolve(path), Vec::new())),
         );
         for (index, part) in self.parts.iter().enumerate() {
             (self.with_part)(part, &mut |step| {
                 if let Some(path) = &step.options().reject_file {
                     files
-                        .entry(disk::resolve(path))
+                        .entry(path::resolve(path))
                         .or_default()
                         .push(self.name_of(index));
                 }

@@ -7,12 +7,11 @@ mod writer;
 
 use std::fmt::Debug;
 
+use batch_core::error::{Error, Result};
 pub use database::check_database;
 pub use reader::check_reader;
 pub use store::check_store;
 pub use writer::check_writer;
-
-use crate::error::{Error, Result};
 
 fn expect_equal<T: PartialEq + Debug + ?Sized>(found: &T, expected: &T) -> Result<()> {
     match found == expected {

@@ -5,12 +5,13 @@ mod step;
 
 use std::collections::HashMap;
 
+use names::Names;
+
 use super::components::{Components, Kind};
 use super::element::{Element, Value, advice};
 use super::flow::{Action, FAILED, Flow, State, Target, Walk};
 use super::{check, pattern};
 use crate::{JobDefinition, Result};
-use names::Names;
 
 const STATES: [&str; 3] = ["step", "decision", "split"];
 const TRANSITIONS: [&str; 4] = ["next", "end", "fail", "stop"];

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use batch_core::error::{Error, Result};
+use batch_core::item::Effects;
+
 use super::{Refusal, Strategy};
-use crate::db::Reply;
-use crate::error::{Error, Result};
-use crate::item::Effects;
 use crate::step::chunk::{ChunkLoop, Records};
 
 pub(super) struct Irreversible {
@@ -80,7 +80,7 @@ impl Strategy for Irreversible {
             }
             let call = self.next_call(start, outputs.end);
             step.stages.sink.mark();
-            let written = step.call_writer(chunk, call.clone(), Reply::Now);
+            let written = step.call_writer(chunk, call.clone(), false);
             let omitted = match written.outcome {
                 Ok(omitted) => omitted,
                 Err(refusal) => {

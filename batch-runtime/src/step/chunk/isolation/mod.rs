@@ -10,14 +10,15 @@ mod undoable;
 use std::ops::Range;
 use std::time::Instant;
 
-use super::{ChunkLoop, Records, micros_since};
-use crate::db::Reply;
-use crate::error::{Error, Phase, Result};
-use crate::fault::Attempts;
-use crate::item::{Access, Chunk};
+use batch_core::engine::{WriteCall, WriteReport};
+use batch_core::error::{Error, Phase, Result};
+use batch_core::item::Access;
 use irreversible::Irreversible;
 use search::Search;
 use undoable::Undoable;
+
+use super::{ChunkLoop, Records, micros_since};
+use crate::fault::Attempts;
 
 /// How the outputs of a piece reach one kind of writer.
 trait Strategy {
@@ -132,7 +133,7 @@ impl ChunkLoop<'_, '_> {
         piece: Range<usize>,
         isolation: &mut Isolation<'_>,
     ) -> Result<Option<Fault>> {
-        self.context.retries = isolation.item_attempts.current() - 1;
+        self.context.set_attempt(isolation.item_attempts.current());
         loop {
             let progress = isolation.strategy.progress();
             let Some(fault) = self.attempt(chunk, piece.clone(), isolation.strategy)? else {
@@ -284,7 +285,7 @@ impl ChunkLoop<'_, '_> {
         })
     }
 
-    fn call_writer(&mut self, records: &Records, outputs: Range<usize>, reply: Reply) -> Written {
+    fn call_writer(&mut self, records: &Records, outputs: Range<usize>, is_last: bool) -> Written {
         let origin_of = &|index: usize| {
             let item = records.item_of(outputs.start + index);
             (
@@ -292,18 +293,19 @@ impl ChunkLoop<'_, '_> {
                 outputs.start + index - records.outputs_of(0..item).end,
             )
         };
-        let mut chunk = Chunk {
-            reply,
-            ..Chunk::new(self.ledger.db(), &self.context, origin_of)
+        let call = WriteCall {
+            db: self.ledger.db(),
+            context: &self.context,
+            origin_of,
+            is_last,
         };
-        let written = self.stages.sink.write(records, outputs.clone(), &mut chunk);
-        let Chunk {
+        let WriteReport {
+            outcome: written,
             blamed,
             mut omitted,
             is_unanswered,
             has_used_db,
-            ..
-        } = chunk;
+        } = call.run(|chunk| self.stages.sink.write(records, outputs.clone(), chunk));
         self.commit_state.is_unanswered = is_unanswered;
         let stranger = omitted
             .iter()
@@ -339,7 +341,7 @@ impl ChunkLoop<'_, '_> {
         };
         Written {
             outcome,
-            has_used_db: has_used_db.get(),
+            has_used_db,
         }
     }
 }

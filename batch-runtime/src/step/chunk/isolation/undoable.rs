@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
+use batch_core::error::{Error, Phase, Result};
+use batch_core::item::{Access, Effects};
+
 use super::{Refusal, Strategy};
-use crate::db::Reply;
-use crate::error::{Error, Phase, Result};
-use crate::item::{Access, Effects};
 use crate::step::chunk::{ChunkLoop, Records};
 
 pub(super) struct Undoable {
     /// A writer with a part that cannot undo gets one output per call, so that it knows what that
     /// part accepted.
     is_mixed: bool,
-    /// When the next call's last statement may fail.
-    reply: Reply,
+    /// Whether only the commit follows the next call.
+    is_last_call: bool,
     /// The end of the outputs that such a writer has taken.
     reached: usize,
 }
@@ -29,11 +29,7 @@ impl Undoable {
             && step.commit_state.deferred.is_empty();
         Self {
             is_mixed: effects == Effects::Mixed && step.options.is_tolerant(),
-            reply: if stands_alone && step.commit_state.may_leave_unanswered {
-                Reply::WithCommit
-            } else {
-                Reply::Now
-            },
+            is_last_call: stands_alone && step.commit_state.may_leave_unanswered,
             reached: 0,
         }
     }
@@ -46,7 +42,7 @@ impl Undoable {
     ) -> Option<Refusal> {
         for output in outputs {
             match step
-                .call_writer(chunk, output..output + 1, Reply::Now)
+                .call_writer(chunk, output..output + 1, false)
                 .outcome
                 .map(first_of)
             {
@@ -64,11 +60,7 @@ impl Undoable {
         outputs: Range<usize>,
     ) -> Result<Option<Refusal>> {
         let omitted = match step
-            .call_writer(
-                chunk,
-                outputs,
-                std::mem::replace(&mut self.reply, Reply::Now),
-            )
+            .call_writer(chunk, outputs, std::mem::take(&mut self.is_last_call))
             .outcome
         {
             Ok(omitted) => omitted,

@@ -2,19 +2,22 @@
 
 mod read_errors;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use batch_core::db::Db;
+use batch_core::engine::Fill;
+use batch_core::error::{Context, Error, Failure, Result};
+use batch_core::item::Access;
+pub(in crate::step) use read_errors::ReadErrors;
+
 use super::Records;
 use super::sizing::Sizer;
 use super::stages::DynReader;
-use crate::db::Db;
-use crate::error::{Context, Error, Failure, Result};
-use crate::item::{Access, Fill};
 use crate::step::Options;
-pub(in crate::step) use read_errors::ReadErrors;
 
 /// Small chunks go back to the reading thread in groups of about this much memory, because waking
 /// it for each would cost the committing thread a system call per chunk.

@@ -1,7 +1,8 @@
 //! Telling a bad record from an outage and from a reader that is stuck, by the reader's position.
 
-use crate::error::{Error, ParseError, Phase, Transient};
-use crate::item::{Moved, Origins, ReadErrorPolicy};
+use batch_core::engine::{Moved, Origins, ReadErrorPolicy};
+use batch_core::error::{Error, ParseError, Phase, Transient};
+
 use crate::step::Options;
 
 /// How many errors in a row a reader may give that does not show where it is.
