@@ -43,6 +43,7 @@
 //! [`FileWriter::store`](crate::FileWriter::store). Test one with
 //! [`check_store`](crate::testing::check_store).
 
+pub use batch_core::error::Remedy;
 pub use batch_core::file::*;
 pub use batch_core::item::{SliceOverlap, TailLost, preview_as_json};
 pub use batch_core::record::*;

@@ -7,16 +7,19 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::witnesses::{History, Witnesses};
 use super::{Db, Table};
-use crate::error::{Context, Result, fail};
+use crate::error::{Context, Remedy, Result, fail};
 
 /// Of many partitions, only about this many have their witnesses looked for.
 const MAX_LOADS_ASKED: usize = 16;
 
-const HOW_TO_BEGIN_AGAIN: &str = "remove what this instance has written from all of the job's \
-    targets, leaving the \
-    rows of other instances, and begin again with --new-instance. That does not bring back lost \
-    rows of earlier \
-    instances, and an incremental reader does not read them again";
+fn how_to_begin_again() -> String {
+    format!(
+        "remove what this instance has written from all of the job's targets, leaving the rows of \
+         other instances, and begin again with {}. That does not bring back lost rows of earlier \
+         instances, and an incremental reader does not read them again",
+        Remedy::NewInstance
+    )
+}
 
 /// A table writer's checkpoint: what its table must hold by now.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -104,8 +107,8 @@ impl Loaded {
         {
             fail!(
                 "it is half done and wrote to table {before}, but that name now leads to \
-                 {storage}; \
-                 change the search_path or the view back, or {HOW_TO_BEGIN_AGAIN}"
+                 {storage}; change the search_path or the view back, or {}",
+                how_to_begin_again()
             );
         }
         self.allow_emptied = allow_emptied;
@@ -197,8 +200,8 @@ fn verify(db: &Db, loads: &[&Loaded], now: Stamp) -> Result<()> {
     {
         fail!(
             "table {table} is UNLOGGED, and a crash of the server has emptied it of the {written} \
-             rows that this step \
-             had written; {HOW_TO_BEGIN_AGAIN}"
+             rows that this step had written; {}",
+            how_to_begin_again()
         );
     }
     if loads.iter().any(|loaded| loaded.allow_emptied) {
@@ -215,10 +218,10 @@ fn verify(db: &Db, loads: &[&Loaded], now: Stamp) -> Result<()> {
     };
     let Some(loss) = loss else { return Ok(()) };
     fail!(
-        "table {table} {loss}, though this step has written {written} to it. If it is a queue that \
-         others take rows \
-         from, give the writer .allow_emptied(). Otherwise restore those rows and restart, or \
-         {HOW_TO_BEGIN_AGAIN}"
+        "table {table} {loss}, though this step has written {written} to it. If it is a queue \
+         that others take rows from, give the writer .allow_emptied(). Otherwise restore those \
+         rows and restart, or {}",
+        how_to_begin_again()
     )
 }
 

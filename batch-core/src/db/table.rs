@@ -194,9 +194,9 @@ impl Table {
                 column,
             )? {
                 fail!(
-                    "the sequence of column `{column}` of table {} is behind, so new rows would be \
-                     ignored as \
-                     duplicates; move it past the column's greatest value with setval",
+                    "the sequence of column `{column}` of table {} is behind, so new rows would \
+                     be ignored as duplicates; move it past the column's greatest value with \
+                     setval",
                     self.name
                 );
             }

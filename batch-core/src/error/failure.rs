@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Result};
+use crate::error::Remedy;
 
 /// Where in the chunk loop something happened.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,8 +73,7 @@ pub enum Failure {
     /// The step has been started as often as its `start_limit` allows.
     #[error(
         "it has been started {0} times, which is its start_limit; raise that, or begin again with \
-         --new-instance"
-    )]
+         {new_instance}", new_instance = Remedy::NewInstance)]
     StartLimitExceeded(u32),
     /// A stop was requested.
     #[error("stopped on request")]

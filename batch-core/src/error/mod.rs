@@ -3,6 +3,7 @@
 mod failure;
 mod outline;
 mod record;
+mod remedy;
 
 use std::any::{Any, type_name};
 use std::error::Error as StdError;
@@ -12,6 +13,7 @@ use std::{fmt, io, iter};
 
 pub use failure::{Failure, Phase};
 pub use record::{ConstraintViolation, ParseError, Transient};
+pub use remedy::Remedy;
 
 /// Any standard error, boxed.
 pub type BoxError = Box<dyn StdError + Send + Sync>;

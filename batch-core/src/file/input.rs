@@ -210,9 +210,8 @@ impl Input {
     fn check_size(&self, length: usize) -> Result<()> {
         if length > self.max_record_size {
             fail!(
-                "the record that starts on line {} is longer than {} bytes; look there for a quote \
-                 or bracket that is never closed, \
-                 or raise .max_record_size(..)",
+                "the record that starts on line {} is longer than {} bytes; look there for a \
+                 quote or bracket that is never closed, or raise .max_record_size(..)",
                 self.line,
                 self.max_record_size
             );

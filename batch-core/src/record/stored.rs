@@ -8,7 +8,7 @@ use std::any::type_name;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Remedy, Result};
 
 /// A value that the repository can keep between runs.
 #[diagnostic::on_unimplemented(
@@ -33,8 +33,9 @@ pub fn from_text<T: DeserializeOwned>(text: &str) -> Result<T> {
     ron::from_str(text).map_err(|error| {
         let name = type_name::<T>();
         let message = format!(
-            "the stored value cannot be read as a `{name}` ({error}); \
-             give the type the shape it was stored with, or begin again with --new-instance"
+            "the stored value cannot be read as a `{name}` ({error}); give the type the shape it \
+             was stored with, or begin again with {new_instance}",
+            new_instance = Remedy::NewInstance
         );
         Error::msg(message).fatal()
     })

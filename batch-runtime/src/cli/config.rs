@@ -8,6 +8,7 @@ use clap::ArgMatches;
 use clap::parser::ValueSource;
 use serde::Deserialize;
 
+use super::output::shell_word;
 use super::usage_error;
 use crate::control::JobRegistry;
 use crate::repository::JobRepository;
@@ -51,14 +52,7 @@ impl Config {
             .into_iter()
             .filter_map(|flag| {
                 let value = matches.try_get_raw(flag).ok()??.next()?.to_string_lossy();
-                let is_plain = value
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || "_-./:@".contains(c));
-                let value = if is_plain {
-                    value.into_owned()
-                } else {
-                    format!("'{}'", value.replace('\'', r"'\''"))
-                };
+                let value = shell_word(&value);
                 (matches.value_source(flag) == Some(ValueSource::CommandLine))
                     .then(|| format!(" --{flag} {value}"))
             });

@@ -173,8 +173,8 @@ pub(super) fn status(session: &Session<'_>) -> Result<Exit> {
         };
         let death = (execution.status == Status::Dead).then(|| {
             "Its process is gone. What is counted above is committed. A step that writes to \
-             another database may have \
-             committed more in its last second; a restart goes on after that."
+             another database may have committed more in its last second; a restart goes on after \
+             that."
                 .to_owned()
         });
         let parts = [

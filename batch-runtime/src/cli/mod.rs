@@ -6,6 +6,7 @@ mod history;
 mod output;
 mod partition;
 mod progress;
+mod remedies;
 mod run;
 #[cfg(feature = "dashboard")]
 mod serve;

@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::io::{Write, stderr, stdout};
 use std::path::Path;
 
-use batch_core::error::{Error, Result};
+use batch_core::error::{Error, Remedy, Result};
 use serde::Serialize;
 
-use crate::control::text::{is_unsafe, printable};
+use super::remedies::as_typed;
+use crate::control::text::{is_unsafe, printable, translate_errors};
 use crate::repository::LaunchError;
 use crate::secrets::{Secrets, hide_passwords, without_passwords};
 
@@ -61,11 +62,12 @@ impl Output {
         text: impl FnOnce() -> Result<String>,
     ) -> Result<Exit> {
         if !self.json {
-            return self.verbatim(&(printable(without_passwords(&text()?).trim_end()) + "\n"));
+            return self.verbatim(&(for_terminal(text()?.trim_end()) + "\n"));
         }
         let mut json = serde_json::to_string(value)?;
-        if json.contains("://") {
+        if json.contains("://") || json.contains("`Job") {
             let mut tree = serde_json::to_value(value)?;
+            translate_errors(&mut tree, as_typed);
             hide_passwords(&mut tree);
             json = tree.to_string();
         }
@@ -144,5 +146,19 @@ impl Output {
 
 /// Prints a line that is not the result.
 pub(super) fn note(text: &str) {
-    let _ = writeln!(stderr(), "{}", printable(&without_passwords(text)));
+    let _ = writeln!(stderr(), "{}", for_terminal(text));
+}
+
+fn for_terminal(text: &str) -> String {
+    printable(&without_passwords(&Remedy::translate(text, as_typed)))
+}
+
+/// A value as it must be typed in a command.
+pub(super) fn shell_word(value: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-./:@=".contains(c);
+    if !value.is_empty() && value.chars().all(is_plain) {
+        value.to_owned()
+    } else {
+        format!("'{}'", value.replace('\'', r"'\''"))
+    }
 }

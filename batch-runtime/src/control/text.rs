@@ -4,6 +4,9 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
+use batch_core::error::Remedy;
+use serde_json::Value;
+
 use crate::repository::Skip;
 
 /// Whether a terminal would act on this character, or reorder the text around it.
@@ -60,6 +63,24 @@ pub(crate) fn place(skip: &Skip) -> String {
         (Some(file), Some(line)) => format!("{} line {line}", one_line(&file.to_string_lossy())),
         (None, Some(line)) => format!("line {line}"),
         (_, None) => format!("record {}", skip.record),
+    }
+}
+
+/// Has each `error` field of a JSON value name its remedies in these words.
+pub(crate) fn translate_errors(value: &mut Value, words: fn(&Remedy) -> String) {
+    match value {
+        Value::Array(values) => values
+            .iter_mut()
+            .for_each(|value| translate_errors(value, words)),
+        Value::Object(fields) => {
+            if let Some(Value::String(error)) = fields.get_mut("error") {
+                *error = Remedy::translate(error, words);
+            }
+            fields
+                .values_mut()
+                .for_each(|value| translate_errors(value, words));
+        }
+        _ => {}
     }
 }
 

@@ -12,8 +12,10 @@ use serde_json::{Value, json};
 use super::actions::{Action, Launch};
 use super::history::{self, ExecutionQuery};
 use super::problem::{Answer, Problem};
+use super::remedies::in_the_api;
 use super::search::SkipQuery;
 use super::site::Site;
+use crate::control::text::translate_errors;
 use crate::job::ParamSpec;
 use crate::secrets::hide_passwords;
 
@@ -118,6 +120,7 @@ fn as_typed(value: Value) -> Vec<String> {
 
 fn reply(status: StatusCode, body: impl Serialize) -> Reply {
     let mut body = serde_json::to_value(body).map_err(crate::Error::from)?;
+    translate_errors(&mut body, in_the_api);
     hide_passwords(&mut body);
     Ok((status, Json(body)))
 }

@@ -20,8 +20,7 @@ const HEADERS: [(&str, &str); 5] = [
     (
         "content-security-policy",
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src \
-         'self'; \
-         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+         'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     ),
     ("x-content-type-options", "nosniff"),
     // With `no-referrer`, a browser would hide the origin of our own forms.

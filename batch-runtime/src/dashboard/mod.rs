@@ -9,6 +9,7 @@ mod history;
 mod metrics;
 mod pages;
 mod problem;
+mod remedies;
 mod routes;
 mod search;
 mod site;

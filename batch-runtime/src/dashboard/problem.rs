@@ -4,9 +4,10 @@ use axum::Json;
 use axum::body::to_bytes;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use batch_core::error::Error;
+use batch_core::error::{Error, Remedy};
 
 use super::pages;
+use super::remedies::{in_the_api, on_a_page};
 use super::site::Site;
 use crate::repository::LaunchError;
 use crate::secrets::without_passwords;
@@ -80,7 +81,15 @@ pub(super) async fn present(site: &Site, as_json: bool, response: Response) -> R
     head.headers.remove(header::CONTENT_TYPE);
     head.headers.remove(header::CONTENT_LENGTH);
     match as_json {
-        true => (head, Json(serde_json::json!({ "error": message }))).into_response(),
-        false => (head.clone(), pages::problem(site, head.status, &message)).into_response(),
+        true => (
+            head,
+            Json(serde_json::json!({ "error": Remedy::translate(&message, in_the_api) })),
+        )
+            .into_response(),
+        false => (
+            head.clone(),
+            pages::problem(site, head.status, &Remedy::translate(&message, on_a_page)),
+        )
+            .into_response(),
     }
 }

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, thread};
 
 pub(crate) use arguments::Arguments;
-use batch_core::error::{Context, Error, Failure, Result};
+use batch_core::error::{Context, Error, Failure, Remedy, Result};
 pub use definition::JobDefinition;
 pub use parameter::{Param, ParamKind, ParamSpec, ParamValue};
 pub use request::JobRequest;
@@ -268,8 +268,8 @@ impl Job {
             None => Ok(()),
             Some(step) => Err(Error::msg(format_args!(
                 "an earlier run left step `{step}` half done, and the job no longer reaches it; \
-                 bring the step back under that name, or give the instance up with `abandon {}`",
-                self.execution_id()
+                 bring the step back under that name, or give the instance up with {}",
+                Remedy::Abandon(self.execution_id())
             ))),
         }
     }

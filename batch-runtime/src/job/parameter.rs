@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
+use batch_core::error::Remedy;
 use batch_core::path;
 use serde::Serialize;
 
@@ -111,7 +112,7 @@ impl ParamSpec {
             .filter(|given| !given.is_empty())
             .cloned()
             .unwrap_or_else(fallback);
-        let flag = self.flag();
+        let parameter = Remedy::Param(self.name.clone(), None);
         match (values.len(), self.kind, &self.secret_variable) {
             (0, ParamKind::Required, Some(variable)) => {
                 return Err(format!(
@@ -120,16 +121,16 @@ impl ParamSpec {
                 ));
             }
             (0, ParamKind::Required, None) => {
-                return Err(format!("the parameter --{flag} is missing"));
+                return Err(format!("the parameter {parameter} is missing"));
             }
             (2.., ParamKind::Required | ParamKind::Optional | ParamKind::Switch, _) => {
-                return Err(format!("--{flag} takes one value"));
+                return Err(format!("{parameter} takes one value"));
             }
             _ => {}
         }
         if values.iter().any(|value| has_hidden_password(value)) {
             return Err(format!(
-                "the password in --{flag} was not stored; launch the job with its own command, or \
+                "the password in {parameter} was not stored; launch the job with its own command, or \
                  leave the password to PGPASSWORD or a secret"
             ));
         }
@@ -142,7 +143,7 @@ impl ParamSpec {
                         format!("{variable} does not hold a valid {}", self.type_name)
                     }
                     None => format!(
-                        "{:?} is not valid for --{flag}: {why}",
+                        "{:?} is not valid for {parameter}: {why}",
                         value_without_passwords(&text)
                     ),
                 })

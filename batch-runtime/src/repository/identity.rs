@@ -69,7 +69,7 @@ impl Instance {
     }
 }
 
-/// The instances that `--new-instance` has not replaced. One that has completed still stands for
+/// The instances that a new instance has not replaced. One that has completed still stands for
 /// its file when a link is pointed at another.
 const INSTANCES: &str = "SELECT id, identity, status, parameters, implied, defaulted,
         (SELECT parameters FROM @execution WHERE instance_id = i.id ORDER BY id DESC LIMIT 1) AS launched_with
@@ -178,7 +178,7 @@ impl JobRepository {
         }))
     }
 
-    /// Whether `--new-instance` has begun this instance's work again.
+    /// Whether a new instance has begun this instance's work again.
     pub(crate) fn is_replaced(&self, instance: i64) -> Result<bool> {
         self.is_replaced_in(&self.connect()?, instance)
     }
@@ -295,18 +295,13 @@ impl JobRepository {
                 .keys()
                 .any(|name| claim.identifying.iter().all(|own| own.name != *name));
             if !changed.is_empty() && changed.iter().all(was_defaulted) && !has_others {
-                let flag = |own: &&Identifying| {
-                    let values = instance
-                        .value_of(&own.name)
-                        .map(|values| values.join(" "))
-                        .unwrap_or_default();
-                    format!("--{} {values}", own.name.replace('_', "-"))
+                let began_with = |own: &&Identifying| {
+                    Some((own.name.clone(), instance.value_of(&own.name)?.to_vec()))
                 };
-                let flags = changed.iter().map(flag).collect::<Vec<_>>().join(" ");
                 return Ok(Some(LaunchError::DefaultChanged {
                     job: claim.job.to_owned(),
                     instance: instance.id,
-                    flags,
+                    parameters: changed.iter().filter_map(began_with).collect(),
                 }));
             }
         }

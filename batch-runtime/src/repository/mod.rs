@@ -4,6 +4,7 @@
 mod history;
 mod identity;
 mod inputs;
+mod launch_error;
 mod ledger;
 mod model;
 mod outputs;
@@ -20,12 +21,12 @@ use batch_core::engine::Connection;
 use batch_core::error::{Context, Result, fail};
 pub use history::ExecutionFilter;
 pub(crate) use identity::Identifying;
+pub use launch_error::LaunchError;
 pub(crate) use ledger::{Checkpoint, Ledger, Recovered};
 pub use model::{
     FailureKind, JobExecution, JobInstance, Parameters, Status, StepExecution, Timings,
 };
 pub(crate) use outputs::StepOutputs;
-pub use ownership::LaunchError;
 pub(crate) use ownership::{Claim, Owner, Target};
 pub use prune::Pruned;
 pub(crate) use skips::{NewSkip, is_part_of};

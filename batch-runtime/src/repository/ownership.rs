@@ -5,89 +5,12 @@ use std::time::Duration;
 
 use batch_core::db::Lease;
 use batch_core::engine::Connection;
-use batch_core::error::{Error, Failure, Result, fail};
+use batch_core::error::{Error, Failure, Remedy, Result, fail};
 
 use super::identity::Instance;
 use super::steps::random_key;
-use super::{Identifying, JobRepository, Outcome, Parameters, Status, now};
+use super::{Identifying, JobRepository, LaunchError, Outcome, Parameters, Status, now};
 use crate::secrets::Secrets;
-
-/// Why a job was not launched.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum LaunchError {
-    /// A live process has this instance.
-    #[error(
-        "job `{job}` is already running with these parameters, as execution {execution}; wait for \
-         it, or use `stop {execution}`"
-    )]
-    AlreadyRunning {
-        /// The job's name.
-        job: String,
-        /// The execution that is running.
-        execution: i64,
-    },
-    /// The instance has completed.
-    #[error(
-        "job `{job}` has already completed with these parameters (instance {instance}); to run it \
-         again, add --new-instance"
-    )]
-    AlreadyComplete {
-        /// The job's name.
-        job: String,
-        /// The completed instance.
-        instance: i64,
-    },
-    /// The instance did not complete, and may not be resumed.
-    #[error(
-        "instance {instance} of job `{job}` may not be restarted: {reason}; to begin afresh, add \
-         --new-instance"
-    )]
-    NotRestartable {
-        /// The job's name.
-        job: String,
-        /// The instance.
-        instance: i64,
-        /// Why not.
-        reason: &'static str,
-    },
-    /// A parameter's default has changed since an unfinished instance was launched with it.
-    #[error(
-        "instance {instance} of job `{job}` is unfinished, and began with {flags}, which is no \
-         longer the default; \
-         add {flags} to resume it, or add --new-instance to begin afresh beside what it wrote"
-    )]
-    DefaultChanged {
-        /// The job's name.
-        job: String,
-        /// The unfinished instance.
-        instance: i64,
-        /// The values that it began with, as they would be typed.
-        flags: String,
-    },
-    /// A link among the paths of an unfinished instance leads to another file than at its first
-    /// launch.
-    #[error(
-        "instance {instance} of job `{job}` is unfinished, and began when {link} led to {file}; \
-         give that file in place of the link to resume it, or add --new-instance to read the other"
-    )]
-    LinkMoved {
-        /// The job's name.
-        job: String,
-        /// The unfinished instance.
-        instance: i64,
-        /// The path as it was given.
-        link: String,
-        /// Where it led.
-        file: String,
-    },
-    /// The job's name, a parameter or a setting is wrong.
-    #[error("{0}")]
-    InvalidParameters(String),
-    /// The repository failed.
-    #[error("{0}")]
-    Repository(Error),
-}
 
 /// Which instance a launch is for.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -436,7 +359,8 @@ impl JobRepository {
                 }
                 Status::Started if self.is_alive(latest)? => {
                     fail!(
-                        "its instance is running, as execution {latest}; use `stop {latest}` first"
+                        "its instance is running, as execution {latest}; use {} first",
+                        Remedy::Stop(latest)
                     )
                 }
                 _ => self.close(

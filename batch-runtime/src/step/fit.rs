@@ -3,6 +3,7 @@
 
 use batch_core::item::{Reader, Writer};
 
+/// A reader of `T`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a reader of the `{T}` that this step takes",
     label = "expected a reader of `{T}`",
@@ -10,11 +11,14 @@ use batch_core::item::{Reader, Writer};
     note = "files and queries give any item that has `#[derive(Deserialize)]`; a collection needs `IterReader::new(items)`"
 )]
 pub trait ReaderOf<T, Rival> {
+    /// `Self`.
     type Same;
 
+    /// Gives itself.
     fn same(self) -> Self::Same;
 }
 
+/// A writer of `T`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot write the `{T}` that this step gives",
     label = "expected a writer of `{T}`",
@@ -22,8 +26,10 @@ pub trait ReaderOf<T, Rival> {
     note = "`TableWriter` and the file writers take any item that has `#[derive(Serialize)]`"
 )]
 pub trait WriterOf<T, Rival> {
+    /// `Self`.
     type Same;
 
+    /// Gives itself.
     fn same(self) -> Self::Same;
 }
 
@@ -50,6 +56,7 @@ fits!(ReaderOf, bool, Never);
 fits!(WriterOf, (), Writer<T>);
 fits!(WriterOf, bool, Never);
 
+/// What a step has once it is given a reader.
 #[diagnostic::on_unimplemented(
     message = "this step has no reader",
     label = "add `.read(..)`, as in `.read(CsvReader::new(path))`"
@@ -59,6 +66,7 @@ pub trait HasReader<T>: Reader<Item = T> {}
 #[diagnostic::do_not_recommend]
 impl<T, R: Reader<Item = T>> HasReader<T> for R {}
 
+/// What a step has once it is given a writer.
 #[diagnostic::on_unimplemented(
     message = "this step has no writer",
     label = "add `.write(..)`, as in `.write(TableWriter::new(\"books\"))`",

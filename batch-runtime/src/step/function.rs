@@ -40,6 +40,7 @@ pub trait Processor {
     }
 }
 
+/// What the loop must know of a step function.
 #[derive(Debug, Clone, Copy)]
 pub struct Traits {
     /// Whether the item is gone after the call.
@@ -51,6 +52,7 @@ pub struct Traits {
     pub(super) max_workers: usize,
 }
 
+/// What one call of a step function may use.
 pub struct Call<'a, S> {
     pub(super) context: &'a StepContext,
     pub(super) db: Option<&'a Db>,

@@ -40,7 +40,6 @@ pub use settings::Settings;
 pub use tasklet::{Repeat, Tasklet};
 
 /// What stands in the signatures of `Step`, `Processor` and the builder, but is not for use.
-#[doc(hidden)]
 pub mod sealed {
     pub use super::fit::{HasReader, HasWriter, Never, ReaderOf, WriterOf};
     pub use super::function::{Ahead, Call, Traits};

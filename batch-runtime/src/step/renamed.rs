@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use batch_core::error::{Result, fail};
+use batch_core::error::{Remedy, Result, fail};
 
 use super::Options;
 use super::run::{Environment, StepRun};
@@ -80,12 +80,10 @@ impl StepRun<'_> {
                 };
                 fail!(
                     "an earlier run left step `{name}` {left}, and this looks like the same step \
-                     under a new name, \
-                     which would write its records again; keep the old name until this instance \
-                     has completed \
-                     (or, if this is another step, run it after `{name}`), or give the instance up \
-                     with `abandon {}`",
-                    owner.execution
+                     under a new name, which would write its records again; keep the old name \
+                     until this instance has completed (or, if this is another step, run it after \
+                     `{name}`), or give the instance up with {}",
+                    Remedy::Abandon(owner.execution)
                 );
             }
         }

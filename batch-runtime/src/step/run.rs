@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use batch_core::db::{Database, OpenMode};
 use batch_core::engine::{Connection, Databases, OutputRegistry, RateLimit, StepIdentity};
-use batch_core::error::{Context, Error, Failure, Result, fail};
+use batch_core::error::{Context, Error, Failure, Remedy, Result, fail};
 use batch_core::item::StepContext;
 use batch_core::path;
 use batch_core::store::Store;
@@ -41,8 +41,10 @@ pub struct Environment {
 
 /// A step of any kind and type.
 pub trait Runnable {
+    /// Its name and attributes.
     fn options(&mut self) -> &mut Options;
 
+    /// Does its work, from the checkpoint on.
     fn execute(&mut self, run: &mut StepRun<'_>) -> Result<()>;
 
     /// For a worker: runs one partition of the started step that has this key.
@@ -355,8 +357,9 @@ impl<'e> StepRun<'e> {
         let has_our_checkpoint = ledger.is_separate() && ledger.last().commits > 0;
         if self.facts.target.is_some() && target != self.facts.target && !has_our_checkpoint {
             fail!(
-                "it is half done in another database than {database}; name the one it began in, or \
-                 begin again with --new-instance"
+                "it is half done in another database than {database}; name the one it began in, \
+                 or begin again with {new_instance}",
+                new_instance = Remedy::NewInstance
             );
         }
         self.note(StepFacts {

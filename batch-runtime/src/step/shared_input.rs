@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use batch_core::error::{Result, fail};
+use batch_core::error::{Remedy, Result, fail};
 
 use super::Options;
 use super::run::{Environment, StepRun};
@@ -54,9 +54,9 @@ impl StepRun<'_> {
         {
             fail!(
                 "{input} has changed since step `{earlier}` read it; begin again with \
-                 --new-instance, \
-                 or add `--set {}.resume=record` to read it as it is now",
-                options.name
+                 {new_instance}, or read it as it is now with {as_it_is}",
+                as_it_is = Remedy::Set(format!("{}.resume=record", options.name)),
+                new_instance = Remedy::NewInstance
             );
         }
         repository.note_input_version(self.start.key, input, &version)

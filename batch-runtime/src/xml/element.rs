@@ -263,7 +263,7 @@ impl Value<'_> {
     fn invalid(self, expected: impl Display) -> Error {
         let Self { name, text, .. } = self;
         let hint = if text.contains('{') {
-            "; expressions are not evaluated, but --set changes a setting"
+            "; expressions are not evaluated, but a launch can change a setting"
         } else {
             ""
         };

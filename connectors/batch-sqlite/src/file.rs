@@ -35,8 +35,7 @@ impl DatabaseFile {
         {
             fail!(
                 "the database {} was deleted, moved or replaced while in use, so what is written \
-                 to it would be lost; \
-                 put it back or start anew, and run the program again",
+                 to it would be lost; put it back or start anew, and run the program again",
                 self.path.display()
             );
         }

@@ -87,10 +87,9 @@ impl Plan {
         let places = insert.match_columns(rows.names(), &all)?;
         let columns: Vec<&str> = places.iter().map(|&place| all[place].as_str()).collect();
         let leading = texts(
-            "SELECT name FROM pragma_table_info(?1, ?2) WHERE pk = 1 UNION \
-             SELECT part.name FROM pragma_index_list(?1, ?2) AS list, pragma_index_info(list.name, \
-             ?2) AS part \
-             WHERE seqno = 0 AND part.name IS NOT NULL",
+            "SELECT name FROM pragma_table_info(?1, ?2) WHERE pk = 1 UNION SELECT part.name FROM \
+             pragma_index_list(?1, ?2) AS list, pragma_index_info(list.name, ?2) AS part WHERE \
+             seqno = 0 AND part.name IS NOT NULL",
         )?;
         // In one statement a row may refer to a later one, so such a table's statements are not
         // made smaller.
@@ -102,9 +101,8 @@ impl Plan {
         let indexed = (0..columns.len()).filter(is_indexed).collect();
         let definitions = texts(
             "SELECT upper(sql) FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM \
-             sqlite_temp_schema) \
-             WHERE tbl_name = ?1 COLLATE NOCASE AND type <> 'index' AND coalesce(?2, 'main') = \
-             'main'",
+             sqlite_temp_schema) WHERE tbl_name = ?1 COLLATE NOCASE AND type <> 'index' AND \
+             coalesce(?2, 'main') = 'main'",
         )?;
         let blame = match (&definitions[..], &insert.on_conflict) {
             ([only], _)

@@ -4,7 +4,7 @@ use axum::extract::{Path, Query};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::widgets::{badge, elapsed, parameter_list, shown, time};
+use super::widgets::{badge, elapsed, explained, parameter_list, shown, time};
 use super::{Page, Refresh, Section, executions, page, steps, timeline};
 use crate::control::text::count;
 use crate::dashboard::actions::Action;
@@ -128,7 +128,7 @@ fn notices(site: &Site, execution: &JobExecution, successor: Option<&JobExecutio
 }
 
 fn failure(title: &str, error: &str) -> Markup {
-    let error = shown(error);
+    let error = explained(error);
     let (chain, advice) = error.split_once('\n').unwrap_or((&error, ""));
     html! {
         section.card.error {

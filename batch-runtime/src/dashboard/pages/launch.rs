@@ -7,7 +7,7 @@ use axum::extract::Path;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 
-use super::widgets::{parameter_list, shown};
+use super::widgets::{explained, parameter_list, shown};
 use super::{Page, Refresh, Section, page};
 use crate::dashboard::actions::Launch;
 use crate::dashboard::problem::Answer;
@@ -90,7 +90,7 @@ fn edit(site: &Site, job: &JobDefinition, fields: &Fields, error: Option<&str>) 
         form.card.narrow method="post" action=(site.job_url(job.name(), "/launch")) {
             h1 { (shown(&title)) }
             p.muted.prose { (job.description()) }
-            @if let Some(error) = error { p.alert role="alert" { (shown(error)) } }
+            @if let Some(error) = error { p.alert role="alert" { (explained(error)) } }
             @for spec in job.params() { (field(spec, text(&field_name(spec)))) }
             hr;
             div.field {

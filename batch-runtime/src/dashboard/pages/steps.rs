@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use super::widgets::{badge, clipped, elapsed, number_cell, shown, tone};
+use super::widgets::{badge, clipped, elapsed, explained, number_cell, shown, tone};
 use crate::control::text::{count, duration};
 use crate::dashboard::history::{parent_name, whole_steps};
 use crate::dashboard::site::Site;
@@ -108,7 +108,7 @@ fn progress(step: &StepExecution, partitions: &[&StepExecution]) -> Markup {
         step.error
             .as_ref()
             .filter(|_| step.partition)
-            .map(|error| clipped(error, 200)),
+            .map(|error| clipped(&explained(error), 200)),
     ];
     html! {
         @if fraction.is_some() || step.status.is_running() {

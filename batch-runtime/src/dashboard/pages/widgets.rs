@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use batch_core::error::Remedy;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
 use crate::control::text::{count, duration, printable};
+use crate::dashboard::remedies::on_a_page;
 use crate::repository::{Parameters, Status};
 use crate::secrets::without_passwords;
 
@@ -13,6 +15,11 @@ use crate::secrets::without_passwords;
 /// out.
 pub fn shown(text: &str) -> String {
     printable(&without_passwords(text))
+}
+
+/// As [`shown`], for the error of a launch, an execution or a step.
+pub fn explained(error: &str) -> String {
+    shown(&Remedy::translate(error, on_a_page))
 }
 
 /// As [`shown`], cut off after this many characters.

@@ -1,7 +1,7 @@
 use std::any::type_name;
 use std::ops::Range;
 
-use batch_core::error::{Error, Result, fail};
+use batch_core::error::{Error, Remedy, Result, fail};
 use batch_core::item::{ReadSetup, Reader};
 
 /// Reads from an iterator. A restart passes over the items that were committed, so the iterator
@@ -26,10 +26,9 @@ impl<I: Iterator> IterReader<I> {
         let least_at_first = setup.remember_length(least)?;
         if committed > 0 && most.is_some_and(|most| most < least_at_first) {
             fail!(
-                "the iterator had {least_at_first} items when the step began and has fewer now, so \
-                 passing over the \
-                 {committed} that were committed would lose others; get the items from an earlier \
-                 step, whose result is stored"
+                "the iterator had {least_at_first} items when the step began and has fewer now, \
+                 so passing over the {committed} that were committed would lose others; get the \
+                 items from an earlier step, whose result is stored"
             );
         }
         if committed > 0
@@ -39,7 +38,8 @@ impl<I: Iterator> IterReader<I> {
         {
             fail!(
                 "a HashMap or HashSet has another order in each run, so the step cannot go on; \
-                 sort the items, and begin again with --new-instance"
+                 sort the items, and begin again with {new_instance}",
+                new_instance = Remedy::NewInstance
             );
         }
         Ok(())

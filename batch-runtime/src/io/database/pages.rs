@@ -101,12 +101,9 @@ impl Pages {
         };
         fail!(
             "the query, or a view in it, has `ORDER BY {order}`, but its rows are read in \
-             ascending order of the key \
-             {}. To get that order, select its terms as columns and put them first in \
-             .unique_key([..]); for DESC, \
-             select the negated value. If the order does not matter, or only picks rows for a \
-             LIMIT, add \
-             .ignore_order_by()",
+             ascending order of the key {}. To get that order, select its terms as columns and \
+             put them first in .unique_key([..]); for DESC, select the negated value. If the \
+             order does not matter, or only picks rows for a LIMIT, add .ignore_order_by()",
             self.key_name()
         )
     }

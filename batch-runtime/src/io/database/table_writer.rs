@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use batch_core::db::{BulkInsert, Load, Loaded, OnConflict, Table, TableName};
-use batch_core::error::{Result, fail};
+use batch_core::error::{Remedy, Result, fail};
 use batch_core::item::{Chunk, Effects, Summary, WriteSetup, Writer};
 use batch_core::record::Columns;
 use serde::Serialize;
@@ -90,10 +90,11 @@ impl<T: Serialize> Writer<T> for TableWriter {
         let Some(table) = Table::inspect(db, &self.name)? else {
             fail!(
                 "there is no table {} in {}; create it in an earlier step. If that step has \
-                 completed and the table \
-                 was lost since, begin again with --new-instance, which runs it again",
+                 completed and the table was lost since, begin again with {new_instance}, which \
+                 runs it again",
                 self.name,
-                db.database()
+                db.database(),
+                new_instance = Remedy::NewInstance
             );
         };
         self.load.is_sensitive = setup.context().is_sensitive();

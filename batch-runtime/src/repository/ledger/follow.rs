@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use batch_core::db::sql::Statement;
 use batch_core::engine::Connection;
-use batch_core::error::{Failure, Result, fail};
+use batch_core::error::{Failure, Remedy, Result, fail};
 use batch_core::record::{Rows, Value, stored};
 use batch_core::stop::StopSignal;
 
@@ -86,9 +86,9 @@ impl JobRepository {
         };
         fail!(
             "partition `{name}` has completed, but {target} has no record of that, as after a \
-             restore from an older \
-             backup; restore a later one, or remove what is left of this instance's rows and begin \
-             again with --new-instance"
+             restore from an older backup; restore a later one, or remove what is left of this \
+             instance's rows and begin again with {new_instance}",
+            new_instance = Remedy::NewInstance
         )
     }
 
@@ -96,9 +96,9 @@ impl JobRepository {
         let target = db.database();
         if self.checkpoint(start.key)?.commits > 0 {
             fail!(
-                "{target} has no checkpoint of this half-done step, so it is not the database that \
-                 the step wrote to; \
-                 name that one, or begin again with --new-instance"
+                "{target} has no checkpoint of this half-done step, so it is not the database \
+                 that the step wrote to; name that one, or begin again with {new_instance}",
+                new_instance = Remedy::NewInstance
             );
         }
         let sql =
@@ -106,9 +106,9 @@ impl JobRepository {
         match db.query_optional::<u64>(&sql, &start.identity)? {
             Some(read) if !owner.afresh => fail!(
                 "{target} holds {read} records of an unfinished run of this job with these \
-                 parameters, which this repository \
-                 does not know; resume it with its own repository, or remove its rows and begin \
-                 again with --new-instance"
+                 parameters, which this repository does not know; resume it with its own \
+                 repository, or remove its rows and begin again with {new_instance}",
+                new_instance = Remedy::NewInstance
             ),
             _ => Ok(()),
         }

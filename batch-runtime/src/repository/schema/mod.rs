@@ -3,7 +3,7 @@
 
 use batch_core::db::{Database, Dialect};
 use batch_core::engine::Connection;
-use batch_core::error::{Context, Result, fail};
+use batch_core::error::{Context, Remedy, Result, fail};
 
 use super::{JobRepository, check_prefix};
 
@@ -65,8 +65,7 @@ impl Installed {
             }),
             version => fail!(
                 "its batch tables are of version {version}, and this program knows version \
-                 {VERSION}; \
-                 use a newer build of the program"
+                 {VERSION}; use a newer build of the program"
             ),
         }
     }
@@ -136,13 +135,19 @@ impl JobRepository {
             if installed.serves(part) {
                 return Ok(());
             }
-            db.execute_batch(&installed.upgrade(db.dialect(), &self.prefix, part)).with_context(|| {
-                let task = match installed.version {
-                    0 | VERSION => "make the batch tables".to_owned(),
-                    version => format!("upgrade the batch tables from version {version} to {VERSION}"),
-                };
-                format!("cannot {task} (`schema`, given this --database, prints the statements for an administrator)")
-            })
+            db.execute_batch(&installed.upgrade(db.dialect(), &self.prefix, part))
+                .with_context(|| {
+                    let task = match installed.version {
+                        0 | VERSION => "make the batch tables".to_owned(),
+                        version => {
+                            format!("upgrade the batch tables from version {version} to {VERSION}")
+                        }
+                    };
+                    format!(
+                        "cannot {task} (an administrator can get the statements from {})",
+                        Remedy::Schema
+                    )
+                })
         })
     }
 }

@@ -129,7 +129,7 @@ impl RejectFile<'_> {
             Some(first) if first != frame => {
                 fail!(
                     "the skipped records come from inputs with different headers, which one file \
-                     cannot hold; choose with --step or --source"
+                     cannot hold; choose one step or source"
                 )
             }
             // The last line of a file may have no line end.

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use batch_core::db::{Db, OpenMode};
 use batch_core::engine::{Fill, ReadEnvironment, Remembered, StepIdentity};
-use batch_core::error::{Context, Failure, Result, fail};
+use batch_core::error::{Context, Failure, Remedy, Result, fail};
 use batch_core::item::{Effects, ReadSetup, StepContext, Summary, TailLost, WriteSetup};
 use batch_core::path;
 
@@ -212,7 +212,8 @@ fn open(
             {
                 fail!(
                     "it is half done and {did} {before}, but now has {now}; change that back, or \
-                     begin again with --new-instance"
+                     begin again with {new_instance}",
+                    new_instance = Remedy::NewInstance
                 );
             }
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use batch_core::error::{Error, Failure, Phase, Result};
+use batch_core::error::{Error, Failure, Phase, Remedy, Result};
 
 use super::{ChunkLoop, Records};
 use crate::fault::{SkipLimit, skip_advice};
@@ -32,9 +32,10 @@ impl Options {
 
     fn limit_exceeded_after(&self, others: String, place: String, source: Error) -> Error {
         let advice = format!(
-            "{others}Fix the input, or allow more with `--set {}.skip_limit=N`. The `skips` \
-             command lists those of earlier chunks.",
-            self.name
+            "{others}Fix the input, or allow more with {more}. To list those of earlier chunks, \
+             use {skips}.",
+            more = Remedy::Set(format!("{}.skip_limit=N", self.name)),
+            skips = Remedy::Skips
         );
         Failure::skip_limit_exceeded(self.limit().to_string(), place, advice, self.redact(source))
             .into()

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use batch_core::error::{Context, ParseError, Result, fail};
+use batch_core::error::{Context, ParseError, Remedy, Result, fail};
 use batch_core::file::{Cursor, Format, Position};
 use batch_core::item::ReadSetup;
 use batch_core::record::Undecoded;
@@ -44,12 +44,13 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
         };
         fail!(
             "{change}. The ways forward:\n  \
-             - put that part back as it was, and run the same command; the rest may be changed \
+             - put that part back as it was, and launch the job again; the rest may be changed \
              freely\n  \
-             - add `--set {step}.resume=record` to go on by record number; rows already written or \
-             skipped are not read again, even if fixed\n  \
-             - add `--new-instance` to begin again from the first row; what was written so far \
-             stays"
+             - go on by record number, with {by_record}; rows already written or skipped are not \
+             read again, even if fixed\n  \
+             - begin again from the first row, with {new_instance}; what was written so far stays",
+            by_record = Remedy::Set(format!("{step}.resume=record")),
+            new_instance = Remedy::NewInstance
         )
     }
 
@@ -67,11 +68,12 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
             !is_there && (here.file, here.line) < (at.file, at.line) && !self.pass_record()?;
         if passed < records || !(is_there || is_at_end) {
             fail!(
-                "an earlier release read {records} records, up to line {}, and the input no longer \
-                 agrees with that; \
-                 add `--set {step}.resume=record` to go on by record number all the same, or \
-                 `--new-instance` to begin again",
-                at.line
+                "an earlier release read {records} records, up to line {}, and the input no \
+                 longer agrees with that; go on by record number all the same with {by_record}, \
+                 or begin again with {new_instance}",
+                at.line,
+                by_record = Remedy::Set(format!("{step}.resume=record")),
+                new_instance = Remedy::NewInstance
             );
         }
         if !std::mem::replace(&mut self.has_warned, true) {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use batch_core::error::{Error, ParseError, Result, fail};
+use batch_core::error::{Error, ParseError, Remedy, Result, fail};
 use batch_core::file::{Cursor, Format, Position};
 use batch_core::item::ReadSetup;
 use batch_core::record::Undecoded;
@@ -34,8 +34,9 @@ pub struct Slice {
 fn changed<C>(open: &OpenFile<C>) -> Error {
     Error::msg(format_args!(
         "{} has changed since it was divided into slices; put it back as it was, or begin again \
-         with --new-instance",
-        open.source.name
+         with {new_instance}",
+        open.source.name,
+        new_instance = Remedy::NewInstance
     ))
     .fatal()
 }
@@ -121,8 +122,9 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
             }
             (Some(_), None) => {
                 fail!(
-                    "an earlier release made these slices, and cut groups in two; begin again with \
-                     --new-instance"
+                    "an earlier release made these slices, and cut groups in two; begin again \
+                     with {new_instance}",
+                    new_instance = Remedy::NewInstance
                 )
             }
         };
@@ -131,7 +133,8 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
             (Some(_), None) => {
                 fail!(
                     "an earlier release made these slices, and did not store their rows; begin \
-                     again with --new-instance"
+                     again with {new_instance}",
+                    new_instance = Remedy::NewInstance
                 )
             }
             (None, _) => {

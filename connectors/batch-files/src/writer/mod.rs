@@ -11,7 +11,7 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use batch_core::error::{Context, Error, Result, fail};
+use batch_core::error::{Context, Error, Remedy, Result, fail};
 use batch_core::file::{Converter, Encode, Framing};
 use batch_core::item::{Chunk, Counts, Effects, Summary, WriteSetup, Writer};
 use batch_core::path;
@@ -173,8 +173,9 @@ impl<F: Framing> FileWriter<F> {
         if !progress.options.is_empty() && progress.options != options {
             fail!(
                 "it is half written as {}, but is now to be {options}; change that back, or begin \
-                 again with --new-instance",
-                progress.options
+                 again with {new_instance}",
+                progress.options,
+                new_instance = Remedy::NewInstance
             );
         }
         progress.options = options;

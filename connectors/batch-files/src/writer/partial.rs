@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
-use batch_core::error::{Error, Result};
+use batch_core::error::{Error, Remedy, Result};
 use batch_core::item::TailLost;
 use batch_core::store::{ObjectReader, Staged, Store};
 use serde::{Deserialize, Serialize};
@@ -41,7 +41,8 @@ fn hash(content: impl Read) -> io::Result<(Xxh3Default, u64)> {
 pub(super) fn damaged(path: &Path, how: &str) -> Error {
     let path = path.display();
     TailLost(format!(
-        "the partial output {path} {how}; put it back, or begin again with --new-instance"
+        "the partial output {path} {how}; put it back, or begin again with {new_instance}",
+        new_instance = Remedy::NewInstance
     ))
     .into()
 }

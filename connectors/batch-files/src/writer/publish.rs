@@ -6,7 +6,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use batch_core::error::{Result, fail};
+use batch_core::error::{Remedy, Result, fail};
 use batch_core::store::ObjectReader;
 
 use super::names::Hidden;
@@ -53,9 +53,9 @@ impl Staging {
         if let Some(index) = (0..first).find(is_replaced).filter(|_| first < files.len()) {
             fail!(
                 "its publication broke off, and something else has since replaced {}, so the \
-                 series would be a mixture; \
-                 begin again with --new-instance",
-                self.names.target(index).display()
+                 series would be a mixture; begin again with {new_instance}",
+                self.names.target(index).display(),
+                new_instance = Remedy::NewInstance
             );
         }
         for index in first..files.len() {

@@ -160,8 +160,7 @@ impl Sizes<'_> {
         if self.unpacked > limit.saturating_add(packed * MAX_RATIO) {
             fail!(
                 "its part {name} unpacks to over {limit} bytes and over {MAX_RATIO} times its \
-                 size, \
-                 as a zip bomb does; {RAISE}"
+                 size, as a zip bomb does; {RAISE}"
             );
         }
         Ok(())

@@ -56,9 +56,8 @@ pub fn batch_sizes(
             if page > max_page_size {
                 fail!(
                     "a page of column `{}`, in the row group from row {first_row}, needs {page} \
-                     bytes of memory, and \
-                     the limit is {max_page_size}; write the file with smaller pages, or raise \
-                     .max_page_size(..)",
+                     bytes of memory, and the limit is {max_page_size}; write the file with \
+                     smaller pages, or raise .max_page_size(..)",
                     column.column_path().string()
                 );
             }

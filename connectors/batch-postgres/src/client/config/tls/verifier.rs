@@ -96,8 +96,7 @@ impl Verifier {
             Ok(parsed) if trust.checks_revocation && (is_root || parsed.is_version_1()) => {
                 Err(Error::General(
                     "sslcrl cannot be checked for a certificate that is self-signed or of X.509 \
-                 version 1; \
-                 have a version 3 certificate issued for the server"
+                     version 1; have a version 3 certificate issued for the server"
                         .to_owned(),
                 ))
             }
