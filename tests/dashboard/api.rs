@@ -45,7 +45,7 @@ fn a_launch_takes_typed_parameters_and_says_why_it_is_refused() {
             (
                 json!({ "parameters": { "edition": "first" } }),
                 400,
-                "not valid for --edition",
+                "not valid for `edition`",
             ),
             (
                 json!({ "parameters": { "colour": "red" } }),

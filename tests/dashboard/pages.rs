@@ -15,7 +15,7 @@ fn the_form_keeps_what_was_entered_and_reads_every_kind_of_parameter() {
     let refused = submit("param.edition=first&param.shops=north");
     assert_eq!(refused.status, 400);
     assert!(
-        refused.body.contains("is not valid for --edition")
+        refused.body.contains("is not valid for “edition”")
             && refused.body.contains(">north</textarea>")
     );
 

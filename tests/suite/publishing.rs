@@ -79,7 +79,10 @@ fn a_partial_output_that_is_harmed_during_the_run_fails_the_step() {
                 writer
             };
             let error = write_with(&test, writer, || Ok(mishap(&test.path("out"))?)).unwrap_err();
-            assert_has(error, &["the partial output", "--new-instance"]);
+            assert_has(
+                error,
+                &["the partial output", "`JobRequest::new_instance()`"],
+            );
             assert_eq!(
                 fs::read_dir(test.path("out")).unwrap().count(),
                 hidden_files(&test.path("out")).len()

@@ -132,7 +132,10 @@ fn a_changed_default_refuses_the_command_that_began_an_unfinished_instance(place
     let refusal = launch(place, &since(2000), &[("file", "a")], false).unwrap_err();
     assert_has(
         refusal,
-        &[&format!("instance {dead}"), "add --since 1900 to resume"],
+        &[
+            &format!("instance {dead}"),
+            r#"resume it with `JobRequest::param("since", "1900")`"#,
+        ],
     );
     launch(place, &since(2000), &[("file", "b")], false).unwrap();
     assert_eq!(

@@ -104,7 +104,7 @@ fn a_half_loaded_table_that_lost_its_rows_is_refused(kind: &Place) {
                 "table",
                 "written 40",
                 "leaving the rows of other instances",
-                "--new-instance",
+                "`JobRequest::new_instance()`",
             ],
         );
         assert_eq!(count(&place), 2);

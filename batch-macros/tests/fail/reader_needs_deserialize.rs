@@ -14,6 +14,6 @@ fn nightly(job: &Job) -> Result<()> {
 fn main() {}
 
 //~ 10:32
-//~ `FileReader<batch_runtime::io::formats::csv::reader::Csv, _>` is not a reader of the `Book` that this step takes
+//~ `FileReader<Csv, _>` is not a reader of the `Book` that this step takes
 //~ the reader's items must have the type of the step function's first parameter; change one of them
 //~ files and queries give any item that has `#[derive(Deserialize)]`; a collection needs `IterReader::new(items)`

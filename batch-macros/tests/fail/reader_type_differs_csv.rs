@@ -14,6 +14,6 @@ fn nightly(job: &Job) -> Result<()> {
 fn main() {}
 
 //~ 10:33
-//~ `FileReader<batch_runtime::io::formats::csv::reader::Csv, String>` is not a reader of the `u32` that this step takes
+//~ `FileReader<Csv, String>` is not a reader of the `u32` that this step takes
 //~ the reader's items must have the type of the step function's first parameter; change one of them
 //~ files and queries give any item that has `#[derive(Deserialize)]`; a collection needs `IterReader::new(items)`

@@ -209,6 +209,6 @@ fn a_restored_target_does_not_hide_the_loss_of_partitions(target: &Place) {
 fn a_missing_table_says_how_to_run_its_step_again(place: &Place) {
     assert_has(
         load(place, fail_at(100), TableWriter::new("t")).unwrap_err(),
-        &["no table", "--new-instance"],
+        &["no table", "`JobRequest::new_instance()`"],
     );
 }
