@@ -209,6 +209,29 @@ fn stored_slices(job: &Job, table: String, #[param(secret)] target: Option<Strin
         .map(drop)
 }
 
+/// Loads the `xlsx` or the `parquet` file in three slices.
+#[cfg(all(feature = "parquet", feature = "xlsx"))]
+#[job]
+fn stored_sliced_rows(job: &Job, input: String) -> Result<()> {
+    let table = Table::create(job, &input, None)?;
+    macro_rules! load {
+        ($reader:ident) => {{
+            let reader = || $reader::<Sale>::new(here(format!("in/sales.{input}")));
+            let step = |slice| {
+                book::step()
+                    .read(reader().slice(slice))
+                    .write(table.writer())
+            };
+            job.run(Partitioned::new("slices", Plan::slices(reader(), 3), step).workers(1))
+        }};
+    }
+    match input.as_str() {
+        "xlsx" => load!(XlsxReader),
+        _ => load!(ParquetReader),
+    }
+    .map(drop)
+}
+
 /// Copies each part to a file in `output`. Each has its own reject file, unless `rejects` names one
 /// for all.
 #[job]

@@ -1,6 +1,7 @@
 //! CSV as people save and type it.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use batch_runtime::testing::{Collector, TestJob};
 use batch_runtime::{pass_through, prelude::*};
@@ -8,7 +9,8 @@ use jiff::civil::{Date, DateTime, date};
 use rust_decimal::Decimal;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::support::assert_has;
+use crate::support::hooked::Hooked;
+use crate::support::{assert_has, wait_for};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 struct Book {
@@ -67,7 +69,7 @@ fn clean() -> (Vec<Book>, Vec<String>) {
 
 const CLEAN: &str = "book_id,title,price\n1,\"Café; \"\"A\"\"\",1.5\n2008,\" b, c \",1200\n";
 
-/// The loop decodes the records when it has time, and the reading thread when it has not.
+/// The loop decodes the first two chunks, and the reading thread one that it reads further ahead.
 #[test]
 fn a_slow_step_and_a_fast_one_get_the_same_items_and_skips() {
     let row = |id: u64| match id % 7 {
@@ -76,7 +78,7 @@ fn a_slow_step_and_a_fast_one_get_the_same_items_and_skips() {
         _ => format!("{id},a,1\n"),
     };
     let (good, bad): (Vec<u64>, Vec<u64>) = (1..=200).partition(|id| !matches!(id % 7, 2 | 3 | 6));
-    for micros in [0, 300] {
+    for lead in [0, 2] {
         let test = TestJob::new().unwrap();
         let ids = Collector::new();
         std::fs::write(
@@ -87,19 +89,19 @@ fn a_slow_step_and_a_fast_one_get_the_same_items_and_skips() {
             ),
         )
         .unwrap();
+        let reading = AtomicUsize::new(0);
+        let reader = Hooked::new(CsvReader::new(test.path("in.csv")), |chunk| {
+            reading.store(chunk, SeqCst)
+        });
         let pause = batch_runtime::by_value(|book: Book, _| {
-            std::thread::sleep(std::time::Duration::from_micros(micros));
+            wait_for(|| (reading.load(SeqCst) >= lead).then_some(()));
             Ok(Some(book.book_id as u64))
         });
         let step = ChunkStep::new("read", pause)
             .chunk(10)
             .skip(Errors::any())
             .skip_limit(SkipLimit::Unlimited);
-        test.run_step(
-            step.read(CsvReader::new(test.path("in.csv")))
-                .write(ids.clone()),
-        )
-        .unwrap();
+        test.run_step(step.read(reader).write(ids.clone())).unwrap();
         let skips = Vec::from_iter(
             test.skips()
                 .unwrap()

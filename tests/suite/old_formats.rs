@@ -368,6 +368,23 @@ fn slices_resume(place: &Place) {
     assert_table(&stored.target, "slices_there", 1..=60);
 }
 
+#[cfg(all(feature = "parquet", feature = "xlsx"))]
+#[test]
+fn slices_of_a_workbook_and_a_parquet_file_resume() {
+    let place = Place::sqlite();
+    let fixture = version_1().join("sliced_rows");
+    copy_files(&fixture.join("in"), &place.path("in"));
+    restore_database(&fixture.join("repository"), &place);
+    for input in ["parquet", "xlsx"] {
+        assert!(place.one::<u32>(&format!("SELECT count(*) FROM {input}")) > 20);
+        place
+            .run(&format!("run stored_sliced_rows --input {input}"))
+            .exits(0)
+            .says(&["resumed after record", "cannot be verified"]);
+        assert_table(&place, input, 1..=60);
+    }
+}
+
 fn half_written_files_resume(place: &Place) {
     let stored = Stored::restore(place);
     let resume = |output: &str| {

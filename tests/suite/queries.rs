@@ -4,12 +4,14 @@ mod keys;
 mod order;
 
 use std::cell::Cell;
+use std::sync::{Barrier, mpsc};
 use std::time::Duration;
 
 use batch_runtime::testing::{Collector, TestJob};
 use batch_runtime::{Param, by_ref, pass_through, prelude::*};
 use serde::{Deserialize, Serialize};
 
+use crate::support::hooked::Hooked;
 use crate::support::{Place, assert_has, tests_on};
 
 tests_on!(memory, sqlite, postgres:
@@ -190,36 +192,46 @@ fn a_grouped_query_is_run_once(place: &Place) {
     );
 }
 
+fn is_locked(place: &Place, id: i64) -> bool {
+    if place.is_postgres() {
+        let free = format!("SELECT id FROM t WHERE id = {id} FOR UPDATE SKIP LOCKED");
+        return place.query::<i64>(&free).is_empty();
+    }
+    let other = rusqlite::Connection::open(&place.url).unwrap();
+    other.busy_timeout(Duration::ZERO).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").is_err()
+}
+
 fn a_locking_read_loses_no_update(place: &Place) {
     fill(place, "PRIMARY KEY", 200);
     let test = place.test();
-    let done = std::sync::atomic::AtomicBool::new(false);
     let rounds = std::thread::scope(|scope| {
+        // The application goes for a row while the step has it in hand.
+        let (in_hand, wanted) = mpsc::channel();
         let application = scope.spawn(|| {
             let db = place.database().connect().unwrap();
-            let mut rounds = 0;
-            while !done.load(std::sync::atomic::Ordering::SeqCst) {
-                db.execute("UPDATE t SET n = n + 1 WHERE id = ?", rounds % 200 + 1)
-                    .unwrap();
-                rounds += 1;
-                std::thread::sleep(Duration::from_micros(50));
-            }
-            rounds
+            let update = |id| {
+                db.execute("UPDATE t SET n = n + 1 WHERE id = ?", id)
+                    .unwrap()
+            };
+            wanted.into_iter().map(update).sum::<u64>()
         });
-        let slowly = by_ref(|row: &Row, _| {
-            std::thread::sleep(Duration::from_millis(1));
+        let add = by_ref(move |row: &Row, _| {
+            if row.id % 20 == 1 {
+                in_hand.send(row.id)?;
+                assert!(place.url == ":memory:" || is_locked(place, row.id));
+            }
             Ok(Some(Row {
                 id: row.id,
                 n: row.n + 1000,
             }))
         });
         let report = test.run_step(
-            ChunkStep::new("add", slowly)
+            ChunkStep::new("add", add)
                 .chunk(20)
                 .read(all().locking())
                 .write(SqlWriter::new("UPDATE t SET n = :n WHERE id = :id")),
         );
-        done.store(true, std::sync::atomic::Ordering::SeqCst);
         assert_eq!(report.unwrap().written, 200);
         application.join().unwrap()
     });
@@ -398,9 +410,16 @@ fn incremental_reads_of_different_tables_have_positions_of_their_own() {
 fn a_step_that_fails_in_its_transaction_does_not_wait_for_its_own_reader() {
     let place = Place::memory();
     fill(&place, "PRIMARY KEY", 50_000);
+    // The reader asks for more only once the writer has the lock.
+    let locked = &Barrier::new(2);
+    let reader = Hooked::new(all(), |chunk| {
+        if chunk == 1 {
+            locked.wait();
+        }
+    });
     let hold_and_refuse = DbWriter::new(|_: &Row, db| -> Result<()> {
         db.execute("UPDATE t SET n = 1 WHERE id = 1", ())?;
-        std::thread::sleep(Duration::from_millis(50));
+        locked.wait();
         panic!("in the transaction")
     });
     assert_has(
@@ -409,7 +428,7 @@ fn a_step_that_fails_in_its_transaction_does_not_wait_for_its_own_reader() {
             .run_step(
                 ChunkStep::new("read", pass_through())
                     .chunk(5000)
-                    .read(all())
+                    .read(reader)
                     .write(hold_and_refuse),
             )
             .unwrap_err(),

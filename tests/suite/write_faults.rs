@@ -2,12 +2,14 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use batch_runtime::{pass_through, prelude::*};
 use serde::{Deserialize, Serialize};
 
 use crate::faults::skipped;
-use crate::support::{Place, assert_has, tests_on};
+use crate::support::hooked::Hooked;
+use crate::support::{Place, assert_has, tests_on, wait_for};
 
 tests_on!(memory, sqlite, postgres:
     the_second_of_two_equal_keys_is_skipped,
@@ -418,9 +420,10 @@ fn a_long_run_of_equally_bad_rows_is_skipped_whichever_thread_decodes_it() {
         "CREATE TABLE t AS WITH RECURSIVE r (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM r WHERE id < 5000)
          SELECT id, CASE WHEN id = 1 THEN 1 END AS owner FROM r",
     );
-    // The pause lets the reading thread get ahead.
+    // The reading thread decodes a chunk when two are waiting.
+    let reading = AtomicUsize::new(0);
     let slow = batch_runtime::by_value(|row: Row, _| {
-        std::thread::sleep(std::time::Duration::from_millis(200));
+        wait_for(|| (reading.load(SeqCst) >= 2).then_some(()));
         Ok(Some(row))
     });
     let step = ChunkStep::new("copy", slow)
@@ -428,6 +431,7 @@ fn a_long_run_of_equally_bad_rows_is_skipped_whichever_thread_decodes_it() {
         .skip(Errors::of::<ParseError>())
         .skip_limit(5000);
     let query = QueryReader::new("SELECT * FROM t").unique_key("id");
+    let query = Hooked::new(query, |chunk| reading.store(chunk, SeqCst));
     assert_eq!(
         place
             .test()

@@ -1,6 +1,7 @@
 //! What the test programs share: a scratch place with a database, and the test app as a process.
 #![allow(dead_code, reason = "each test program uses a part")]
 
+pub mod hooked;
 pub mod memory_store;
 #[cfg(feature = "postgres")]
 pub mod postgres;

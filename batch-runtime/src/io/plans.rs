@@ -98,6 +98,8 @@ impl<'a> Plan<'a, Slice> {
         T: 'a,
         F::Cursor: 'a,
     {
-        Self::new(move |_| reader.find_slices(count))
+        let mut plan = Self::new(move |_| reader.find_slices(count));
+        plan.upgrade = Some(Slice::upgrade);
+        plan
     }
 }

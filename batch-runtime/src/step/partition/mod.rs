@@ -2,17 +2,18 @@
 //! and owner.
 
 mod placement;
+mod plan;
 mod publish;
 
 use std::path::Path;
 
-use batch_core::db::Db;
 use batch_core::error::{Context, Error, Failure, Result, fail};
 use batch_core::item::Counts;
 use batch_core::record::{Storable, stored};
 pub(crate) use placement::{Assignment, Placement};
 #[cfg(feature = "temporal")]
 pub(crate) use placement::{Dispatcher, Order};
+pub use plan::Plan;
 
 use super::options::identity_options;
 use super::run::{Ended, Environment, Runnable, StepRun};
@@ -21,25 +22,6 @@ use crate::repository::{Checkpoint, Status, StepFacts, StepRecord};
 
 /// The most partitions that a step may have.
 const MAX_PARTITIONS: usize = 10_000;
-
-/// How to divide a step's input. It is worked out when the step first starts, and stored.
-#[must_use]
-pub struct Plan<'a, T>(Box<MakeParts<'a, T>>);
-
-type MakeParts<'a, T> = dyn FnMut(&Db) -> Result<Vec<T>> + 'a;
-
-impl<'a, T> Plan<'a, T> {
-    /// The parts that this function gives. It may query the job's database.
-    pub fn new(make: impl FnMut(&Db) -> Result<Vec<T>> + 'a) -> Self {
-        Self(Box::new(make))
-    }
-
-    /// These parts.
-    pub fn of(parts: impl IntoIterator<Item = T> + 'a) -> Self {
-        let mut parts = Some(parts);
-        Self::new(move |_| Ok(parts.take().into_iter().flatten().collect()))
-    }
-}
 
 type Check<'a, S> = Box<dyn Fn(&StepReport<Vec<S>>) -> Result<()> + 'a>;
 
@@ -137,7 +119,7 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
 
     fn execute(&mut self, run: &mut StepRun<'_>) -> Result<()> {
         if run.facts.plan.is_none() {
-            let parts = (self.plan.0)(&run.environment.repository.database().connect()?)
+            let parts = (self.plan.make)(&run.environment.repository.database().connect()?)
                 .context("cannot plan the partitions")?;
             if parts.len() > MAX_PARTITIONS {
                 fail!(
@@ -165,14 +147,8 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
             })?;
         }
         let name = self.options.full_name();
-        let partitions = PartitionSet::new(
-            run.environment,
-            &name,
-            run.start.key,
-            &self.options,
-            &run.facts,
-            &self.build,
-        )?;
+        let partitions =
+            PartitionSet::new(run.environment, &name, run.start.key, &run.facts, self)?;
         partitions.run_all(self.options.partition_workers.unwrap_or(1))?;
 
         let mut report = (Counts::default(), Vec::new());
@@ -209,8 +185,7 @@ impl<T: Storable, S: State, P: Step<Output = StepReport<S>>, F: Fn(T) -> P + Syn
     ) -> Result<()> {
         let name = self.options.full_name();
         let facts = environment.repository.step_facts(key)?;
-        let partitions =
-            PartitionSet::new(environment, &name, key, &self.options, &facts, &self.build)?;
+        let partitions = PartitionSet::new(environment, &name, key, &facts, self)?;
         if index < partitions.parts.len() {
             partitions.run(index)
         } else {
@@ -234,15 +209,20 @@ struct PartitionSet<'a> {
 }
 
 impl<'a> PartitionSet<'a> {
-    fn new<T: Storable, P: Step>(
+    fn new<T: Storable, P: Step, S>(
         environment: &'a Environment,
         name: &'a str,
         key: i64,
-        options: &'a Options,
         facts: &StepFacts,
-        build: &'a (impl Fn(T) -> P + Sync),
+        step: &'a Partitioned<'_, T, impl Fn(T) -> P + Sync, S>,
     ) -> Result<Self> {
-        let parts = stored::from_text(facts.plan.as_deref().context("the step has no plan yet")?)?;
+        let Partitioned {
+            options,
+            plan,
+            build,
+            ..
+        } = step;
+        let parts = plan.parts_of(facts.plan.as_deref().context("the step has no plan yet")?)?;
         Ok(Self {
             environment,
             name,

@@ -206,8 +206,7 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
         while let Some(open) = &mut self.open {
             match self.format.find(&mut open.cursor, found) {
                 Ok(false) if open.index + 1 < self.files.len() => self.next_file()?,
-                Err(error) if !error.is::<ParseError>() => return Err(error.fatal()),
-                read => return read,
+                found => return found.map_err(fatal_unless_bad_record),
             }
         }
         Ok(false)
@@ -325,6 +324,27 @@ impl<T: Send + 'static, C: Cursor, F: Format<T, Cursor = C>> Reader for FileRead
             Access::OnDemand
         }
     }
+}
+
+/// Of the errors of [`Format::find`], only a `ParseError` may be skipped.
+#[cold]
+fn fatal_unless_bad_record(error: Error) -> Error {
+    if error.is::<ParseError>() {
+        error
+    } else {
+        error.fatal()
+    }
+}
+
+/// Whether [`Format::find`] has passed a record, good or bad.
+fn or_bad_record(found: Result<bool>) -> Result<bool> {
+    found.or_else(|error| {
+        if error.is::<ParseError>() {
+            Ok(true)
+        } else {
+            Err(error)
+        }
+    })
 }
 
 /// The files that match a pattern, in the order of their names.

@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use batch_core::error::{Context, ParseError, Remedy, Result, fail};
+use batch_core::error::{Context, Remedy, Result, fail};
 use batch_core::file::{Cursor, Format, Position};
 use batch_core::item::ReadSetup;
 use batch_core::record::Undecoded;
 
-use super::FileReader;
+use super::{FileReader, or_bad_record};
 
 impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
     /// Moves the reader from the start of its first file to a checkpoint.
@@ -57,6 +57,7 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
     /// Format version 1 kept an offset into a text that it made of a workbook or a Parquet file. Of
     /// that only the line still has a meaning, and it must agree with the count of records.
     fn resume_by_record(&mut self, at: &Position, records: u64, step: &str) -> Result<()> {
+        self.enter_slice()?;
         let mut passed = 0;
         while passed < records && self.pass_record()? {
             passed += 1;
@@ -76,32 +77,28 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
                 new_instance = Remedy::NewInstance
             );
         }
-        if !std::mem::replace(&mut self.has_warned, true) {
-            warn(&format!(
-                "step `{step}` goes on after record {records}; an earlier release began it, so the \
-                 part already read cannot be verified"
-            ));
-        }
+        self.warn_unverified(step);
         Ok(())
     }
 
     /// Passes over one record, good or bad, or at the end gives false.
     fn pass_record(&mut self) -> Result<bool> {
-        self.find(&mut Undecoded::default()).or_else(|error| {
-            if error.is::<ParseError>() {
-                Ok(true)
-            } else {
-                Err(error)
-            }
-        })
+        or_bad_record(self.find(&mut Undecoded::default()))
     }
-}
 
-/// Most batch programs have no subscriber, and this must be seen.
-fn warn(message: &str) {
-    if tracing::enabled!(tracing::Level::WARN) {
-        tracing::warn!("{message}");
-    } else {
-        let _ = writeln!(std::io::stderr(), "warning: {message}");
+    pub(super) fn warn_unverified(&mut self, step: &str) {
+        if std::mem::replace(&mut self.has_warned, true) {
+            return;
+        }
+        let message = format!(
+            "step `{step}` goes on by record number; an earlier release began it, so the part \
+             already read cannot be verified"
+        );
+        // Most batch programs have no subscriber, and this must be seen.
+        if tracing::enabled!(tracing::Level::WARN) {
+            tracing::warn!("{message}");
+        } else {
+            let _ = writeln!(std::io::stderr(), "warning: {message}");
+        }
     }
 }

@@ -2,13 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use batch_core::error::{Error, ParseError, Remedy, Result, fail};
+use batch_core::error::{Error, Remedy, Result, fail};
 use batch_core::file::{Cursor, Format, Position};
 use batch_core::item::ReadSetup;
 use batch_core::record::Undecoded;
 use serde::{Deserialize, Serialize};
 
-use super::{FileReader, OpenFile};
+use super::{FileReader, OpenFile, fatal_unless_bad_record, or_bad_record};
 
 /// A run of whole records in a file, from [`Plan::slices`](crate::Plan::slices).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +29,31 @@ pub struct Slice {
     /// Of the whole file, so that rows added after the last slice has completed are not missed.
     #[serde(default)]
     size: Option<u64>,
+    /// The line on which the next slice starts, in a plan of format version 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    end_line: Option<u64>,
+}
+
+impl Slice {
+    /// Completes the slices of a plan that an earlier release has stored.
+    pub fn upgrade(plan: &mut [Self]) {
+        let mut next_line = None;
+        for slice in plan.iter_mut().rev().filter(|slice| slice.size.is_none()) {
+            slice.end_line = next_line.replace(slice.line);
+        }
+    }
+
+    /// Format version 1 kept offsets into a text that it made of a workbook or a Parquet file, with
+    /// a line for each row. Their offsets are now rows.
+    fn in_rows(self, content_hash: u64) -> Self {
+        let rows_before = |line: u64| line.saturating_sub(1);
+        Self {
+            start: rows_before(self.line),
+            end: self.end_line.map_or(u64::MAX, rows_before),
+            content_hash: Some(content_hash),
+            ..self
+        }
+    }
 }
 
 fn changed<C>(open: &OpenFile<C>) -> Error {
@@ -76,14 +101,7 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
             };
             while more && (cursor.offset() < end || cursor.offset() == start) {
                 passed.clear();
-                let found = self.format.find(&mut cursor, &mut passed);
-                more = found.or_else(|error| {
-                    if error.is::<ParseError>() {
-                        Ok(true)
-                    } else {
-                        Err(error)
-                    }
-                })?;
+                more = or_bad_record(self.format.find(&mut cursor, &mut passed))?;
             }
             let end = if more { cursor.offset() } else { u64::MAX };
             let hash = cursor.position().hash;
@@ -97,6 +115,7 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
                 file_hash: None,
                 content_hash,
                 size,
+                end_line: None,
             });
         }
         cursor.advance_to(&Position::end())?;
@@ -130,12 +149,10 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
         };
         let is_same = match (open.content_hash, slice.content_hash) {
             (Some(now), Some(planned)) => now == planned,
-            (Some(_), None) => {
-                fail!(
-                    "an earlier release made these slices, and did not store their rows; begin \
-                     again with {new_instance}",
-                    new_instance = Remedy::NewInstance
-                )
+            (Some(now), None) => {
+                self.slice = Some(slice.in_rows(now));
+                self.warn_unverified(setup.context().step_name());
+                true
             }
             (None, _) => {
                 let mut ahead = self.open_file(0)?.cursor;
@@ -179,13 +196,8 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
             }
             None => return Err(changed(open)),
         }
-        let found = self.format.find(&mut open.cursor, found);
-        found.map_err(|error| {
-            if error.is::<ParseError>() {
-                error
-            } else {
-                error.fatal()
-            }
-        })
+        self.format
+            .find(&mut open.cursor, found)
+            .map_err(fatal_unless_bad_record)
     }
 }
