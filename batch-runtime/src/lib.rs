@@ -38,8 +38,8 @@ pub use batch_core::error::{
     BoxError, ConstraintViolation, Context, Error, Failure, ParseError, Phase, Result, Transient,
 };
 pub use batch_core::item::{
-    Access, Chunk, Counts, Effects, Frame, Origin, OutputClaim, ReadChunk, ReadSetup, Reader,
-    Source, StepContext, Summary, WriteSetup, Writer,
+    Access, Chunk, Counts, Effects, Frame, Ignored, Origin, OutputClaim, ReadChunk, ReadSetup,
+    Reader, Source, StepContext, Summary, WriteSetup, Writer,
 };
 pub use batch_core::record::{Columns, Row, Storable};
 pub use batch_files::{FileReader, FileWriter, Footer, Slice};

@@ -10,7 +10,7 @@ use encoding_rs::Encoding;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::stoppable::Stoppable;
-use super::{Format, Input};
+use super::{Format, Input, Tally};
 use crate::error::{Context, Result, fail};
 use crate::item::Frame;
 use crate::record::ParseOptions;
@@ -36,6 +36,8 @@ pub struct ReadOptions {
     pub is_sliced: bool,
     /// The step's stop signal.
     pub stop: StopSignal,
+    /// Counts what is not a record.
+    pub tally: Tally,
 }
 
 /// A file that a format has opened.
@@ -126,6 +128,11 @@ impl<'a> InputFile<'a> {
     /// record.
     pub fn stop_signal(&self) -> &StopSignal {
         &self.read.stop
+    }
+
+    /// Where to count the rows that are not records. Keep it for `find`.
+    pub fn tally(&self) -> Tally {
+        self.read.tally.clone()
     }
 
     /// Opens it as text: decompressed as its name says, and decoded into UTF-8.

@@ -7,9 +7,11 @@ mod input;
 mod input_file;
 mod position;
 mod stoppable;
+mod tally;
 
 pub use encode::{Converter, Encode, Framing};
 pub use format::{Cursor, Format};
 pub use input::{Input, count_lines};
 pub use input_file::{Decompress, InputFile, OpenedFile, ReadOptions};
 pub use position::Position;
+pub use tally::Tally;

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::item::Ignored;
+
 /// Where a [`Cursor`](super::Cursor) stands, with hashes of all that it has read. It is a file
 /// reader's checkpoint.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -26,6 +28,12 @@ pub struct Position {
     /// For each part, the hashes of its name and of its content.
     #[serde(default, skip_serializing_if = "is_default")]
     parts: Vec<(u64, u64)>,
+    /// What was passed over up to here. The reader sets it.
+    #[serde(default, skip_serializing_if = "Ignored::is_empty")]
+    pub ignored: Ignored,
+    /// Whether that includes what follows the last record. The reader sets it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_counted_to_end: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

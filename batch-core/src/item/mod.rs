@@ -3,6 +3,7 @@
 pub(crate) mod context;
 pub(crate) mod databases;
 mod effects;
+mod ignored;
 mod origin;
 pub(crate) mod origins;
 pub(crate) mod output;
@@ -16,6 +17,7 @@ mod writer;
 
 pub use context::StepContext;
 pub use effects::Effects;
+pub use ignored::Ignored;
 pub use origin::{Frame, Origin, Source};
 pub use output::{OutputClaim, TailLost};
 pub use read_chunk::ReadChunk;

@@ -1,4 +1,4 @@
-use super::{Origin, ReadChunk, ReadSetup};
+use super::{Ignored, Origin, ReadChunk, ReadSetup};
 use crate::db::Db;
 use crate::error::Result;
 use crate::record::Storable;
@@ -77,6 +77,13 @@ pub trait Reader: Send {
     /// How much of the input has been read, from 0 to 1.
     fn progress(&self) -> Option<f64> {
         None
+    }
+
+    /// What it has passed over since the start of the input, for the step's summary. The totals
+    /// cover earlier runs too, so keep them in the checkpoint. Asked after each chunk.
+    #[inline]
+    fn ignored(&self) -> Ignored {
+        Ignored::default()
     }
 
     /// How the step may use this reader. Asked after `open`.

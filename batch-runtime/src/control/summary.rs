@@ -4,7 +4,7 @@ use std::time::Duration;
 use batch_core::error::Result;
 
 use super::JobExplorer;
-use super::text::{Table, count, duration, one_line, place};
+use super::text::{Table, count, duration, ignored, one_line, place};
 use crate::repository::{JobExecution, SkipFilter, StepExecution};
 
 const SKIPS_SHOWN: u32 = 3;
@@ -59,6 +59,11 @@ pub(super) fn render(execution: &JobExecution, explorer: &JobExplorer) -> Result
         write!(text, "\n{table}")?;
     }
 
+    for step in steps.iter().filter(|step| !step.partition) {
+        for note in ignored(step) {
+            writeln!(text, "\nStep {} {}", one_line(&step.name), one_line(&note))?;
+        }
+    }
     for step in steps
         .iter()
         .filter(|step| step.skipped > 0 && !step.partition)

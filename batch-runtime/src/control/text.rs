@@ -134,3 +134,19 @@ impl fmt::Display for Table {
         Ok(())
     }
 }
+
+/// What a step's reader passed over, in phrases that can follow the step's name.
+pub(crate) fn ignored(step: &crate::StepExecution) -> impl Iterator<Item = String> {
+    let reasons = step
+        .ignored
+        .iter()
+        .map(|(reason, rows)| format!("{reason} ({})", count(*rows)));
+    let fields = step.absent_fields.iter().map(|field| format!("`{field}`"));
+    [
+        ("ignored:", reasons.collect::<Vec<_>>()),
+        ("found no record with", fields.collect()),
+    ]
+    .into_iter()
+    .filter(|(_, list)| !list.is_empty())
+    .map(|(verb, list)| format!("{verb} {}", list.join(", ")))
+}

@@ -158,9 +158,9 @@ impl JobRepository {
             }
         }
         let condition = if partitions {
-            "x.execution_id = ?"
+            "x.execution_id = ?1"
         } else {
-            "x.execution_id = ? AND s.parent_key IS NULL"
+            "x.execution_id = ?1 AND s.parent_key IS NULL"
         };
         execution.steps = self.steps_where(db, condition, execution.id)?;
         for step in execution
@@ -174,7 +174,7 @@ impl JobRepository {
     }
 
     pub(crate) fn step_execution(&self, id: i64) -> Result<Option<StepExecution>> {
-        Ok(self.steps_where(&self.connect()?, "x.id = ?", id)?.pop())
+        Ok(self.steps_where(&self.connect()?, "x.id = ?1", id)?.pop())
     }
 
     fn steps_where(&self, db: &Connection, condition: &str, id: i64) -> Result<Vec<StepExecution>> {
@@ -193,12 +193,23 @@ impl JobRepository {
             .map(|name| measure((name, name)))
             .join(", ");
         let sql = format!(
-            "SELECT s.name, x.status, {counts}, {others}, x.resumed_after, x.replayed, x.started_at, x.ended_at, x.failure, x.error,
+            "SELECT x.id, s.name, x.status, {counts}, {others}, x.resumed_after, x.replayed, x.started_at, x.ended_at, x.failure, x.error,
                 CASE WHEN x.ended_at IS NULL THEN c.progress ELSE x.progress END AS progress,
                 s.input IS NOT NULL AS chunked, (s.plan IS NOT NULL AND s.output IS NULL) AS partitioned, s.parent_key IS NOT NULL AS partition
              FROM @step_execution x JOIN @step s ON s.step_key = x.step_key LEFT JOIN @checkpoint c ON c.step_key = x.step_key
              WHERE {condition} ORDER BY x.id"
         );
-        db.query(&self.sql(&sql), id)
+        let mut steps: Vec<StepExecution> = db.query(&self.sql(&sql), id)?;
+        let totals = self.ignored_where(db, condition, id)?;
+        for step in &mut steps {
+            if let Some(ignored) = totals.get(&step.id) {
+                step.ignored = ignored
+                    .rows()
+                    .map(|(why, rows)| (why.to_owned(), rows))
+                    .collect();
+                step.absent_fields = ignored.absent_fields().map(str::to_owned).collect();
+            }
+        }
+        Ok(steps)
     }
 }

@@ -3,6 +3,7 @@
 
 mod history;
 mod identity;
+mod ignored;
 mod inputs;
 mod launch_error;
 mod ledger;

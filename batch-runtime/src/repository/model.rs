@@ -200,6 +200,8 @@ impl JobExecution {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StepExecution {
+    #[serde(default, skip_serializing)]
+    pub(super) id: i64,
     /// The step's name, with its key.
     pub name: String,
     /// How far it has got.
@@ -212,6 +214,12 @@ pub struct StepExecution {
     pub filtered: u64,
     /// Records that failed and were set aside.
     pub skipped: u64,
+    /// Rows of the input that were not records, by reason. They are not among those read.
+    #[serde(default)]
+    pub ignored: BTreeMap<String, u64>,
+    /// Fields of the item that no record had, which may be misspelt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absent_fields: Vec<String>,
     /// Committed chunks, or rounds of a tasklet.
     pub commits: u64,
     /// The records that earlier runs had read when this one began.

@@ -263,13 +263,14 @@ impl JobRepository {
         let sql = "UPDATE @checkpoint SET owner = NULL WHERE (step_key, owner) = (SELECT step_key, \
             owner FROM @step_execution WHERE id = ?)";
         db.execute(&self.sql(sql), id)?;
+        let ignored = self.ignored_where(db, "x.id = ?1", id)?.remove(&id);
         let sums = MEASURES
             .split(", ")
             .map(|name| format!("{}({name})", if name == "progress" { "min" } else { "sum" }))
             .collect::<Vec<_>>()
             .join(", ");
         let sql = format!(
-            "UPDATE @step_execution SET status = ?, failure = ?, error = ?, tolerated = ?, ended_at = ?,
+            "UPDATE @step_execution SET status = ?, failure = ?, error = ?, tolerated = ?, ended_at = ?, ignored = ?,
                 ({MEASURES}) = (SELECT {sums} FROM @checkpoint c WHERE c.step_key = @step_execution.step_key OR c.parent_key = @step_execution.step_key)
              WHERE id = ? AND status = 'STARTED'"
         );
@@ -281,6 +282,7 @@ impl JobRepository {
                 &outcome.error,
                 outcome.tolerated,
                 now(),
+                Checkpoint::text_of(&ignored.unwrap_or_default())?,
                 id,
             ),
         )? > 0)
@@ -290,7 +292,7 @@ impl JobRepository {
     pub(crate) fn replay_step(&self, owner: &Owner, key: i64) -> Result<()> {
         let copied = format!(
             "step_key, status, tolerated, started_at, ended_at, failure, error, resumed_after, \
-             {MEASURES}"
+             ignored, {MEASURES}"
         );
         let sql = format!(
             "INSERT INTO @step_execution (execution_id, replayed, {copied}) SELECT ?1, TRUE, {copied} FROM @step_execution

@@ -85,6 +85,10 @@ impl<R: Reader + ?Sized> Reader for Erased<R> {
         self.0.progress()
     }
 
+    fn ignored(&self) -> crate::Ignored {
+        self.0.ignored()
+    }
+
     fn access(&self) -> Access {
         self.0.access()
     }

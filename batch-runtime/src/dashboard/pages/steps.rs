@@ -6,7 +6,7 @@ use std::time::Duration;
 use maud::{Markup, html};
 
 use super::widgets::{badge, clipped, elapsed, explained, number_cell, shown, tone};
-use crate::control::text::{count, duration};
+use crate::control::text::{count, duration, ignored};
 use crate::dashboard::history::{parent_name, whole_steps};
 use crate::dashboard::site::Site;
 use crate::repository::{JobExecution, Status, StepExecution};
@@ -114,7 +114,7 @@ fn progress(step: &StepExecution, partitions: &[&StepExecution]) -> Markup {
         @if fraction.is_some() || step.status.is_running() {
             progress class=(tone(step.status)) value=[fraction] aria-label={ "Progress of " (shown(&step.name)) } {}
         }
-        small { (notes.into_iter().flatten().collect::<Vec<_>>().join(" · ")) }
+        small { (notes.into_iter().flatten().chain(ignored(step)).collect::<Vec<_>>().join(" · ")) }
     }
 }
 

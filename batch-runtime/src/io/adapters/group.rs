@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use batch_core::error::{Error, Result, Transient, fail};
-use batch_core::item::{Access, Origin, ReadSetup, Reader, SliceOverlap, Source};
+use batch_core::item::{Access, Ignored, Origin, ReadSetup, Reader, SliceOverlap, Source};
 use batch_core::record::stored;
 
 const MAX_RECORDS: u32 = 1_000_000;
@@ -231,6 +231,10 @@ where
 
     fn progress(&self) -> Option<f64> {
         self.inner.progress()
+    }
+
+    fn ignored(&self) -> Ignored {
+        self.inner.ignored()
     }
 
     fn access(&self) -> Access {

@@ -9,7 +9,7 @@ use batch_core::db::sql::Statement;
 use batch_core::db::{Commit, Database, Guard, IdleWork};
 use batch_core::engine::Connection;
 use batch_core::error::{Failure, Result};
-use batch_core::item::Counts;
+use batch_core::item::{Counts, Ignored};
 use batch_core::record::{Value, stored};
 use serde::{Deserialize, Serialize};
 
@@ -30,9 +30,12 @@ pub(crate) struct Checkpoint {
     pub state: Option<String>,
     /// The last checkpoint whose output is known to be on the disk, if this one's is not.
     pub fallback: Option<String>,
+    /// What the reader has ignored, if anything.
+    #[serde(default)]
+    pub ignored: Option<String>,
 }
 
-const COLUMNS: [&str; 14] = [
+const COLUMNS: [&str; 15] = [
     "commits",
     "done",
     "read_count",
@@ -47,6 +50,7 @@ const COLUMNS: [&str; 14] = [
     "writer",
     "state",
     "fallback",
+    "ignored",
 ];
 
 impl Checkpoint {
@@ -75,10 +79,22 @@ impl Checkpoint {
                 .map_or(Value::Null, Value::Float),
         );
         values.extend(
-            [&self.reader, &self.writer, &self.state, &self.fallback]
-                .map(|text| text.as_deref().map_or(Value::Null, Value::Text)),
+            [
+                &self.reader,
+                &self.writer,
+                &self.state,
+                &self.fallback,
+                &self.ignored,
+            ]
+            .map(|text| text.as_deref().map_or(Value::Null, Value::Text)),
         );
         values
+    }
+
+    /// For the field `ignored`.
+    pub fn text_of(ignored: &Ignored) -> Result<Option<String>> {
+        let text = (!ignored.is_empty()).then(|| serde_json::to_string(ignored));
+        Ok(text.transpose()?)
     }
 
     /// The fallback for a successor whose output is not flushed.
@@ -298,6 +314,7 @@ impl JobRepository {
             writer,
             state,
             fallback,
+            ignored,
         ) = db.query_one(&sql, key)?;
         let counts = Counts {
             read,
@@ -320,6 +337,7 @@ impl JobRepository {
             writer,
             state,
             fallback,
+            ignored,
         })
     }
 }

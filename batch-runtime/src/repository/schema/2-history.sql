@@ -11,6 +11,7 @@ ALTER TABLE @step ADD COLUMN remembered TEXT;
 ALTER TABLE @step ADD COLUMN input_file TEXT;
 ALTER TABLE @step ADD COLUMN input_version TEXT;
 ALTER TABLE @step ADD COLUMN unpublished BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE @step_execution ADD COLUMN ignored TEXT;
 ALTER TABLE @step_execution ADD COLUMN owner BIGINT;
 UPDATE @step_execution SET owner = id WHERE status = 'STARTED';
 CREATE TABLE @output (

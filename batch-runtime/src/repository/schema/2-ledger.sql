@@ -6,3 +6,4 @@ CREATE TABLE IF NOT EXISTS @finished (
     last_checkpoint TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS @finished_by_parent ON @finished (parent_key) WHERE parent_key IS NOT NULL;
+ALTER TABLE @checkpoint ADD COLUMN ignored TEXT;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use batch_core::db::IdleWork;
 use batch_core::error::Result;
-use batch_core::item::{Access, Counts, Effects, Source};
+use batch_core::item::{Access, Counts, Effects, Ignored, Source};
 
 use super::deferred::DeferredChecks;
 use super::{ChunkLoop, ChunkSource, Records};
@@ -39,6 +39,8 @@ pub(super) struct CommitState {
     previews: usize,
     /// The reader's checkpoint at the end of the input.
     pub final_position: Option<String>,
+    /// What it had ignored by then. A last chunk without records does not commit.
+    pub final_ignored: Ignored,
 }
 
 impl CommitState {
@@ -57,6 +59,7 @@ impl CommitState {
             deferred: DeferredChecks::default(),
             previews: 0,
             final_position: None,
+            final_ignored: Ignored::default(),
         }
     }
 
@@ -113,6 +116,7 @@ impl ChunkLoop<'_, '_> {
             commits: last.commits + 1,
             done: false,
             counts: last.counts,
+            ignored: Checkpoint::text_of(&chunk.ignored)?,
             timings: self.timings(),
             progress: chunk.progress,
             reader: Some(chunk.position.clone()),
@@ -188,6 +192,7 @@ impl ChunkLoop<'_, '_> {
     pub(super) fn announce(&mut self, chunk: &Records, source: &ChunkSource<'_>) {
         if chunk.is_last {
             self.commit_state.final_position = Some(chunk.position.clone());
+            self.commit_state.final_ignored = chunk.ignored.clone();
         }
         if chunk.len() == 0 {
             return;

@@ -370,6 +370,7 @@ impl ChunkLoop<'_, '_> {
         ))?;
         let sealed = Checkpoint {
             done: true,
+            ignored: Checkpoint::text_of(&self.commit_state.final_ignored)?,
             timings: self.timings(),
             progress: Some(1.0),
             reader: self.commit_state.final_position.take(),

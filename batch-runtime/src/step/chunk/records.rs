@@ -3,6 +3,7 @@ use std::ops::Range;
 
 use batch_core::engine::Origins;
 use batch_core::error::Error;
+use batch_core::item::Ignored;
 use batch_core::record::Undecoded;
 
 use crate::step::Options;
@@ -65,6 +66,8 @@ pub(in crate::step) struct Records {
     /// The reader's checkpoint after the last item.
     pub position: String,
     pub progress: Option<f64>,
+    /// The reader's totals after the last item.
+    pub ignored: Ignored,
     pub is_last: bool,
     /// Roughly the memory that the items take.
     pub size: usize,

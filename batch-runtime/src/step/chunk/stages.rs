@@ -60,6 +60,7 @@ impl<R: Reader> DynReader for R {
         chunk.decode = filled.decode.map(decode_all);
         chunk.position = filled.position;
         chunk.progress = self.progress();
+        chunk.ignored = self.ignored();
         chunk.unreadable = errors.end_chunk(chunk.origins.len);
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! A reader of one file or several, in any format.
 
+mod ignored;
 mod resume;
 mod slice;
 
@@ -8,8 +9,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use batch_core::error::{Context, Error, ParseError, Result, fail};
-use batch_core::file::{Cursor, Format, Input, OpenedFile, Position, ReadOptions};
-use batch_core::item::{Access, Origin, ReadChunk, ReadSetup, Reader, SliceOverlap, Source};
+use batch_core::file::{Cursor, Format, Input, OpenedFile, Position, ReadOptions, Tally};
+use batch_core::item::{
+    Access, Ignored, Origin, ReadChunk, ReadSetup, Reader, SliceOverlap, Source,
+};
 use batch_core::path;
 use batch_core::record::{ParseOptions, Undecoded};
 use batch_core::stop::StopSignal;
@@ -38,6 +41,7 @@ pub struct FileReader<F, T, C = Input> {
     /// Where the files before the open one ended.
     earlier: Position,
     open: Option<OpenFile<C>>,
+    end: Option<ignored::End>,
     /// The record that `read` is decoding.
     in_hand: Option<Box<Undecoded>>,
     /// Whether it has said that a checkpoint cannot be verified.
@@ -65,6 +69,7 @@ impl<F, T, C> FileReader<F, T, C> {
             keeps_text: false,
             is_sliced: false,
             stop: StopSignal::new(),
+            tally: Tally::default(),
         };
         Self {
             format,
@@ -77,6 +82,7 @@ impl<F, T, C> FileReader<F, T, C> {
             files: Vec::new(),
             earlier: Position::default(),
             open: None,
+            end: None,
             in_hand: None,
             has_warned: false,
             item: PhantomData,
@@ -201,15 +207,17 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
     #[inline]
     fn find(&mut self, found: &mut Undecoded) -> Result<bool> {
         if let Some(slice) = self.slice {
-            return self.find_in_slice(slice, found);
+            return self.count_in_slice(slice, found);
         }
         while let Some(open) = &mut self.open {
             match self.format.find(&mut open.cursor, found) {
                 Ok(false) if open.index + 1 < self.files.len() => self.next_file()?,
+                Ok(false) => break,
                 Err(error) if !error.is::<ParseError>() => return Err(error.fatal()),
                 read => return read,
             }
         }
+        self.count_end();
         Ok(false)
     }
 
@@ -234,6 +242,7 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
         };
         let mut position = open.cursor.position().after(&self.earlier);
         position.file = open.index;
+        self.store_ignored(&mut position);
         position
     }
 }
@@ -257,11 +266,15 @@ impl<T: Send + 'static, C: Cursor, F: Format<T, Cursor = C>> Reader for FileRead
         self.read.stop = setup.context().stop_signal().clone();
         self.read.keeps_text = setup.keeps_text();
         self.read.is_sliced = self.slice.is_some();
+        self.end = None;
+        self.read.tally.set(Ignored::default());
         let first = self.open_file(0)?;
+        let opening = self.read.tally.get();
         self.check_slice(&first, setup)?;
         self.open = Some(first);
+        self.read.tally.set(self.own_opening(opening));
         match checkpoint {
-            Some(position) => self.resume(&position, setup),
+            Some(at) => self.resume(&at, setup).map(|()| self.restore_ignored(&at)),
             None => self.enter_slice(),
         }
     }
@@ -316,6 +329,10 @@ impl<T: Send + 'static, C: Cursor, F: Format<T, Cursor = C>> Reader for FileRead
         let before = size_of(&self.files[..*index]);
         let own = size_of(&self.files[..=*index]) - before;
         Some(((before + own * cursor.progress()?) / size_of(&self.files)).min(1.0))
+    }
+
+    fn ignored(&self) -> Ignored {
+        self.read.tally.get()
     }
 
     fn access(&self) -> Access {

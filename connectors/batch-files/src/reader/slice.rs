@@ -85,6 +85,10 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
                     }
                 })?;
             }
+            if !more {
+                // A format may stop before a trailer, and the last slice covers that too.
+                cursor.advance_to(&Position::end())?;
+            }
             let end = if more { cursor.offset() } else { u64::MAX };
             let hash = cursor.position().hash;
             let size = Some(cursor.size());
@@ -99,7 +103,6 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
                 size,
             });
         }
-        cursor.advance_to(&Position::end())?;
         let file_hash = Some(cursor.position().hash);
         Ok(slices
             .into_iter()

@@ -24,6 +24,14 @@ pub struct Outcome<T> {
     pub step: StepExecution,
 }
 
+impl<T> Outcome<T> {
+    /// Each reason with its count, in the order of the reasons.
+    pub fn ignored(&self) -> Vec<(&str, u64)> {
+        let counts = self.step.ignored.iter();
+        counts.map(|(reason, rows)| (&**reason, *rows)).collect()
+    }
+}
+
 /// Reads to the end, and checks that no chunk size and no place of a restart changes the outcome.
 #[track_caller]
 pub fn read<R>(reader: impl Fn() -> R) -> Outcome<R::Item>
@@ -39,7 +47,10 @@ where
         let resumed = run(&test, reader(), 2, None).unwrap();
         items.extend(resumed.items);
         assert_eq!(items, whole.items, "resumed at item {fail_at}");
-        let counts = |step: &StepExecution| (step.read, step.skipped);
+        let counts = |step: &StepExecution| {
+            let ignored = (step.ignored.clone(), step.absent_fields.clone());
+            (step.read, step.skipped, ignored)
+        };
         assert_eq!(
             counts(&resumed.step),
             counts(&whole.step),

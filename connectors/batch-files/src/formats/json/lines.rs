@@ -2,7 +2,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use batch_core::error::{Result, fail};
-use batch_core::file::{Encode, Format, Framing, Input, InputFile};
+use batch_core::file::{Encode, Format, Framing, Input, InputFile, Tally};
 use batch_core::item::Frame;
 use batch_core::record::{Decoder, Fields, Found, ParseOptions, Undecoded};
 use serde::Serialize;
@@ -20,6 +20,7 @@ pub type JsonLinesWriter = FileWriter<JsonLines>;
 #[derive(Default)]
 pub struct JsonLines {
     decoder: Arc<Decoder>,
+    tally: Tally,
 }
 
 impl<T> JsonLinesReader<T> {
@@ -41,6 +42,7 @@ impl<T: DeserializeOwned> Format<T> for JsonLines {
 
     fn open(&mut self, file: &mut InputFile<'_>) -> Result<(Input, Frame)> {
         let mut input = file.text()?;
+        self.tally = file.tally();
         self.decoder = Decoder::of_text(ParseOptions {
             typed: true,
             ..file.options().clone()
@@ -74,6 +76,7 @@ impl<T: DeserializeOwned> Format<T> for JsonLines {
                 found.push_text(&self.decoder, line);
                 return Ok(true);
             }
+            self.tally.ignore("empty row", 1);
         }
         Ok(false)
     }
