@@ -17,6 +17,7 @@ pages! {
     files: "files.md",
     databases: "databases.md",
     pipelines: "pipelines.md",
+    connectors: "connectors.md",
     operating: "operating.md",
     scaling: "scaling.md",
     testing: "testing.md",

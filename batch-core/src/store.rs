@@ -8,7 +8,7 @@ use std::sync::Arc;
 /// `store`.
 ///
 /// A writer stages each file under a hidden name, syncs it at its checkpoints, and publishes it at
-/// the end. It reads staged files back through `open`. [`check_store`](crate::testing::check_store)
+/// the end. It reads staged files back through `open`. `testing::check_store`
 /// tests all that is asked here.
 pub trait Store: Send + Sync {
     /// The files directly in a directory, staged ones too, in any order. A missing directory has

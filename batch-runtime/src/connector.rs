@@ -1,4 +1,4 @@
-//! What the author of a reader, a writer or a file format needs.
+//! What the author of a reader, a writer, a file format, a store or a database needs.
 //!
 //! # Typed rows
 //!
@@ -42,6 +42,16 @@
 //! [`FileReader::store`](crate::FileReader::store) or
 //! [`FileWriter::store`](crate::FileWriter::store). Test one with
 //! [`check_store`](crate::testing::check_store).
+//!
+//! # Databases
+//!
+//! [`database`] has the traits of a database, which are unstable. Test one with
+//! [`check_database`](crate::testing::check_database).
+//!
+//! # Errors
+//!
+//! [`fail!`] returns an error that no `skip` may hide. Name a way forward with a [`Remedy`], which
+//! each front end shows in its own terms.
 
 pub use batch_core::error::Remedy;
 pub use batch_core::file::*;

@@ -21,6 +21,7 @@ mod migrations;
 mod model;
 #[cfg(target_os = "linux")]
 mod old_formats;
+mod own_database;
 mod own_format;
 mod parallel;
 #[cfg(feature = "parquet")]

@@ -8,7 +8,7 @@ use crate::store::ObjectReader;
 /// Makes the file that is published from the plain one.
 pub type Converter<'a> = Box<dyn Fn(ObjectReader, &mut (dyn Write + Send)) -> Result<()> + 'a>;
 
-/// How one format writes items of type `T`. [`FileWriter`](crate::FileWriter) adds staging,
+/// How one format writes items of type `T`. `FileWriter` adds staging,
 /// checkpoints, rollover, compression and publishing.
 ///
 /// ```
@@ -44,7 +44,7 @@ pub trait Encode<T>: Framing {
     ///
     /// # Errors
     ///
-    /// An error that is not [fatal](crate::Error::fatal) is this item's fault, and what it appended
+    /// An error that is not [fatal](crate::error::Error::fatal) is this item's fault, and what it appended
     /// is dropped.
     fn encode(&mut self, item: &T, is_first: bool, out: &mut Vec<u8>) -> Result<()>;
 

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::item::{Frame, Origin};
 use crate::record::{Found, Undecoded};
 
-/// How one file format finds and decodes items of type `T`. [`FileReader`](crate::FileReader) adds
+/// How one file format finds and decodes items of type `T`. `FileReader` adds
 /// patterns, slices, checkpoints, and the check that what was read has not changed.
 ///
 /// Reading has two halves. `find` runs on the reading thread and does as little as it can; `decode`
@@ -63,7 +63,7 @@ pub trait Format<T>: Send {
     ///
     /// # Errors
     ///
-    /// A [`ParseError`](crate::ParseError) is one record's fault: the cursor must then be past that
+    /// A [`ParseError`](crate::error::ParseError) is one record's fault: the cursor must then be past that
     /// record, and nothing added. Any other error fails the step.
     fn find(&mut self, cursor: &mut Self::Cursor, found: &mut Undecoded) -> Result<bool>;
 
@@ -71,7 +71,7 @@ pub trait Format<T>: Send {
     ///
     /// # Errors
     ///
-    /// An error that is not [fatal](crate::Error::fatal) is this record's fault.
+    /// An error that is not [fatal](crate::error::Error::fatal) is this record's fault.
     fn decode(record: Found<'_>) -> Result<T>;
 }
 

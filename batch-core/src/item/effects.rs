@@ -11,11 +11,11 @@
 pub enum Effects {
     /// It writes nothing.
     None,
-    /// All goes through [`Chunk::db`](crate::Chunk::db), and rolls back. Exactly once.
+    /// All goes through [`Chunk::db`](crate::item::Chunk::db), and rolls back. Exactly once.
     Database,
     /// The writer takes it back itself, in `undo` and `open`, as the file writers do. Exactly once.
     Staged,
-    /// One part can be taken back and another cannot, as in a [`Tee`](crate::Tee) of a table and a
+    /// One part can be taken back and another cannot, as in a `Tee` of a table and a
     /// service. After a failure all is written again, one item per call. The writer itself keeps
     /// the second part from what it has already accepted, and from a dry run.
     Mixed,

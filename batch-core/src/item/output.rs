@@ -32,7 +32,7 @@ pub(super) fn overlap(first: &Path, second: &Path) -> bool {
         || series_of(second).as_deref() == Some(first)
 }
 
-/// A writer's sole right to one output, from [`WriteSetup::claim`](crate::WriteSetup::claim).
+/// A writer's sole right to one output, from [`WriteSetup::claim`](crate::item::WriteSetup::claim).
 ///
 /// It also remembers that the output was published, which the output itself cannot show once a
 /// consumer has taken it.

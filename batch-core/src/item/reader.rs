@@ -1,4 +1,4 @@
-use super::{Origin, ReadChunk, ReadSetup};
+use super::{Ignored, Origin, ReadChunk, ReadSetup};
 use crate::db::Db;
 use crate::error::Result;
 use crate::record::Storable;
@@ -52,9 +52,9 @@ pub trait Reader: Send {
 
     /// The next item, or `None` at the end. After an error that is one record's fault, the next
     /// call must go on with the record after it; mark any other error
-    /// [`fatal`](crate::Error::fatal).
+    /// [`fatal`](crate::error::Error::fatal).
     ///
-    /// An [outage](crate::Transient::outage), or a transient error that leaves the checkpoint where
+    /// An [outage](crate::error::Transient::outage), or a transient error that leaves the checkpoint where
     /// it was, is no record. If the step retries such errors, it opens the reader again at that
     /// checkpoint.
     fn read(&mut self) -> Result<Option<Self::Item>>;
@@ -77,6 +77,13 @@ pub trait Reader: Send {
     /// How much of the input has been read, from 0 to 1.
     fn progress(&self) -> Option<f64> {
         None
+    }
+
+    /// What it has passed over since the start of the input, for the step's summary. The totals
+    /// cover earlier runs too, so keep them in the checkpoint. Asked after each chunk.
+    #[inline]
+    fn ignored(&self) -> Ignored {
+        Ignored::default()
     }
 
     /// How the step may use this reader. Asked after `open`.

@@ -66,7 +66,7 @@ impl WriteCall<'_> {
 }
 
 impl<'a> Chunk<'a> {
-    /// The chunk's transaction, for a writer with [`Effects::Database`].
+    /// The chunk's transaction, for a writer with [`Effects::Database`](super::Effects::Database).
     pub fn db(&self) -> &'a Db {
         self.has_used_db.set(true);
         self.call.db

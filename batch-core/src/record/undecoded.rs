@@ -128,7 +128,7 @@ impl<'a> Found<'a> {
     ///
     /// # Errors
     ///
-    /// A [`ParseError`](crate::ParseError) for a value that does not fit its field; a fatal error
+    /// A [`ParseError`](crate::error::ParseError) for a value that does not fit its field; a fatal error
     /// for one with two readings.
     #[inline]
     pub fn decode_row<T: DeserializeOwned>(self) -> Result<T> {

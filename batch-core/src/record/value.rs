@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{DataType, List, Map, json};
 
-/// One value of a row, borrowed from the [`Row`](crate::Row) or [`Rows`](super::Rows) that holds
+/// One value of a row, borrowed from the [`Row`](crate::record::Row) or [`Rows`](super::Rows) that holds
 /// it.
 ///
 /// It displays as it would stand in a CSV field: null as nothing, dates and times in ISO 8601,
@@ -34,7 +34,7 @@ pub enum Value<'a> {
     BigInt(&'a str),
     /// A floating-point number.
     Float(f64),
-    /// The digits of an exact decimal of any size, such as `-12.50`, or PostgreSQL's `NaN` or
+    /// The digits of an exact decimal of any size, such as `-12.50`, or a database's `NaN` or
     /// `Infinity`.
     Decimal(&'a str),
     /// A day.
@@ -95,7 +95,7 @@ impl Value<'_> {
         }
     }
 
-    /// Adds the value to a hash of those before it, for a [`Position`](crate::connector::Position).
+    /// Adds the value to a hash of those before it, for a [`Position`](crate::file::Position).
     /// Checkpoints hold the result, so it is the same on every machine and in every release.
     #[inline]
     pub fn hash_after(self, earlier: u64) -> u64 {

@@ -9,7 +9,8 @@
 //!     text.parse().map_err(ParseError::new)
 //! }
 //!
-//! let (test, numbers) = (TestJob::new()?, Collector::new());
+//! let test = TestJob::new()?;
+//! let numbers = Collector::new();
 //! let input = IterReader::new(["1", "two", "3"]);
 //! test.run_step(parse::step().read(input).write(numbers.clone()))?;
 //!

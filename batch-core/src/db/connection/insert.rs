@@ -11,7 +11,7 @@ use crate::error::{Error, Result, fail};
 const MAX_CACHED: usize = 64;
 
 impl Db {
-    /// Inserts each item as a row, as fast as a [`TableWriter`](crate::TableWriter) and with its
+    /// Inserts each item as a row, as fast as a `TableWriter` and with its
     /// checks.
     ///
     /// The table is named as `table` or `schema.table`, and fields go to the columns of their
@@ -19,7 +19,7 @@ impl Db {
     ///
     /// # Errors
     ///
-    /// A row that is refused gives a [`ConstraintViolation`](crate::ConstraintViolation). A fault
+    /// A row that is refused gives a [`ConstraintViolation`](crate::error::ConstraintViolation). A fault
     /// that any row would meet, such as a missing column, gives an error that no `skip` hides.
     ///
     /// Outside a step, nothing is inserted then. In a step, some rows may have been: return the

@@ -27,7 +27,7 @@ impl<'d, 'v, F: Fn(usize) -> Value<'v>> RowDecoder<'d, F> {
         let depth = self.decoder.depth;
         if RustType::of::<T>().is_json() && !self.is_map && depth == 0 {
             match value {
-                // SQLite and CSV keep JSON as text.
+                // CSV keeps JSON as text, and so do some databases.
                 Value::Text(json) if serde_json::from_str::<de::IgnoredAny>(json).is_ok() => {
                     value = Value::Json(json)
                 }

@@ -151,7 +151,7 @@ impl Decoder {
         (0..rows.len()).map(decode).collect()
     }
 
-    /// Decodes one row, given the value for each of `columns`. A bad value is a [`ParseError`](crate::ParseError); a
+    /// Decodes one row, given the value for each of `columns`. A bad value is a [`ParseError`](crate::error::ParseError); a
     /// missing column or a doubtful spelling is fatal.
     #[inline]
     pub(crate) fn decode_in_order<'v, T: DeserializeOwned>(

@@ -86,7 +86,7 @@ impl Row {
     ///
     /// # Errors
     ///
-    /// If there is no such column; a [`ParseError`](crate::ParseError) if the value does not
+    /// If there is no such column; a [`ParseError`](crate::error::ParseError) if the value does not
     /// convert.
     pub fn parse<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         let Some(index) = self.schema.index_of(name) else {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FileReader, OpenFile, fatal_unless_bad_record, or_bad_record};
 
-/// A run of whole records in a file, from [`Plan::slices`](crate::Plan::slices).
+/// A run of whole records in a file, from `Plan::slices`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slice {
     pub(super) start: u64,
@@ -103,6 +103,10 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
                 passed.clear();
                 more = or_bad_record(self.format.find(&mut cursor, &mut passed))?;
             }
+            if !more {
+                // A format may stop before a trailer, and the last slice covers that too.
+                cursor.advance_to(&Position::end())?;
+            }
             let end = if more { cursor.offset() } else { u64::MAX };
             let hash = cursor.position().hash;
             let size = Some(cursor.size());
@@ -118,7 +122,6 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
                 end_line: None,
             });
         }
-        cursor.advance_to(&Position::end())?;
         let file_hash = Some(cursor.position().hash);
         Ok(slices
             .into_iter()

@@ -39,7 +39,7 @@ pub struct Footer<'a, S = ()> {
 type MakeFooter = Box<dyn Fn(u64, &Summary<'_>) -> Result<String> + Send>;
 
 /// A writer of files that appear whole when the step completes. Use it by the name of its format,
-/// such as [`CsvWriter`](crate::CsvWriter).
+/// such as [`CsvWriter`](crate::formats::CsvWriter).
 ///
 /// Until then it writes to a hidden file beside the target. A name that ends in `.gz` or `.zst`
 /// is compressed at the end. An existing file is replaced, and its permissions are kept.

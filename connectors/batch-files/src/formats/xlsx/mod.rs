@@ -24,7 +24,7 @@ use crate::FileReader;
 /// The header is looked for in about this many bytes of cells, with one for each empty cell.
 const BYTES_SEARCHED: usize = 128 << 10;
 
-/// Reads the rows of a sheet in an Excel workbook, as [`CsvReader`](crate::CsvReader) reads a CSV
+/// Reads the rows of a sheet in an Excel workbook, as [`CsvReader`](crate::formats::CsvReader) reads a CSV
 /// file: by the names in its header. Lines are the sheet's row numbers, and skipped rows are kept
 /// as CSV.
 ///

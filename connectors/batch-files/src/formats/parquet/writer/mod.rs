@@ -29,7 +29,7 @@ const ROW_GROUP_BYTES: usize = 6 << 20;
 /// Writes structs or maps as Parquet, compressed with Snappy.
 ///
 /// Numbers, booleans, text, bytes, `Decimal`, `Date`, `DateTime` and `Timestamp` get columns of
-/// their own types, all nullable, and so does a time in a [`Row`](crate::Row).
+/// their own types, all nullable, and so does a time in a [`Row`](batch_core::record::Row).
 /// A list, map or struct in a field is stored as JSON text.
 pub type ParquetWriter = FileWriter<ParquetOut>;
 
