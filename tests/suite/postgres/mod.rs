@@ -3,6 +3,7 @@
 mod connecting;
 mod large_chunks;
 mod outages;
+mod pooler;
 mod proxy;
 mod targets;
 mod types;

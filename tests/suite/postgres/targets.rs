@@ -197,7 +197,7 @@ fn a_stronger_level_of_durability_is_kept() {
 }
 
 #[test]
-fn our_settings_hold_in_each_kind_of_statement_and_end_with_it() {
+fn our_settings_hold_in_each_kind_of_statement() {
     const SHOW: &str =
         "SELECT current_setting('lock_timeout') || ' ' || current_setting('transaction_isolation')";
     let mut place = Place::postgres();
@@ -211,20 +211,12 @@ fn our_settings_hold_in_each_kind_of_statement_and_end_with_it() {
         .unwrap();
     assert_eq!(place.one::<String>("TABLE t"), "10s read committed");
 
-    // Once the transaction has ended, the session is as a pooler would pass it on.
-    let left = Cell::new(-1);
-    let look = Tasklet::new("look", |db, _| {
-        assert_eq!(db.query_one::<String>(SHOW, ())?, "10s read committed");
-        let sql = "SELECT count(*) FROM pg_settings WHERE source = 'session' AND name <> \
-            'client_encoding' AND name !~ '^transaction_'";
-        left.set(db.with_postgres(async |client| {
-            client.batch_execute("COMMIT").await?;
-            Ok(client.query_one(sql, &[]).await?.get::<_, i64>(0))
-        })?);
-        Ok(())
-    });
-    let _ = place.test().run_step(look);
-    assert_eq!(left.get(), 0);
+    let look = Tasklet::new("look", |db, _| db.query_one::<String>(SHOW, ()));
+    let meddle = Tasklet::new("meddle", |db, _| db.execute_batch("SET lock_timeout = 0"));
+    let shown = place
+        .test()
+        .run(|job| job.run(meddle).and_then(|()| job.run(look)));
+    assert_eq!(shown.unwrap(), "10s read committed");
 }
 
 #[test]

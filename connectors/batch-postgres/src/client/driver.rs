@@ -24,8 +24,6 @@ pub(super) struct PostgresDriver {
     /// Present until the connection is closed.
     runtime: Option<Runtime>,
     session: Session,
-    /// Whether the session has settings of ours, which must be reset before we leave it.
-    has_settings: bool,
     /// Whether statements have run since the last reset. Any of them may have called a function
     /// that sets something.
     has_run_statements: bool,
@@ -50,7 +48,6 @@ impl PostgresDriver {
             Ok(Self {
                 runtime: Some(runtime),
                 session,
-                has_settings: false,
                 has_run_statements: false,
                 has_new_change: false,
                 last_scope: (0, Scope::Rows),
@@ -70,7 +67,7 @@ impl PostgresDriver {
 
     /// Takes a lock that lasts until this connection is closed.
     pub fn lock_session(&mut self, sql: &str, key: &str) -> Result<()> {
-        self.has_settings = true;
+        self.session.state.needs_reset = true;
         self.session.hold(Held::Setting(State::keepalives()));
         let key = [Value::Text(key)];
         self.in_own_transaction(|driver| {
@@ -154,7 +151,7 @@ impl PostgresDriver {
         self.has_run_statements = true;
         self.has_new_change |= scope == Scope::Session;
         let outcome = match scope {
-            _ if self.session.in_transaction || self.has_settings => request(self),
+            _ if self.session.in_transaction || self.session.state.needs_reset => request(self),
             Scope::Rows => self.in_own_transaction(request),
             _ => self.with_session_settings(scope, request),
         };
@@ -170,7 +167,7 @@ impl PostgresDriver {
     }
 
     fn in_own_transaction<T>(&mut self, request: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.session.bracket = Some(self.session.state.begin_brief(true));
+        self.session.bracket = self.session.state.begin_brief(true);
         let outcome = request(self);
         self.session.bracket = None;
         outcome
@@ -183,7 +180,7 @@ impl PostgresDriver {
         scope: Scope,
         request: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        self.has_settings = true;
+        self.session.state.needs_reset = true;
         self.session
             .hold(Held::Setting(self.session.state.session_settings()));
         let outcome = request(self);
@@ -207,7 +204,7 @@ impl PostgresDriver {
         // In a transaction it travels with the commit.
         if !in_transaction || self.session.state.is_dry_run {
             self.block_on(async |session| session.catch_up().await)?;
-            self.has_settings &= in_transaction;
+            self.session.state.needs_reset &= in_transaction;
         }
         Ok(())
     }
@@ -232,7 +229,7 @@ fn outside_tokio<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> 
 
 impl Drop for PostgresDriver {
     fn drop(&mut self) {
-        if self.has_settings {
+        if self.session.state.needs_reset {
             let rollback = if self.session.state.is_dry_run {
                 "ROLLBACK;"
             } else {
@@ -307,14 +304,14 @@ impl Driver for PostgresDriver {
         self.session.state.step = step;
         self.session.hold(Held::Begin);
         self.session.in_transaction = true;
-        self.has_run_statements = self.has_settings;
+        self.has_run_statements = self.session.state.needs_reset;
         Ok(())
     }
 
     fn begin_dry_run(&mut self) -> Result<()> {
         self.session.state.is_dry_run = true;
         self.session.in_transaction = true;
-        self.has_settings = true;
+        self.session.state.needs_reset = true;
         self.block_on(async |session| session.script(&session.state.begin_dry_run()).await)
     }
 

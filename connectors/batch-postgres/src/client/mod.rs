@@ -7,6 +7,7 @@ mod decode;
 mod driver;
 mod encode;
 mod insert;
+mod pooler;
 mod precheck;
 mod scope;
 mod session;

@@ -17,7 +17,7 @@ use tokio_postgres::{Client, CopyInSink, Statement};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use super::encode::{Encoded, Parameter};
-use super::state::State;
+use super::state::{NO_FLUSH, State};
 use super::{classify, code_of, decode};
 
 pub(super) struct Session {
@@ -167,7 +167,7 @@ impl Session {
         request: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T> {
         let begin = self.held.pop_if(|held| matches!(held, Held::Begin));
-        self.bracket = begin.is_some().then(|| self.state.begin_brief(false));
+        self.bracket = begin.as_ref().and_then(|_| self.state.begin_brief(false));
         let held = std::mem::replace(&mut self.held, begin.into_iter().collect());
         let outcome = self.after(held, request(&self.client)).await;
         self.bracket = None;
@@ -271,16 +271,19 @@ impl Session {
         else {
             return Ok(false);
         };
-        let sql = guarded(
+        let mut sql = guarded(
             &format!("batch_written AS ({part}),"),
             &renumbered(guard, arrays.len()),
         );
+        if !self.state.flush && self.state.is_preset() {
+            sql = sql + ", " + NO_FLUSH;
+        }
         let transaction = self.held.split_off(self.held.len() - 2);
         let [_, Held::Insert(insert)] = &transaction[..] else {
             return Ok(false);
         };
         self.in_transaction = false;
-        self.bracket = Some(self.state.begin_brief(self.state.flush));
+        self.bracket = self.state.begin_brief(self.state.flush);
         let values: Vec<Parameter<'_>> = values.iter().copied().map(Parameter).collect();
         let all = insert
             .arrays

@@ -1,10 +1,11 @@
-//! The settings of a connection. Ours end with their transaction, since behind a pooler the
-//! server's session goes on to other clients.
+//! The settings of a connection. Behind a pooler the server's session goes on to other clients, so
+//! ours must end with each transaction. A direct connection gets them once, which saves a small
+//! chunk a tenth of its time.
 
 use batch_core::error::Result;
 use tokio_postgres::{Client, SimpleQueryMessage};
 
-use super::{Settings, classify};
+use super::{Settings, classify, pooler};
 
 /// The server probes a silent client, so that a vanished host's locks are free within half a
 /// minute.
@@ -14,6 +15,12 @@ const KEEPALIVES: [&str; 4] = [
     "tcp_keepalives_count = 3",
     "tcp_user_timeout = 30000",
 ];
+
+/// Every level but `off` waits for the disk, and the stronger ones for replicas too.
+const FLUSH: &str = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+
+/// An expression that keeps the commit of its transaction from waiting for the disk.
+pub(super) const NO_FLUSH: &str = "set_config('synchronous_commit', 'off', true)";
 
 /// A pooler's own default encoding may not be the one that we asked for.
 const RESET: &str = "
@@ -44,6 +51,11 @@ pub(super) struct State {
     /// The step that the open transaction shows as.
     pub step: Option<i64>,
     pub is_dry_run: bool,
+    /// Whether the session is ours alone.
+    is_direct: bool,
+    /// Whether the session has been changed outside a transaction, and must be reset before we
+    /// leave it.
+    pub needs_reset: bool,
 }
 
 impl State {
@@ -60,10 +72,12 @@ impl State {
             .collect();
         // Trying the time-outs here reports a bad value as a failure to connect.
         let sql = format!(
-            "{} SELECT current_setting('lock_timeout'), current_setting('server_encoding')",
-            set("LOCAL", &timeouts)
+            "{} SELECT current_setting('lock_timeout'), current_setting('server_encoding'), {}",
+            set("LOCAL", &timeouts),
+            pooler::is_direct(client, settings.ports()).await
         );
         let mut max_char = char::MAX;
+        let mut is_direct = false;
         for message in client
             .simple_query(&sql)
             .await
@@ -75,19 +89,34 @@ impl State {
             if settings.lock_timeout.is_none() && row.try_get(0)? == Some("0") {
                 timeouts.push("lock_timeout = '10s'".to_owned());
             }
+            is_direct = row.try_get(2)? == Some("t");
             max_char = match row.try_get(1)? {
                 Some("UTF8" | "SQL_ASCII") => char::MAX,
                 Some("LATIN1") => '\u{ff}',
                 _ => '\u{7f}',
             };
         }
-        Ok(Self {
+        let state = Self {
             timeouts,
             max_char,
             flush: true,
             step: None,
             is_dry_run: false,
-        })
+            is_direct,
+            needs_reset: false,
+        };
+        if is_direct {
+            client
+                .batch_execute(&state.session_settings())
+                .await
+                .map_err(classify)?;
+        }
+        Ok(state)
+    }
+
+    /// Whether the session already has our settings, so that no transaction need repeat them.
+    pub fn is_preset(&self) -> bool {
+        self.is_direct && !self.needs_reset
     }
 
     /// Opens a transaction that stays open while we work.
@@ -98,17 +127,20 @@ impl State {
         )
     }
 
-    /// Opens a transaction whose end is sent together with its beginning.
-    pub fn begin_brief(&self, flush: bool) -> String {
+    /// Opens a transaction whose end is sent together with its beginning. `None` if a statement can
+    /// be its own, which is flushed unless it has [`NO_FLUSH`] among its results.
+    pub fn begin_brief(&self, flush: bool) -> Option<String> {
         let durability = if flush {
-            self::flush("true")
+            FLUSH
         } else {
-            "SET LOCAL synchronous_commit = off".to_owned()
+            "SET LOCAL synchronous_commit = off"
         };
-        format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; {} {durability}",
-            set("LOCAL", &self.timeouts)
-        )
+        (!self.is_preset()).then(|| {
+            format!(
+                "BEGIN ISOLATION LEVEL READ COMMITTED; {} {durability}",
+                set("LOCAL", &self.timeouts)
+            )
+        })
     }
 
     /// A commit runs a `WITH HOLD` cursor to its end, and this one fails. After a rollback, all is
@@ -124,16 +156,16 @@ impl State {
     /// What must come before a commit. It is a query, so sent earlier it would forbid
     /// `SET TRANSACTION`.
     pub fn before_commit(&self) -> Option<String> {
-        self.flush.then(|| flush("true"))
+        self.flush.then(|| FLUSH.to_owned())
     }
 
-    /// For statements that no transaction of ours can hold. [`reset`](Self::reset) must follow.
+    /// Our settings for the whole session. Behind a pooler, [`reset`](Self::reset) must follow.
     pub fn session_settings(&self) -> String {
-        let timeouts = set("SESSION", &self.timeouts);
         format!(
-            "{} {timeouts} SET default_transaction_isolation = 'read committed'; {}",
+            "{} {} SET default_transaction_isolation = 'read committed';
+             SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false);",
             Self::keepalives(),
-            flush("false")
+            set("SESSION", &self.timeouts)
         )
     }
 
@@ -151,10 +183,15 @@ impl State {
         } else {
             "SET CONSTRAINTS ALL IMMEDIATE"
         };
+        let again = if self.is_direct {
+            self.session_settings()
+        } else {
+            String::new()
+        };
         match in_transaction {
             // Deferred triggers run first, under the settings that their rows were written with.
-            true => format!("{check}; {close} {RESET} {}", self.local_settings()),
-            false => format!("{close} {RESET} UNLISTEN *; DISCARD SEQUENCES"),
+            true => format!("{check}; {close} {RESET} {again} {}", self.local_settings()),
+            false => format!("{close} {RESET} {again} UNLISTEN *; DISCARD SEQUENCES"),
         }
     }
 
@@ -168,6 +205,9 @@ impl State {
             .into_iter()
             .chain((!self.flush).then_some("synchronous_commit = off"))
             .collect();
+        if self.is_preset() {
+            return set("LOCAL", &others);
+        }
         set("LOCAL", &KEEPALIVES) + &set("LOCAL", &self.timeouts) + &set("LOCAL", &others)
     }
 }
@@ -177,12 +217,4 @@ fn set(scope: &str, settings: &[impl AsRef<str>]) -> String {
         .iter()
         .flat_map(|setting| ["SET ", scope, " ", setting.as_ref(), ";"])
         .collect()
-}
-
-/// Every level but `off` waits for the disk, and the stronger ones for replicas too.
-fn flush(is_local: &str) -> String {
-    format!(
-        "SELECT set_config('synchronous_commit', 'on', {is_local}) WHERE \
-         current_setting('synchronous_commit') = 'off'"
-    )
 }

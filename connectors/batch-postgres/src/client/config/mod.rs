@@ -70,6 +70,10 @@ impl Settings {
         })
     }
 
+    pub fn ports(&self) -> impl Iterator<Item = u16> {
+        self.connector.servers.iter().map(|server| server.port)
+    }
+
     /// Opens a connection, and spawns its task on the current runtime.
     pub async fn connect(&self) -> Result<Client> {
         self.connector.connect().await
