@@ -1,4 +1,4 @@
-//! Compiles the programs in the folders beside this file as a user's project, with the dependency
+//! Compiles the programs in the directories beside this file as a user's project, with the dependency
 //! renamed.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -113,34 +113,34 @@ fn generated_code_is_clean_under_strict_lints_in_both_editions() {
 }
 
 struct Project {
-    folder: PathBuf,
+    directory: PathBuf,
     /// The source of each program, by its name.
     cases: BTreeMap<String, String>,
 }
 
 impl Project {
-    fn new(name: &str, folders: &[&str], edition: u32, lints: &str) -> Self {
+    fn new(name: &str, directories: &[&str], edition: u32, lints: &str) -> Self {
         let here = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR"))
+        let directory = Path::new(env!("CARGO_TARGET_TMPDIR"))
             .join("macro-programs")
             .join(name);
-        if folder.exists() {
-            fs::remove_dir_all(&folder).unwrap();
+        if directory.exists() {
+            fs::remove_dir_all(&directory).unwrap();
         }
-        fs::create_dir_all(folder.join("src/bin")).unwrap();
-        fs::copy(here.join("../Cargo.lock"), folder.join("Cargo.lock")).unwrap();
+        fs::create_dir_all(directory.join("src/bin")).unwrap();
+        fs::copy(here.join("../Cargo.lock"), directory.join("Cargo.lock")).unwrap();
 
         let mut cases = BTreeMap::new();
-        for case in folders
+        for case in directories
             .iter()
-            .flat_map(|folder| fs::read_dir(here.join("tests").join(folder)).unwrap())
+            .flat_map(|directory| fs::read_dir(here.join("tests").join(directory)).unwrap())
         {
             let path = case.unwrap().path();
             let case = path.file_stem().unwrap().to_str().unwrap();
             let source = fs::read_to_string(&path).unwrap();
             // A name of the same length leaves the columns of errors as they are.
             fs::write(
-                folder.join(format!("src/bin/{case}.rs")),
+                directory.join(format!("src/bin/{case}.rs")),
                 source.replace("batch_runtime", "renamed_batch"),
             )
             .unwrap();
@@ -157,15 +157,15 @@ impl Project {
             {lints}"#,
             features.as_slice()
         );
-        fs::write(folder.join("Cargo.toml"), manifest).unwrap();
-        Self { folder, cases }
+        fs::write(directory.join("Cargo.toml"), manifest).unwrap();
+        Self { directory, cases }
     }
 
     fn cargo(&self, arguments: &[&str]) -> Output {
         let mut command = Command::new(env!("CARGO"));
         command
-            .current_dir(&self.folder)
-            .env("CARGO_TARGET_DIR", self.folder.with_file_name("target"));
+            .current_dir(&self.directory)
+            .env("CARGO_TARGET_DIR", self.directory.with_file_name("target"));
         command
             .args(["--offline", "--quiet"])
             .args(arguments)

@@ -23,25 +23,25 @@ const IMPORT: [&str; 6] = [
 ];
 
 fn main() {
-    let folder = Folder::new();
-    fill(&folder);
-    let server = folder.serve(&[]);
+    let directory = Folder::new();
+    fill(&directory);
+    let server = directory.serve(&[]);
     pages(&server);
     downloads(&server);
-    slowdown(&folder, &server);
-    before_the_tally(&folder, &server);
+    slowdown(&directory, &server);
+    before_the_tally(&directory, &server);
 }
 
 /// Execution 1 has all the skips and execution 2 has 1,000 partitions. The rest belong to ten jobs.
-fn fill(folder: &Folder) {
-    folder.books(SKIPS, |id| match id {
+fn fill(directory: &Folder) {
+    directory.books(SKIPS, |id| match id {
         SKIPS => "",
         _ => "unknown",
     });
-    assert_eq!(folder.run(&IMPORT)["steps"][1]["skipped"], SKIPS);
-    folder.books(1000, |_| "1999");
-    folder.run(&IMPORT);
-    partitions::add(&folder.path("batch.db"), 2, 1000);
+    assert_eq!(directory.run(&IMPORT)["steps"][1]["skipped"], SKIPS);
+    directory.books(1000, |_| "1999");
+    directory.run(&IMPORT);
+    partitions::add(&directory.path("batch.db"), 2, 1000);
     let sql = format!(
         "BEGIN;
         CREATE TEMP TABLE run AS
@@ -63,7 +63,7 @@ fn fill(folder: &Folder) {
             SELECT n, n * 3 + key, status, began, ended, 1, n, n, 0, 0, n, n, n FROM run, json_each('[0, 1, 2]');
         COMMIT;"
     );
-    rusqlite::Connection::open(folder.path("batch.db"))
+    rusqlite::Connection::open(directory.path("batch.db"))
         .unwrap()
         .execute_batch(&sql)
         .unwrap();
@@ -108,8 +108,8 @@ fn time_page(server: &Server, path: &str) {
 }
 
 /// A step keeps a count of its skips by error. This shows what that saves.
-fn before_the_tally(folder: &Folder, server: &Server) {
-    rusqlite::Connection::open(folder.path("batch.db"))
+fn before_the_tally(directory: &Folder, server: &Server) {
+    rusqlite::Connection::open(directory.path("batch.db"))
         .unwrap()
         .execute_batch("DELETE FROM batch_skip_kind")
         .unwrap();
@@ -143,10 +143,10 @@ fn downloads(server: &Server) {
 
 /// Runs the same import with and without a client that asks for its page as often as a browser
 /// does.
-fn slowdown(folder: &Folder, server: &Server) {
+fn slowdown(directory: &Folder, server: &Server) {
     const PAIRS: usize = 7;
-    folder.books(3_000_000, |_| "1999");
-    let mut latest = folder.run(&IMPORT)["execution"].as_i64().unwrap();
+    directory.books(3_000_000, |_| "1999");
+    let mut latest = directory.run(&IMPORT)["execution"].as_i64().unwrap();
     let mut answering = 0.0;
     let mut import = |is_watched: bool| {
         let answering = &mut answering;
@@ -162,7 +162,7 @@ fn slowdown(folder: &Folder, server: &Server) {
                 }
             });
             let _running = running;
-            seconds(|| assert_eq!(folder.run(&IMPORT)["status"], "COMPLETED"))
+            seconds(|| assert_eq!(directory.run(&IMPORT)["status"], "COMPLETED"))
         })
     };
     let mut times = [Vec::new(), Vec::new()];

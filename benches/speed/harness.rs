@@ -8,7 +8,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use crate::data::{self, Shape, Total};
 
 pub struct Bench {
-    folder: std::rc::Rc<tempfile::TempDir>,
+    directory: std::rc::Rc<tempfile::TempDir>,
     pub rows: i64,
     rounds: usize,
     words: Vec<String>,
@@ -35,11 +35,11 @@ pub fn own(name: &str, arguments: &str, expected: Total) -> Contender {
 impl Bench {
     pub fn new(words: Vec<String>) -> Result<Self> {
         let number = |name, default| std::env::var(name).map_or(Ok(default), |text| text.parse());
-        // Under the build folder, since the system's temporary one may not be on a disk.
-        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-        std::env::set_current_dir(folder.path())?;
+        // Under the build directory, since the system's temporary one may not be on a disk.
+        let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+        std::env::set_current_dir(directory.path())?;
         Ok(Self {
-            folder: folder.into(),
+            directory: directory.into(),
             rows: number("BENCH_ROWS", 1_000_000)?,
             rounds: number("BENCH_ROUNDS", 5)? as usize,
             words,
@@ -49,7 +49,7 @@ impl Bench {
     /// For what is too slow to repeat.
     pub fn once(&self) -> Self {
         Self {
-            folder: self.folder.clone(),
+            directory: self.directory.clone(),
             rows: self.rows,
             rounds: 1,
             words: Vec::new(),
@@ -66,10 +66,10 @@ impl Bench {
         Ok(total)
     }
 
-    /// Empties the folder `run`, where contenders keep their databases and outputs.
+    /// Empties the directory `run`, where contenders keep their databases and outputs.
     pub fn clear(&self) -> Result<()> {
         let _ = std::fs::remove_dir_all("run");
-        Ok(std::fs::create_dir(self.folder.path().join("run"))?)
+        Ok(std::fs::create_dir(self.directory.path().join("run"))?)
     }
 
     pub fn output(&self, contender: &Contender) -> Result<String> {

@@ -24,8 +24,8 @@ fn column(rows: &Value, name: &str) -> Value {
 
 #[test]
 fn a_launch_takes_typed_parameters_and_says_why_it_is_refused() {
-    on_each_database(|folder| {
-        let server = folder.serve(&[]);
+    on_each_database(|directory| {
+        let server = directory.serve(&[]);
         let launch = |body| server.post("/api/jobs/publish/launch", body);
         let parameters =
             json!({ "shops": ["north", "south"], "edition": 2, "draft": true, "refusal": null });
@@ -84,13 +84,13 @@ fn a_launch_takes_typed_parameters_and_says_why_it_is_refused() {
 
 #[test]
 fn the_runs_of_other_processes_are_seen_and_stopped() {
-    on_each_database(|folder| {
-        folder.books(10_000, |_| "1999");
-        folder.write("brake", "");
-        let server = folder.serve(&[]);
+    on_each_database(|directory| {
+        directory.books(10_000, |_| "1999");
+        directory.write("brake", "");
+        let server = directory.serve(&[]);
         let run = |id| {
             let mut command =
-                folder.app(&["run", "catalog", "--input", "books.csv", "--brake", "brake"]);
+                directory.app(&["run", "catalog", "--input", "books.csv", "--brake", "brake"]);
             let process = Process(
                 command
                     .stdout(Stdio::null())
@@ -135,12 +135,12 @@ fn the_runs_of_other_processes_are_seen_and_stopped() {
 
 #[test]
 fn executions_and_skips_are_filtered_and_paged() {
-    on_each_database(|folder| {
-        folder.books(6, |id| if id % 2 == 0 { "" } else { "soon" });
-        folder.run(&["catalog", "--input", "books.csv"]);
-        folder.run(&["publish", "--refusal", "closed"]);
-        folder.run(&["publish"]);
-        let server = folder.serve(&[]);
+    on_each_database(|directory| {
+        directory.books(6, |id| if id % 2 == 0 { "" } else { "soon" });
+        directory.run(&["catalog", "--input", "books.csv"]);
+        directory.run(&["publish", "--refusal", "closed"]);
+        directory.run(&["publish"]);
+        let server = directory.serve(&[]);
         for (query, ids, next) in [
             ("limit=2", json!([3, 2]), json!({ "before": 2 })),
             ("limit=2&before=2", json!([1]), json!(null)),
@@ -204,8 +204,8 @@ fn executions_and_skips_are_filtered_and_paged() {
 
 #[test]
 fn a_bad_address_is_explained_as_json_or_as_a_page() {
-    let folder = Folder::new();
-    let server = folder.serve(&[]);
+    let directory = Folder::new();
+    let server = directory.serve(&[]);
     for (path, status) in [
         ("/executions/7", 404),
         ("/executions/7/skips", 404),

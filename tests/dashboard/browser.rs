@@ -15,14 +15,14 @@ fn assert_markup_is_text(browser: &Browser, selector: &str) {
 
 #[test]
 fn a_job_is_launched_watched_stopped_and_restarted_and_its_skips_are_read() {
-    let folder = Folder::new();
-    folder.books(10_000, |id| match id {
+    let directory = Folder::new();
+    directory.books(10_000, |id| match id {
         3 => MARKUP,
         _ if id % 1000 == 0 => "",
         _ => "1999",
     });
-    folder.write("brake", "");
-    let server = folder.serve(&[]);
+    directory.write("brake", "");
+    let server = directory.serve(&[]);
     let browser = Browser::start();
     browser.open(&server.login);
     assert_eq!(
@@ -59,7 +59,7 @@ fn a_job_is_launched_watched_stopped_and_restarted_and_its_skips_are_read() {
     browser.click("#confirm");
     browser.await_text("#status", |text| text == "STOPPED");
 
-    std::fs::remove_file(folder.path("brake")).unwrap();
+    std::fs::remove_file(directory.path("brake")).unwrap();
     browser.click("[href$=restart]");
     browser.click("#confirm");
     browser.await_text("#status", |text| text == "COMPLETED");
@@ -86,17 +86,17 @@ fn a_job_is_launched_watched_stopped_and_restarted_and_its_skips_are_read() {
 
 #[test]
 fn an_error_shows_its_causes_and_every_page_suits_a_phone_and_a_keyboard() {
-    let folder = Folder::new();
-    folder.books(20, |id| if id == 1 { MARKUP } else { "1999" });
-    folder.run(&[
+    let directory = Folder::new();
+    directory.books(20, |id| if id == 1 { MARKUP } else { "1999" });
+    directory.run(&[
         "catalog",
         "--input",
         "books.csv",
         "--note",
         &"long".repeat(100),
     ]);
-    folder.run(&["publish", "--refusal", MARKUP]);
-    let server = folder.serve(&[]);
+    directory.run(&["publish", "--refusal", MARKUP]);
+    let server = directory.serve(&[]);
     let browser = Browser::start();
     browser.open(&format!("{}/executions/2", server.url));
     browser.fill("[name=token]", &format!("{}{ENTER}", server.token));
@@ -142,22 +142,22 @@ fn an_error_shows_its_causes_and_every_page_suits_a_phone_and_a_keyboard() {
 
 #[test]
 fn a_search_goes_on_by_itself_through_many_skips() {
-    let folder = Folder::new();
-    folder.books(120_000, |id| {
+    let directory = Folder::new();
+    directory.books(120_000, |id| {
         if id == 5 || id == 119_999 {
             "needle"
         } else {
             ""
         }
     });
-    folder.run(&[
+    directory.run(&[
         "catalog",
         "--input",
         "books.csv",
         "--set",
         "import.chunk=10000",
     ]);
-    let server = folder.serve(&[]);
+    let server = directory.serve(&[]);
     let browser = Browser::start();
 
     let first = server.get("/api/executions/1/skips?search=needle").json();

@@ -30,14 +30,14 @@ const CHANGES: [&str; 6] = [
 ];
 
 fn after_a_failure(arguments: &[&str]) -> (Folder, Server) {
-    let folder = Folder::new();
-    folder.run(&[
+    let directory = Folder::new();
+    directory.run(&[
         "publish",
         "--refusal",
         "postgres://ada:swordfish@localhost/shop is closed",
     ]);
-    let server = folder.serve(arguments);
-    (folder, server)
+    let server = directory.serve(arguments);
+    (directory, server)
 }
 
 fn assert_nothing_changed(server: &Server) {
@@ -81,7 +81,7 @@ fn all_but_health_and_assets_needs_the_token() {
 
 #[test]
 fn the_token_is_exchanged_for_a_cookie() {
-    let (folder, server) = after_a_failure(&[]);
+    let (directory, server) = after_a_failure(&[]);
     let reply = request(
         "GET",
         &format!(
@@ -114,7 +114,7 @@ fn the_token_is_exchanged_for_a_cookie() {
         request("GET", &server.url, &[("cookie", &format!("{cookie}0"))], "").status,
         401
     );
-    assert_ne!(folder.serve(&[]).token, server.token);
+    assert_ne!(directory.serve(&[]).token, server.token);
 }
 
 #[test]

@@ -7,8 +7,8 @@ use crate::support::Folder;
 
 #[test]
 fn the_form_keeps_what_was_entered_and_reads_every_kind_of_parameter() {
-    let folder = Folder::new();
-    let server = folder.serve(&[]);
+    let directory = Folder::new();
+    let server = directory.serve(&[]);
     let form = [("content-type", "application/x-www-form-urlencoded")];
     let submit = |fields| server.send("POST", "/jobs/publish/launch", &form, fields);
 
@@ -34,11 +34,11 @@ fn the_form_keeps_what_was_entered_and_reads_every_kind_of_parameter() {
 
 #[test]
 fn the_csv_is_safe_for_a_spreadsheet_and_the_reject_file_is_exact() {
-    let folder = Folder::new();
+    let directory = Folder::new();
     let input = "id,title,year\r\n=1+1,\"Café, bar\",1999\r\n2,Plain,\r\n";
-    folder.write("books.csv", input);
-    folder.run(&["catalog", "--input", "books.csv"]);
-    let server = folder.serve(&[]);
+    directory.write("books.csv", input);
+    directory.run(&["catalog", "--input", "books.csv"]);
+    let server = directory.serve(&[]);
 
     let csv = server.get("/executions/1/skips.csv");
     assert_eq!(
@@ -68,19 +68,19 @@ fn the_csv_is_safe_for_a_spreadsheet_and_the_reject_file_is_exact() {
 
 #[test]
 fn a_download_of_many_blocks_is_whole() {
-    let folder = Folder::new();
-    folder.books(12_000, |_| "");
-    folder.run(&[
+    let directory = Folder::new();
+    directory.books(12_000, |_| "");
+    directory.run(&[
         "catalog",
         "--input",
         "books.csv",
         "--set",
         "import.chunk=4000",
     ]);
-    let server = folder.serve(&[]);
+    let server = directory.serve(&[]);
     assert!(
         server.get("/executions/1/rejects").body
-            == std::fs::read_to_string(folder.path("books.csv")).unwrap()
+            == std::fs::read_to_string(directory.path("books.csv")).unwrap()
     );
     let csv = server.get("/executions/1/skips.csv").body;
     assert!(
@@ -93,11 +93,11 @@ fn a_download_of_many_blocks_is_whole() {
 
 #[test]
 fn partitions_are_summed_up_and_not_counted_twice() {
-    let folder = Folder::new();
-    folder.books(50, |_| "1999");
-    folder.run(&["catalog", "--input", "books.csv"]);
-    partitions::add(&folder.path("batch.db"), 1, 1000);
-    let server = folder.serve(&[]);
+    let directory = Folder::new();
+    directory.books(50, |_| "1999");
+    directory.run(&["catalog", "--input", "books.csv"]);
+    partitions::add(&directory.path("batch.db"), 1, 1000);
+    let server = directory.serve(&[]);
 
     let page = server.get("/executions/1").body;
     assert!(page.contains("<dd id=\"read\">50</dd>") && page.contains("999 partitions done"));

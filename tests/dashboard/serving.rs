@@ -10,8 +10,8 @@ use crate::support::{Folder, Server, request};
 
 #[test]
 fn the_environment_can_fix_the_token_but_not_remove_it() {
-    let folder = Folder::new();
-    let mut serve = folder.app(&["serve", "--listen", "127.0.0.1:0"]);
+    let directory = Folder::new();
+    let mut serve = directory.app(&["serve", "--listen", "127.0.0.1:0"]);
     assert_eq!(
         serve
             .env(Dashboard::TOKEN_VARIABLE, "")
@@ -37,9 +37,9 @@ fn the_environment_can_fix_the_token_but_not_remove_it() {
 
 #[test]
 fn a_port_that_is_taken_is_explained() {
-    let folder = Folder::new();
-    let server = folder.serve(&[]);
-    let second = folder
+    let directory = Folder::new();
+    let server = directory.serve(&[]);
+    let second = directory
         .app(&[
             "serve",
             "--listen",
@@ -53,16 +53,16 @@ fn a_port_that_is_taken_is_explained() {
 
 #[test]
 fn a_signal_stops_its_jobs_at_the_end_of_the_configured_chunk() {
-    let folder = Folder::new();
-    folder.books(10_000, |_| "1999");
-    folder.write("brake", "");
-    folder.write("batch.toml", "[jobs.catalog.import]\nchunk = 7\n");
+    let directory = Folder::new();
+    directory.books(10_000, |_| "1999");
+    directory.write("brake", "");
+    directory.write("batch.toml", "[jobs.catalog.import]\nchunk = 7\n");
     let launch = json!({ "parameters": { "input": "books.csv", "brake": "brake" } });
     for (id, signal, path) in [
         (1, "TERM", "/api/jobs/catalog/launch"),
         (2, "INT", "/api/executions/1/restart"),
     ] {
-        let mut server = folder.serve(&[]);
+        let mut server = directory.serve(&[]);
         assert_eq!(server.post(path, launch.clone()).status, 201);
         server.await_execution(id, |execution| {
             execution["steps"][1]["read"].as_u64() > execution["steps"][1]["resumed_after"].as_u64()
@@ -73,9 +73,14 @@ fn a_signal_stops_its_jobs_at_the_end_of_the_configured_chunk() {
             .unwrap();
         assert!(server.process.0.wait().unwrap().success());
 
-        let status: Value =
-            serde_json::from_slice(&folder.app(&["status", "--json"]).output().unwrap().stdout)
-                .unwrap();
+        let status: Value = serde_json::from_slice(
+            &directory
+                .app(&["status", "--json"])
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap();
         assert_eq!(status["status"], "STOPPED");
         assert_eq!(status["steps"][1]["read"].as_u64().unwrap() % 7, 0);
     }

@@ -1,4 +1,4 @@
-//! A folder with a repository, the program that serves it, and a client.
+//! A directory with a repository, the program that serves it, and a client.
 
 use std::fmt::Write;
 use std::io::{BufRead, BufReader};
@@ -12,7 +12,7 @@ use ureq::http::{HeaderMap, Request};
 pub const SECRET: &str = "hunter2-key";
 pub const MARKUP: &str = "<img src=x onerror=alert(1)><b id=injected>bold</b>";
 
-/// The folder, and the location of the repository.
+/// The directory, and the location of the repository.
 pub struct Folder(tempfile::TempDir, String);
 
 impl Folder {

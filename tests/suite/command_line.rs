@@ -95,11 +95,11 @@ fn bad_files_and_databases_are_named_without_a_panic() {
         "These are notes, and long enough to be taken for the header of a database file. "
             .repeat(9),
     );
-    fs::create_dir(place.path("folder.db")).unwrap();
+    fs::create_dir(place.path("directory.db")).unwrap();
     for (arguments, parts) in [
         ("--input missing.csv", &["missing.csv", "No such file"][..]),
         ("--input short.csv", &["short.csv", "no column `cents`"]),
-        ("--input folder.db", &["folder.db"]),
+        ("--input directory.db", &["directory.db"]),
         (
             "--input short.csv --database notes.db",
             &["notes.db", "not a database"],
@@ -109,8 +109,8 @@ fn bad_files_and_databases_are_named_without_a_panic() {
             &["nowhere/batch.db"],
         ),
         (
-            "--input short.csv --database folder.db",
-            &["folder.db", "folder"],
+            "--input short.csv --database directory.db",
+            &["directory.db", "directory"],
         ),
         (
             "--input short.csv --database /proc/batch.db",
@@ -145,7 +145,7 @@ fn a_user_who_may_not_write_the_database_is_told_and_leaves_nothing_behind() {
     for (path, mode) in [("", 0o777), ("batch.db", 0o444)] {
         fs::set_permissions(place.path(path), fs::Permissions::from_mode(mode)).unwrap();
     }
-    // Through a descriptor, since another user may not be able to reach the build folder.
+    // Through a descriptor, since another user may not be able to reach the build directory.
     let program = fs::File::open(env!("CARGO_BIN_EXE_test-app")).unwrap();
     let mut command = std::process::Command::new(format!("/proc/self/fd/{}", program.as_raw_fd()));
     if nix::unistd::geteuid().is_root() {

@@ -19,9 +19,9 @@ use nix::sys::signal::{Signal, kill};
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
-/// A scratch folder and an empty database.
+/// A scratch directory and an empty database.
 pub struct Place {
-    folder: TempDir,
+    directory: TempDir,
     pub url: String,
     /// For `:memory:`, which has to be opened once.
     memory: Option<Database>,
@@ -29,10 +29,10 @@ pub struct Place {
 
 impl Place {
     pub fn at(url: impl FnOnce(&std::path::Path) -> String) -> Self {
-        let folder = TempDir::new().unwrap();
+        let directory = TempDir::new().unwrap();
         Self {
-            url: url(folder.path()),
-            folder,
+            url: url(directory.path()),
+            directory,
             memory: None,
         }
     }
@@ -45,7 +45,7 @@ impl Place {
     }
 
     pub fn sqlite() -> Self {
-        Self::at(|folder| folder.join("batch.db").display().to_string())
+        Self::at(|directory| directory.join("batch.db").display().to_string())
     }
 
     #[cfg(feature = "postgres")]
@@ -105,7 +105,7 @@ impl Place {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.directory.path().join(name)
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
@@ -117,9 +117,9 @@ impl Place {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// The names in the folder, apart from the database's.
+    /// The names in the directory, apart from the database's.
     pub fn files(&self) -> Vec<String> {
-        let names = fs::read_dir(self.folder.path())
+        let names = fs::read_dir(self.directory.path())
             .unwrap()
             .map(|entry| entry.unwrap().file_name().into_string().unwrap());
         let mut names: Vec<String> = names.filter(|name| !name.starts_with("batch.db")).collect();
@@ -127,12 +127,12 @@ impl Place {
         names
     }
 
-    /// The test app, in the folder and on the database, with arguments that are split at spaces.
+    /// The test app, in the directory and on the database, with arguments that are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_test-app"));
         command
             .args(arguments.split_whitespace())
-            .current_dir(self.folder.path())
+            .current_dir(self.directory.path())
             .env("BATCH_DATABASE", &self.url);
         command
             .stdin(Stdio::null())

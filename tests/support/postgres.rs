@@ -1,5 +1,5 @@
 //! A throwaway PostgreSQL on loopback. `BATCH_TEST_POSTGRES` names a server to share instead, and
-//! `BATCH_TEST_POSTGRES_BIN` the folder of the server's programs.
+//! `BATCH_TEST_POSTGRES_BIN` the directory of the server's programs.
 
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
@@ -11,9 +11,9 @@ use batch_runtime::Database;
 use nix::unistd::{User, geteuid};
 
 pub struct Server {
-    pub folder: PathBuf,
+    pub directory: PathBuf,
     pub port: u16,
-    /// Stops the server and removes its folder when its standard input closes, however this process
+    /// Stops the server and removes its directory when its standard input closes, however this process
     /// ends.
     keeper: Child,
 }
@@ -64,7 +64,8 @@ pub fn succeed(command: &mut Command) {
 
 impl Server {
     pub fn new() -> Self {
-        let folder = std::env::temp_dir().join(format!("batch-postgres-{:x}", fastrand::u64(..)));
+        let directory =
+            std::env::temp_dir().join(format!("batch-postgres-{:x}", fastrand::u64(..)));
         let port = free_port();
         succeed(
             unprivileged(program("initdb"))
@@ -75,14 +76,14 @@ impl Server {
                     "--locale=C",
                     "--no-sync",
                 ])
-                .arg(&folder),
+                .arg(&directory),
         );
         let script = r#"read -r _; "$0" stop -D "$1" -m immediate; rm -rf "$1""#;
         let mut keeper = unprivileged("sh");
         keeper
             .args(["-c", script])
             .arg(program("pg_ctl"))
-            .arg(&folder)
+            .arg(&directory)
             .process_group(0);
         let server = Self {
             keeper: keeper
@@ -91,7 +92,7 @@ impl Server {
                 .stderr(Stdio::null())
                 .spawn()
                 .unwrap(),
-            folder,
+            directory,
             port,
         };
         server.start("");
@@ -102,14 +103,14 @@ impl Server {
         let options = format!(
             "-p {} -h 127.0.0.1 -k {} -N 300 {more_options}",
             self.port,
-            self.folder.display()
+            self.directory.display()
         );
         succeed(
             unprivileged(program("pg_ctl"))
                 .args(["start", "-w", "-o", &options, "-l"])
-                .arg(self.folder.join("log"))
+                .arg(self.directory.join("log"))
                 .arg("-D")
-                .arg(&self.folder),
+                .arg(&self.directory),
         );
     }
 
@@ -118,7 +119,7 @@ impl Server {
         succeed(
             unprivileged(program("pg_ctl"))
                 .args(["stop", "-m", "immediate", "-D"])
-                .arg(&self.folder),
+                .arg(&self.directory),
         );
     }
 

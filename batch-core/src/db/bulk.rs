@@ -63,7 +63,7 @@ impl BulkInsert {
             };
             let refused = self
                 .insert_run(db, rows, reply)
-                .map_err(|error| self.judge(db, error, rows, items))?;
+                .map_err(|error| self.classify(db, error, rows, items))?;
             if let Some(load) = &mut load {
                 let stored =
                     (0..rows.len()).filter(|row| refused.iter().all(|(other, _)| other != row));
@@ -77,7 +77,7 @@ impl BulkInsert {
                 );
             }
             for (row, error) in refused {
-                match self.judge(db, error, rows, items) {
+                match self.classify(db, error, rows, items) {
                     error if error.is_of_one_item() => omitted.push((places.start + row, error)),
                     error => return Err(error),
                 }
@@ -102,8 +102,8 @@ impl BulkInsert {
     }
 
     /// Makes an error fatal if no item could have avoided it.
-    fn judge<T: Serialize>(&mut self, db: &Db, error: Error, rows: &Rows, items: &[T]) -> Error {
-        self.table.judge(db, error, |column| {
+    fn classify<T: Serialize>(&mut self, db: &Db, error: Error, rows: &Rows, items: &[T]) -> Error {
+        self.table.classify(db, error, |column| {
             let column = column.to_ascii_lowercase();
             if !rows.has_fixed_fields() && !self.fields.contains(&column) {
                 for item in items.iter().filter_map(|item| Rows::of(item).ok()) {

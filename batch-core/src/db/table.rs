@@ -131,7 +131,12 @@ impl Table {
 
     /// Makes an error fatal if it breaks a rule on columns that are not filled: any row would break
     /// it.
-    pub fn judge(&self, db: &Db, error: Error, mut is_filled: impl FnMut(&str) -> bool) -> Error {
+    pub fn classify(
+        &self,
+        db: &Db,
+        error: Error,
+        mut is_filled: impl FnMut(&str) -> bool,
+    ) -> Error {
         let broken = db.catalog().broken_rules(&error);
         let mut rules = self.rules.iter().filter(|(rule, _)| broken.contains(rule));
         let Some((rule, columns)) =

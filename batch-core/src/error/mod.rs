@@ -118,20 +118,20 @@ impl Error {
     /// Marks an error whose retries have been had.
     pub fn with_retries_exhausted(self) -> Self {
         Self {
-            inner: Box::new(Judged(self.inner)),
+            inner: Box::new(RetriesSpent(self.inner)),
             ..self
         }
     }
 
     /// Whether it must not be retried again.
     pub fn retries_exhausted(&self) -> bool {
-        self.is::<Judged>() || self.failure().is_some()
+        self.is::<RetriesSpent>() || self.failure().is_some()
     }
 
     /// The error that this was made from, without the framework's wrappers.
     pub fn original(&self) -> Option<&(dyn StdError + 'static)> {
         self.chain()
-            .find(|error| !(error.is::<WithContext>() || error.is::<Judged>()))
+            .find(|error| !(error.is::<WithContext>() || error.is::<RetriesSpent>()))
     }
 
     /// Whether it is the answer to a stop request.
@@ -259,7 +259,7 @@ struct Fatal(#[source] BoxError);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Judged(#[source] BoxError);
+struct RetriesSpent(#[source] BoxError);
 
 /// An [`Error`] as a standard error, with every cause still in the source chain.
 #[derive(Debug, thiserror::Error)]

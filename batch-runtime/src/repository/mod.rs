@@ -5,6 +5,7 @@ mod history;
 mod identity;
 mod ignored;
 mod inputs;
+mod intervention;
 mod launch_error;
 mod ledger;
 mod model;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use batch_core::db::Lease;
 use batch_core::engine::Connection;
-use batch_core::error::{Error, Failure, Remedy, Result, fail};
+use batch_core::error::{Error, Failure, Result};
 
 use super::identity::Instance;
 use super::steps::random_key;
@@ -123,7 +123,12 @@ impl JobRepository {
         )
     }
 
-    fn worker_owner_in(&self, db: &Connection, execution: i64, secrets: &Secrets) -> Result<Owner> {
+    pub(super) fn worker_owner_in(
+        &self,
+        db: &Connection,
+        execution: i64,
+        secrets: &Secrets,
+    ) -> Result<Owner> {
         let sql = "SELECT i.job, i.id, i.identity, i.afresh FROM @execution e JOIN @instance i ON \
             i.id = e.instance_id WHERE e.id = ?";
         let (job, instance, identity, afresh) = db.query_one(&self.sql(sql), execution)?;
@@ -291,7 +296,7 @@ impl JobRepository {
         outcome.save(|outcome| db.transaction(|| self.close(&db, owner.execution, outcome)))
     }
 
-    fn close(&self, db: &Connection, execution: i64, outcome: &Outcome) -> Result<bool> {
+    pub(super) fn close(&self, db: &Connection, execution: i64, outcome: &Outcome) -> Result<bool> {
         let sql = "UPDATE @execution SET status = ?, failure = ?, error = ?, ended_at = ? WHERE id \
             = ? AND status = 'STARTED' RETURNING instance_id";
         let Some(instance) = db.query_optional(
@@ -315,7 +320,12 @@ impl JobRepository {
         Ok(true)
     }
 
-    fn set_instance_status(&self, db: &Connection, instance: i64, status: Status) -> Result<()> {
+    pub(super) fn set_instance_status(
+        &self,
+        db: &Connection,
+        instance: i64,
+        status: Status,
+    ) -> Result<()> {
         db.execute(
             &self.sql("UPDATE @instance SET status = ? WHERE id = ?"),
             (status, instance),
@@ -343,69 +353,11 @@ impl JobRepository {
         }
     }
 
-    /// Gives up the instance of an execution that is not running.
-    pub(crate) fn abandon(&self, execution: i64) -> Result<()> {
-        let db = self.connect()?;
-        let Owner { instance, job, .. } =
-            self.worker_owner_in(&db, execution, &Secrets::default())?;
-        db.transaction(|| {
-            db.take_turn(&self.sql(&format!("@job {job}")))?;
-            let sql =
-                "SELECT id, status FROM @execution WHERE instance_id = ? ORDER BY id DESC LIMIT 1";
-            let (latest, status) = db.query_one(&self.sql(sql), instance)?;
-            match status {
-                Status::Completed => {
-                    fail!("its instance has completed, so there is nothing to abandon")
-                }
-                Status::Started if self.is_alive(latest)? => {
-                    fail!(
-                        "its instance is running, as execution {latest}; use {} first",
-                        Remedy::Stop(latest)
-                    )
-                }
-                _ => self.close(
-                    &db,
-                    latest,
-                    &Outcome::failed("the process ended without recording a result"),
-                )?,
-            };
-            db.execute(
-                &self.sql("UPDATE @execution SET status = 'ABANDONED' WHERE id = ?"),
-                latest,
-            )?;
-            self.set_instance_status(&db, instance, Status::Abandoned)
-        })
-    }
-
-    pub(crate) fn request_stop(&self, execution: i64) -> Result<()> {
-        if !self
-            .database
-            .backend()
-            .raise_flag(&self.lock_name(execution))?
-        {
-            self.connect()?.execute(
-                &self.sql("UPDATE @execution SET stop_requested = TRUE WHERE id = ?"),
-                execution,
-            )?;
-        }
-        Ok(())
-    }
-
-    pub(crate) fn is_stop_requested(&self, execution: i64) -> Result<bool> {
-        match self.database.backend().flag(&self.lock_name(execution)) {
-            Some(raised) => Ok(raised),
-            None => self.connect()?.query_one(
-                &self.sql("SELECT stop_requested FROM @execution WHERE id = ?"),
-                execution,
-            ),
-        }
-    }
-
     pub(super) fn is_alive(&self, execution: i64) -> Result<bool> {
         self.database.backend().is_held(&self.lock_name(execution))
     }
 
-    fn lock_name(&self, execution: i64) -> String {
+    pub(super) fn lock_name(&self, execution: i64) -> String {
         format!("{}{execution}", self.prefix)
     }
 }

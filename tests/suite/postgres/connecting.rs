@@ -17,7 +17,7 @@ use site::Site;
 #[test]
 fn the_server_is_the_one_that_psql_chooses() {
     let site = Site::new(&["a", "b", "standby"]);
-    fs::write(site.server("standby").folder.join("standby.signal"), "").unwrap();
+    fs::write(site.server("standby").directory.join("standby.signal"), "").unwrap();
     site.restart("standby", "", "");
     site.restart("b", "", "");
     let shop = "[other]\nport={a.port}\n\n[shop]\r\n# A \
@@ -198,7 +198,7 @@ const CERTIFICATES: &str = r#"
 /// A server whose directory has the certificates, of which the clients have copies.
 fn site_with_certificates() -> Site {
     let site = Site::new(&["a"]);
-    let directory = &site.server("a").folder;
+    let directory = &site.server("a").directory;
     succeed(
         unprivileged("sh")
             .args(["-c", CERTIFICATES])
@@ -278,7 +278,7 @@ fn the_connection_is_protected_as_by_psql() {
         ",
     );
     // PostgreSQL 17 added direct negotiation.
-    let version: u32 = fs::read_to_string(site.server("a").folder.join("PG_VERSION"))
+    let version: u32 = fs::read_to_string(site.server("a").directory.join("PG_VERSION"))
         .unwrap()
         .trim()
         .parse()

@@ -21,7 +21,7 @@ fn our_settings_hold_and_reach_no_other_client() {
     // On the server's own port, so that only the announced process tells them apart.
     let port = server.port;
     let address = "127.0.0.2";
-    let [config, users] = ["pooler.ini", "users"].map(|name| server.folder.join(name));
+    let [config, users] = ["pooler.ini", "users"].map(|name| server.directory.join(name));
     std::fs::write(&users, r#""batch" """#).unwrap();
     let settings = format!(
         "[databases]\npostgres = host=127.0.0.1 port={port}\n[pgbouncer]\n\

@@ -127,7 +127,7 @@ fn an_unlogged_table_survives_a_clean_restart_and_a_dump() {
     succeed(
         unprivileged(program("pg_ctl"))
             .args(["stop", "-m", "fast", "-D"])
-            .arg(&server.folder),
+            .arg(&server.directory),
     );
     server.start("");
     assert_has(

@@ -119,7 +119,7 @@ impl SqlWriter {
         if let Err(error) = executed {
             let is_filled =
                 |column: &str| plan.listed.is_empty() || place_of(column, &plan.listed).is_some();
-            let error = plan.table.judge(chunk.db(), error, is_filled);
+            let error = plan.table.classify(chunk.db(), error, is_filled);
             return Err(chunk.blame(run.start + changed.len().min(run.len() - 1), error));
         }
         if plan.may_insert {

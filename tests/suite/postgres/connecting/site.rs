@@ -56,7 +56,7 @@ impl Site {
     pub fn restart(&self, name: &str, rules: &str, options: &str) {
         let server = self.server(name);
         let rules = format!("{rules}\nlocal all all trust\nhost all all 127.0.0.1/32 trust\n");
-        fs::write(server.folder.join("pg_hba.conf"), rules).unwrap();
+        fs::write(server.directory.join("pg_hba.conf"), rules).unwrap();
         server.crash();
         server.start(&format!(
             "-F -c log_connections=on -c log_statement=all -c log_line_prefix=%p: {options}"
@@ -77,7 +77,10 @@ impl Site {
                     &format!("127.0.0.1:{}", server.port),
                 )
                 .replace(&format!("{{{name}.port}}"), &server.port.to_string())
-                .replace(&format!("{{{name}.dir}}"), server.folder.to_str().unwrap());
+                .replace(
+                    &format!("{{{name}.dir}}"),
+                    server.directory.to_str().unwrap(),
+                );
         }
         text
     }
@@ -93,7 +96,7 @@ impl Site {
         let logs = || {
             self.servers
                 .iter()
-                .map(|(_, server)| fs::read(server.folder.join("log")).unwrap())
+                .map(|(_, server)| fs::read(server.directory.join("log")).unwrap())
         };
         let before: Vec<usize> = logs().map(|log| log.len()).collect();
         // The defaults lead nowhere, so that no row can reach a server that is not the test's.

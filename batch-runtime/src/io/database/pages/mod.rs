@@ -1,13 +1,17 @@
 //! A query in pages by key, so that no snapshot is held for long and a restart can begin after any
 //! row.
 
+mod checks;
+mod dynamic_types;
+mod sorted_copy;
+
 use batch_core::db::sql::{Statement, quote};
 use batch_core::db::{Db, Dialect};
 use batch_core::error::{Context, Result, fail, fail_quoting};
 use batch_core::record::{DataType, Rows, Value};
+use sorted_copy::SortedCopy;
 
 use super::key::{Key, KeyBounds, KeyPart, is_same};
-use super::{order_by, views};
 
 pub(super) struct Pages {
     statement: Statement,
@@ -25,15 +29,6 @@ pub(super) struct Pages {
     with_types: bool,
     /// Whether SQLite is kept from converting a bound key to its column's affinity.
     without_affinity: bool,
-}
-
-/// The whole result, kept on the database's side.
-struct SortedCopy {
-    name: String,
-    /// The statement that removes it.
-    drop: String,
-    /// How many of its rows have been passed.
-    passed: usize,
 }
 
 impl Pages {
@@ -82,91 +77,6 @@ impl Pages {
         Ok(pages)
     }
 
-    /// SQLite hands a condition down to each arm of a compound query, where a text column turns
-    /// `<= 10` into `<= '10'` and so drops rows. It merges the arms into the outer query only if
-    /// their affinities agree.
-    fn may_mix_affinities(&self, db: &Db) -> Result<bool> {
-        let plan = self.plan(db, &KeyBounds::default())?;
-        let has = |words: &[&str]| words.iter().any(|word| plan.contains(word));
-        Ok(has(&["CO-ROUTINE", "MATERIALIZE", "SUBQUERY"])
-            && has(&["UNION", "INTERSECT", "EXCEPT", "RECURSIVE"]))
-    }
-
-    /// Rows come in the order of the key, so any other order would be overridden without a word.
-    pub fn refuse_other_order(&self, db: &Db) -> Result<()> {
-        let sql = views::expand(db, &self.statement.sql)?;
-        let Some(order) = order_by::conflict(&sql, self.dialect, &self.columns, &self.places)
-        else {
-            return Ok(());
-        };
-        fail!(
-            "the query, or a view in it, has `ORDER BY {order}`, but its rows are read in \
-             ascending order of the key {}. To get that order, select its terms as columns and \
-             put them first in .unique_key([..]); for DESC, select the negated value. If the \
-             order does not matter, or only picks rows for a LIMIT, add .ignore_order_by()",
-            self.key_name()
-        )
-    }
-
-    /// A comparison leaves out rows whose key is NULL, and they would be lost without a word.
-    pub fn refuse_null_keys(&self, db: &Db) -> Result<()> {
-        let is_null = self
-            .names
-            .iter()
-            .map(|name| format!("{name} IS NULL"))
-            .collect::<Vec<_>>()
-            .join(" OR ");
-        if !self
-            .ask(db, &KeyBounds::default(), |from| {
-                format!("SELECT 1 {from} AND ({is_null}) LIMIT 1")
-            })?
-            .is_empty()
-        {
-            return self.null_key();
-        }
-        Ok(())
-    }
-
-    fn null_key<T>(&self) -> Result<T> {
-        let key = self.key_name();
-        fail!(
-            "the key {key} is NULL in some rows; choose a key that every row has, or leave those \
-             rows out"
-        )
-    }
-
-    /// A checkpoint of format version 1 has bytes also for text that is not UTF-8. The row tells
-    /// which it was.
-    pub fn restore_raw_text(&self, db: &Db, bounds: &mut KeyBounds) -> Result<()> {
-        for key in [&mut bounds.last, &mut bounds.upper].into_iter().flatten() {
-            for (part, name) in key.iter_mut().zip(&self.names) {
-                let (KeyPart::Bytes(bytes), true) = (&*part, self.dialect.has_dynamic_types())
-                else {
-                    continue;
-                };
-                let blob = format!(
-                    "x'{}'",
-                    bytes
-                        .iter()
-                        .map(|byte| format!("{byte:02x}"))
-                        .collect::<String>()
-                );
-                let has_row = |value: &str| {
-                    let sql = |from: &str| format!("SELECT 1 {from} AND {name} = {value} LIMIT 1");
-                    self.ask(db, &KeyBounds::default(), sql)
-                        .map(|rows| !rows.is_empty())
-                };
-                if str::from_utf8(bytes).is_err()
-                    && !has_row(&blob)?
-                    && has_row(&format!("{blob} || ''"))?
-                {
-                    *part = KeyPart::RawText(bytes.clone());
-                }
-            }
-        }
-        Ok(())
-    }
-
     pub fn greatest_key(&self, db: &Db, bounds: &KeyBounds) -> Result<Option<Key>> {
         let order = self.names.join(" DESC, ");
         let sql = |from: &str| {
@@ -187,62 +97,6 @@ impl Pages {
         } else {
             0
         })
-    }
-
-    /// The database's plan for one page.
-    fn plan(&self, db: &Db, bounds: &KeyBounds) -> Result<String> {
-        let explain = |from: &str| {
-            self.dialect
-                .explain(&format!("{} LIMIT 1000", self.sorted(from, bounds)))
-        };
-        let plan = self.ask(db, bounds, explain)?;
-        Ok(plan
-            .values(0..plan.len())
-            .map(|line| line.to_string())
-            .collect())
-    }
-
-    /// Where each page would sort or scan all over again, runs the query once into a temporary copy
-    /// instead.
-    pub fn copy_if_slow(&mut self, db: &Db, bounds: &KeyBounds) -> Result<()> {
-        if !self.without_affinity
-            && !self
-                .dialect
-                .is_slow_plan(&self.plan(db, bounds)?, self.names.len())
-        {
-            return Ok(());
-        }
-        let name = format!("batch_copy_{:x}", fastrand::Rng::new().u64(..));
-        self.with_types = true;
-        // After the query's own columns come the mark of the last row read, and the types of the
-        // key.
-        let extra = (0..=self.names.len()).map(|place| format!("{name}_{place}"));
-        let columns: Vec<String> = self
-            .columns
-            .iter()
-            .map(|column| quote(column))
-            .chain(extra)
-            .collect();
-        let copy = self.dialect.result_copy(&name, &columns);
-        copy.create
-            .iter()
-            .try_for_each(|sql| db.execute_batch(sql))?;
-        self.ask(db, bounds, |from| {
-            format!("{} {}", copy.fill, self.sorted(from, bounds))
-        })?;
-        self.copy = Some(SortedCopy {
-            name,
-            drop: copy.drop,
-            passed: 0,
-        });
-        Ok(())
-    }
-
-    pub fn drop_copy(&mut self, db: &Db) {
-        if let Some(copy) = self.copy.take() {
-            // If this fails the connection is gone, and the copy with it.
-            let _ = db.execute_batch(&copy.drop);
-        }
     }
 
     /// Loads up to `count` rows after the last one read. Returns their range in `rows`, and whether
@@ -329,33 +183,9 @@ impl Pages {
         Ok((start..end, end < rows.len()))
     }
 
-    /// Refuses a key that could not be sent back to mark a row's place.
-    fn check_keys(&self, db: &Db, rows: &Rows) -> Result<()> {
-        if self.key_values(rows).any(|value| value == Value::Null) {
-            return self.null_key();
-        }
-        let is_raw_text =
-            |row| (0..self.places.len()).any(|part| self.is_raw_text(rows, row, part));
-        if (0..rows.len()).any(is_raw_text)
-            && db.query_one::<String>("PRAGMA encoding", ())? != "UTF-8"
-        {
-            fail!(
-                "the key {} has text that is not valid UTF-16; fix that row, or choose another key",
-                self.key_name()
-            );
-        }
-        Ok(())
-    }
-
     fn key_values<'r>(&self, rows: &'r Rows) -> impl Iterator<Item = Value<'r>> {
         (0..rows.len())
             .flat_map(move |row| self.places.iter().map(move |&place| rows.get(row, place)))
-    }
-
-    fn is_raw_text(&self, rows: &Rows, row: usize, part: usize) -> bool {
-        self.dialect.has_dynamic_types()
-            && matches!(rows.get(row, self.places[part]), Value::Bytes(_))
-            && rows.get(row, self.columns.len() + 1 + part) == Value::Text("text")
     }
 
     pub fn key_of(&self, rows: &Rows, row: usize) -> Key {
@@ -392,19 +222,6 @@ impl Pages {
             "SELECT q.*, {is_last} AS batch_is_last{types} {from} ORDER BY {}",
             self.names.join(", ")
         )
-    }
-
-    /// On SQLite, one more column for each of the key's, with its type.
-    fn types(&self) -> String {
-        let names = if self.dialect.has_dynamic_types() {
-            &self.names[..]
-        } else {
-            &[]
-        };
-        names
-            .iter()
-            .map(|name| format!(", typeof({name})"))
-            .collect()
     }
 
     /// Compares the key's first columns with `key`, which is bound after `values_before` other
