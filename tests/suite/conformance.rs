@@ -103,18 +103,7 @@ fn xml_passes() {
 #[cfg(feature = "parquet")]
 #[test]
 fn parquet_passes() {
-    use parquet::file::reader::{FileReader, SerializedFileReader};
-    let observe = |test: &TestJob| {
-        // A file without rows has no columns, which the reader refuses.
-        match SerializedFileReader::new(fs::File::open(test.path("a"))?)?
-            .metadata()
-            .file_metadata()
-            .num_rows()
-        {
-            0 => Ok(Vec::new()),
-            _ => read_all(ParquetReader::new(test.path("a"))),
-        }
-    };
+    let observe = |test: &TestJob| read_all(ParquetReader::new(test.path("a")));
     check_writer(
         |test| Ok(ParquetWriter::new(test.path("a"))),
         &sales(),

@@ -257,9 +257,9 @@ fn decimals_dates_and_text_pass_through_every_format_unchanged() {
     ];
     let place = Place::memory();
     macro_rules! passes {
-        ($writer:ident($($written:expr),*), $reader:ident($($read:expr),*)) => {
+        ($writer:ident($($written:expr),*) $(.$option:ident $arguments:tt)?, $reader:ident($($read:expr),*)) => {
             let path = place.path(stringify!($writer));
-            assert_eq!(write(items.clone(), $writer::new(&path, $($written),*)).unwrap(), [""; 0]);
+            assert_eq!(write(items.clone(), $writer::new(&path, $($written),*)$(.$option $arguments)?).unwrap(), [""; 0]);
             assert_eq!(format!("{:?}", read_all($reader::<Exact>::new(&path, $($read),*)).unwrap()), format!("{items:?}"), "{path:?}");
         };
     }
@@ -278,7 +278,10 @@ fn decimals_dates_and_text_pass_through_every_format_unchanged() {
     #[cfg(feature = "xml")]
     passes!(XmlWriter("all", "one"), XmlReader("one"));
     #[cfg(feature = "parquet")]
-    passes!(ParquetWriter(), ParquetReader());
+    passes!(
+        ParquetWriter().column_type("amount", ParquetType::Decimal(28, 2)),
+        ParquetReader()
+    );
 
     // As a JSON number, which would lose digits on its way through a float.
     let number = place.write(

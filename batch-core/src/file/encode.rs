@@ -93,4 +93,29 @@ pub trait Framing {
     fn converter(&self) -> Option<Converter<'_>> {
         None
     }
+
+    /// The most items that one file can hold. One more fails the step.
+    fn max_items(&self) -> Option<u64> {
+        None
+    }
+
+    /// For a format with a converter: called at each start, once [`columns`](Self::columns) are
+    /// those of the checkpoint. `last_run` is what [`settle`](Self::settle) last gave for this step,
+    /// in any instance of the job.
+    fn resume(&mut self, _last_run: &[String]) {}
+
+    /// For a format with a converter: offers the plain records of all files before any is converted.
+    ///
+    /// # Errors
+    ///
+    /// Any error fails the step, and nothing is published.
+    fn survey(&mut self, _files: &mut dyn Iterator<Item = Result<ObjectReader>>) -> Result<()> {
+        Ok(())
+    }
+
+    /// For a format with a converter: called after the survey, for one partition at a time. It
+    /// decides the columns of all files, and gives what the step's next run is to know of them.
+    fn settle(&mut self, _last_run: &[String]) -> Vec<String> {
+        Vec::new()
+    }
 }

@@ -14,6 +14,17 @@ pub trait OutputRegistry: Debug + Send + Sync {
 
     /// Notes that it is in place.
     fn record_published(&self, path: &Path) -> Result<()>;
+
+    /// The columns that were last kept for the step's output with this number, in any instance and
+    /// any partition.
+    fn last_columns(&self, output: usize) -> Result<Vec<String>>;
+
+    /// Replaces them with what `settle` makes of them, while no other run can.
+    fn settle_columns(
+        &self,
+        output: usize,
+        settle: &mut dyn FnMut(&[String]) -> Vec<String>,
+    ) -> Result<()>;
 }
 
 /// The series that a file would be a part of: `out-*.csv` for `out-00007.csv`.
@@ -40,6 +51,8 @@ pub(super) fn overlap(first: &Path, second: &Path) -> bool {
 pub struct OutputClaim {
     pub(super) registry: Arc<dyn OutputRegistry>,
     pub(super) path: Box<Path>,
+    /// Which of the step's outputs it is, from 0. Its path may differ from night to night.
+    pub(super) number: usize,
 }
 
 impl OutputClaim {
@@ -51,6 +64,17 @@ impl OutputClaim {
     /// Notes in the repository that the output is in place.
     pub fn record_published(&self) -> Result<()> {
         self.registry.record_published(&self.path)
+    }
+
+    /// What [`settle_columns`](Self::settle_columns) last kept for this output of the step, in any
+    /// instance of the job and any partition.
+    pub fn last_columns(&self) -> Result<Vec<String>> {
+        self.registry.last_columns(self.number)
+    }
+
+    /// Keeps what `settle` makes of the last columns, for the runs that follow.
+    pub fn settle_columns(&self, mut settle: impl FnMut(&[String]) -> Vec<String>) -> Result<()> {
+        self.registry.settle_columns(self.number, &mut settle)
     }
 }
 

@@ -59,10 +59,12 @@ impl<'a> WriteSetup<'a> {
             );
         }
         self.outputs.claim(&path)?;
+        let number = claimed.len() - self.context.identity.reject_file.iter().len();
         claimed.push(path.clone());
         Ok(OutputClaim {
             registry: Arc::clone(&self.outputs),
             path: path.into(),
+            number,
         })
     }
 

@@ -86,6 +86,7 @@ fn columns_of(row: &Row, rows: &mut Rows) {
         rows.note_data_type(*data_type);
         rows.set(name, value);
     }
+    rows.note_precisions(row.schema());
 }
 
 /// Encodes a `whole` item, whose parts become columns, or one field of it.

@@ -27,7 +27,7 @@ pub use parse::ParseOptions;
 pub use row::Row;
 pub use rows::{Mismatch, Rows};
 pub use rust_type::RustType;
-pub use schema::{DataType, Schema};
+pub use schema::{DataType, Precision, Schema};
 pub use stored::Storable;
 pub use undecoded::{Decode, Found, Undecoded};
 pub use value::Value;

@@ -252,6 +252,14 @@ impl Rows {
         self.field_type = (data_type, RustType::default());
     }
 
+    /// Takes the precisions of the `Row` that has just given the columns.
+    #[inline]
+    pub(super) fn note_precisions(&mut self, source: &Schema) {
+        if !self.named {
+            self.schema.precisions.clone_from(&source.precisions);
+        }
+    }
+
     /// Takes a field that `skip_serializing_if` left out.
     pub(super) fn omit(&mut self, name: &'static str) {
         if self.mismatch != Mismatch::Refuse {

@@ -43,6 +43,23 @@ pub enum DataType {
     Json,
 }
 
+/// The digits that a source declares for a column of decimals, or for the seconds of its times.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Precision {
+    /// All digits.
+    pub digits: u8,
+    /// Those of them that are after the point.
+    pub scale: u8,
+}
+
+impl Precision {
+    /// That of a time in nanoseconds.
+    pub const NANOSECONDS: Self = Self {
+        digits: 11,
+        scale: 9,
+    };
+}
+
 /// The columns of a row, in order.
 ///
 /// ```
@@ -57,6 +74,8 @@ pub struct Schema {
     types: Vec<DataType>,
     /// For columns that were made from an item's fields.
     rust_types: Vec<RustType>,
+    /// May be shorter than the names.
+    pub(super) precisions: Vec<Option<Precision>>,
 }
 
 impl Schema {
@@ -65,7 +84,7 @@ impl Schema {
         Self {
             types: vec![DataType::Unknown; names.len()],
             names,
-            rust_types: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -97,6 +116,27 @@ impl Schema {
         self.rust_types.get(column).copied().unwrap_or_default()
     }
 
+    /// The digits that the source declares for a column, if it does.
+    pub fn precision(&self, column: usize) -> Option<Precision> {
+        self.precisions.get(column).copied().flatten()
+    }
+
+    /// The same for each column, up to the last that has any.
+    pub fn precisions(&self) -> &[Option<Precision>] {
+        &self.precisions
+    }
+
+    /// Declares the digits of each column, in order.
+    #[must_use]
+    pub fn with_precisions(
+        mut self,
+        precisions: impl IntoIterator<Item = Option<Precision>>,
+    ) -> Self {
+        self.precisions = precisions.into_iter().collect();
+        while self.precisions.pop_if(|last| last.is_none()).is_some() {}
+        self
+    }
+
     pub(super) fn push_field(&mut self, name: &str, data_type: DataType, rust_type: RustType) {
         self.rust_types
             .resize(self.names.len(), RustType::default());
@@ -106,12 +146,18 @@ impl Schema {
 
     pub(super) fn set_type(&mut self, column: usize, data_type: DataType) {
         self.types[column] = data_type;
+        if let Some(precision) = self.precisions.get_mut(column) {
+            *precision = None;
+        }
     }
 
     pub(super) fn remove(&mut self, column: usize) {
         self.names.remove(column);
         self.types.remove(column);
         self.rust_types.clear();
+        if column < self.precisions.len() {
+            self.precisions.remove(column);
+        }
     }
 }
 
@@ -124,7 +170,7 @@ impl<N: Into<String>> FromIterator<(N, DataType)> for Schema {
         Self {
             names,
             types,
-            rust_types: Vec::new(),
+            ..Self::default()
         }
     }
 }

@@ -17,7 +17,7 @@ pub(crate) mod everyday {
         JsonReader, JsonWriter, Layout, LineReader, LineWriter,
     };
     #[cfg(feature = "parquet")]
-    pub use batch_files::formats::{ParquetReader, ParquetWriter};
+    pub use batch_files::formats::{ParquetReader, ParquetType, ParquetWriter};
     #[cfg(feature = "xml")]
     pub use batch_files::formats::{XmlReader, XmlWriter};
 

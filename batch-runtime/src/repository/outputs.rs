@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use batch_core::engine::{Connection, OutputRegistry, series_of};
 use batch_core::error::{Result, fail};
 use batch_core::path;
+use batch_core::record::stored;
 
 use super::{JobRepository, Owner, Status};
 use crate::secrets::Secrets;
@@ -44,6 +45,19 @@ impl StepOutputs {
 
     fn stored(&self, path: &Path) -> String {
         self.secrets.conceal(&path.to_string_lossy())
+    }
+
+    /// The names of the job and the step. A partition goes by its parent's.
+    fn names(&self, db: &Connection) -> Result<(String, String)> {
+        let sql = "SELECT i.job, coalesce(p.name, s.name) FROM @step s JOIN @instance i ON i.id = s.instance_id
+            LEFT JOIN @step p ON p.step_key = s.parent_key WHERE s.step_key = ?";
+        db.query_one(&self.repository.sql(sql), self.step)
+    }
+
+    fn columns(&self, db: &Connection, key: (&str, &str, i64)) -> Result<Vec<String>> {
+        let sql = "SELECT columns FROM @output_columns WHERE job = ? AND step = ? AND output = ?";
+        let text: Option<String> = db.query_optional(&self.repository.sql(sql), key)?;
+        text.map_or(Ok(Vec::new()), |text| stored::from_text(&text))
     }
 
     /// Files that are named as parts of one series each have a shared claim on it.
@@ -130,5 +144,36 @@ impl OutputRegistry for StepOutputs {
         let db = self.repository.connect()?;
         db.transaction(|| db.execute(&sql, (self.instance, self.stored(path), self.step)))
             .map(drop)
+    }
+
+    fn last_columns(&self, output: usize) -> Result<Vec<String>> {
+        let db = self.repository.connect()?;
+        let (job, step) = self.names(&db)?;
+        self.columns(&db, (&job, &step, output as i64))
+    }
+
+    fn settle_columns(
+        &self,
+        output: usize,
+        settle: &mut dyn FnMut(&[String]) -> Vec<String>,
+    ) -> Result<()> {
+        let sql = "INSERT INTO @output_columns (job, step, output, columns) VALUES (?, ?, ?, ?)
+            ON CONFLICT (job, step, output) DO UPDATE SET columns = excluded.columns";
+        let db = self.repository.connect()?;
+        let (job, step) = self.names(&db)?;
+        db.transaction(|| {
+            db.take_turn(
+                &self
+                    .repository
+                    .sql(&format!("@output_columns {job} {step}")),
+            )?;
+            let last = self.columns(&db, (&job, &step, output as i64))?;
+            let columns = settle(&last);
+            if columns != last {
+                let row = (&job, &step, output as i64, stored::to_text(&columns)?);
+                db.execute(&self.repository.sql(sql), row)?;
+            }
+            Ok(())
+        })
     }
 }

@@ -24,7 +24,10 @@ impl<'d, 'v, F: Fn(usize) -> Value<'v>> RowDecoder<'d, F> {
         self.next += 1;
         let mut value = (self.value_at)(self.next - 1);
         let mut options = &self.decoder.options;
-        let depth = self.decoder.depth;
+        let depth = match value {
+            Value::Json(_) => 0,
+            _ => self.decoder.depth,
+        };
         if RustType::of::<T>().is_json() && !self.is_map && depth == 0 {
             match value {
                 // CSV keeps JSON as text, and so do some databases.

@@ -16,7 +16,7 @@ pub use markup::TEXT_KEY;
 use serde::de::DeserializeOwned;
 pub(super) use value::ValueDecoder;
 
-use super::{DataType, Fields, ParseOptions, Rows, Schema, Value};
+use super::{DataType, Fields, ParseOptions, Precision, Rows, Schema, Value};
 use crate::error::{Error, Result};
 
 /// Where one field of the item comes from.
@@ -38,6 +38,7 @@ pub struct Decoder {
     pub variant: Option<String>,
     /// The types of the source's columns, if it has any.
     types: Vec<DataType>,
+    precisions: Vec<Option<Precision>>,
     /// The depth that its values are decoded at.
     depth: u16,
     /// Shared by all items that are a [`Row`](super::Row).
@@ -92,7 +93,7 @@ impl Decoder {
     }
 
     /// Decodes values as those inside JSON are: a number is no string, and text is not read as
-    /// JSON.
+    /// JSON. A column of JSON fills a string or a nested type.
     pub fn strict(self) -> Self {
         Self { depth: 2, ..self }
     }
@@ -114,6 +115,11 @@ impl Decoder {
         }
     }
 
+    /// Takes the digits that the source declares for its columns.
+    pub fn with_precisions(self, precisions: Vec<Option<Precision>>) -> Self {
+        Self { precisions, ..self }
+    }
+
     fn schema(&self) -> Arc<Schema> {
         let typed = |column: &Column| {
             (
@@ -121,10 +127,11 @@ impl Decoder {
                 self.types.get(column.index).copied().unwrap_or_default(),
             )
         };
-        Arc::clone(
-            self.schema
-                .get_or_init(|| Arc::new(self.columns.iter().map(typed).collect())),
-        )
+        let precision = |column: &Column| self.precisions.get(column.index).copied().flatten();
+        Arc::clone(self.schema.get_or_init(|| {
+            let schema: Schema = self.columns.iter().map(typed).collect();
+            Arc::new(schema.with_precisions(self.columns.iter().map(precision)))
+        }))
     }
 
     /// For records that are one text each, and name their own fields.

@@ -201,10 +201,10 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
             Value::Float(value) if self.depth == 0 || !value.is_finite() => {
                 visitor.visit_string(value.to_string())
             }
+            Value::Bytes(bytes) => visitor.visit_bytes(bytes),
             _ if self.depth > 0 && !wanted.is_date() && !wanted.is_decimal() => {
                 Err(DecodeError::custom("not a string"))
             }
-            Value::Bytes(bytes) => visitor.visit_bytes(bytes),
             other => visitor.visit_string(other.to_string()),
         }
     }

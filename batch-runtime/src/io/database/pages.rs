@@ -4,7 +4,7 @@
 use batch_core::db::sql::{Statement, quote};
 use batch_core::db::{Db, Dialect};
 use batch_core::error::{Context, Result, fail, fail_quoting};
-use batch_core::record::{DataType, Rows, Value};
+use batch_core::record::{Rows, Schema, Value};
 
 use super::key::{Key, KeyBounds, KeyPart, is_same};
 use super::{order_by, views};
@@ -18,7 +18,7 @@ pub(super) struct Pages {
     names: Vec<String>,
     places: Vec<usize>,
     pub columns: Vec<String>,
-    pub column_types: Vec<DataType>,
+    pub schema: Schema,
     copy: Option<SortedCopy>,
     /// Whether rows come with the SQLite type of each key column, which tells a blob from text that
     /// is not UTF-8.
@@ -51,7 +51,7 @@ impl Pages {
             names: Vec::new(),
             places: Vec::new(),
             columns: Vec::new(),
-            column_types: Vec::new(),
+            schema: Schema::default(),
             copy: None,
             with_types: false,
             without_affinity: false,
@@ -60,7 +60,7 @@ impl Pages {
             format!("SELECT * {from} LIMIT 0")
         })?;
         pages.columns = empty.names().to_vec();
-        pages.column_types = empty.schema().types().to_vec();
+        pages.schema = empty.schema().clone();
         for name in key {
             let find = |same: fn(&str, &str) -> bool| {
                 pages.columns.iter().position(|column| same(column, name))

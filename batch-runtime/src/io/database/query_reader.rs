@@ -338,7 +338,9 @@ impl<T: DeserializeOwned + Send + 'static> Reader for QueryReader<T> {
         }
         let fields = Fields::of::<T>();
         let decoder = match fields.names {
-            [] => Decoder::by_name(&pages.columns, ParseOptions::EXACT).typed(&pages.column_types),
+            [] => Decoder::by_name(&pages.columns, ParseOptions::EXACT)
+                .typed(pages.schema.types())
+                .with_precisions(pages.schema.precisions().to_vec()),
             _ => Decoder::new(
                 fields
                     .columns(&pages.columns, &[], None)

@@ -22,6 +22,13 @@ CREATE TABLE @output (
     published BOOLEAN NOT NULL DEFAULT FALSE,
     PRIMARY KEY (instance_id, path, shared, step_key)
 );
+CREATE TABLE @output_columns (
+    job TEXT NOT NULL,
+    step TEXT NOT NULL,
+    output BIGINT NOT NULL,
+    columns TEXT NOT NULL,
+    PRIMARY KEY (job, step, output)
+);
 CREATE TABLE @pruned_step (
     target TEXT NOT NULL,
     step_key BIGINT NOT NULL,

@@ -6,6 +6,8 @@ mod json;
 mod lines;
 #[cfg(feature = "parquet")]
 mod parquet;
+#[cfg(any(feature = "parquet", feature = "xlsx"))]
+mod spool;
 mod table;
 #[cfg(feature = "xlsx")]
 mod xlsx;
@@ -18,7 +20,7 @@ pub use fixed_width::{FixedWidth, FixedWidthReader, FixedWidthWriter, Layout};
 pub use json::{JsonArray, JsonLines, JsonLinesReader, JsonLinesWriter, JsonReader, JsonWriter};
 pub use lines::{LineReader, LineWriter, Lines};
 #[cfg(feature = "parquet")]
-pub use parquet::{ParquetOut, ParquetReader, ParquetRows, ParquetWriter, RowCursor};
+pub use parquet::{ParquetOut, ParquetReader, ParquetRows, ParquetType, ParquetWriter, RowCursor};
 #[cfg(feature = "xlsx")]
 pub use xlsx::{Sheet, SheetCursor, XlsxReader};
 #[cfg(feature = "xml")]

@@ -59,6 +59,8 @@ pub struct FileWriter<F> {
     staging: Option<Staging>,
     /// How many of the sealed files an earlier run has published.
     published: usize,
+    /// The columns that the step's last run settled, once they have been looked up.
+    last_run: Option<Vec<String>>,
     buffer: Buffer,
     marked: (usize, usize, u64),
 }
@@ -87,6 +89,7 @@ impl<F> FileWriter<F> {
             opening: String::new(),
             staging: None,
             published: 0,
+            last_run: None,
             buffer: Buffer::default(),
             marked: (0, 0, 0),
         }
@@ -140,6 +143,17 @@ impl<F> FileWriter<F> {
     }
 }
 
+#[cold]
+fn too_many(path: &Path, max_items: u64) -> Error {
+    Error::msg(format_args!(
+        "cannot write {}: a file of this format holds at most {max_items} items; write several \
+         with .rollover({max_items}), and begin again with {new_instance}",
+        path.display(),
+        new_instance = Remedy::NewInstance
+    ))
+    .fatal()
+}
+
 /// Text with a line end, or nothing.
 fn line(text: Option<String>, line_end: &str) -> String {
     text.map(|text| {
@@ -189,6 +203,14 @@ impl<F: Framing> FileWriter<F> {
             .filter(|_| !progress.columns.is_empty())
         {
             columns.clone_from(&progress.columns);
+        }
+        if self.form() == Form::Converted {
+            // It may open again when the repository is away.
+            let last_run = self
+                .last_run
+                .take()
+                .map_or_else(|| claim.last_columns(), Ok)?;
+            self.format.resume(self.last_run.insert(last_run));
         }
         if setup.context().is_dry_run() {
             return Ok(());
@@ -272,7 +294,7 @@ impl<F: Framing> FileWriter<F> {
         if let Some(columns) = self
             .format
             .columns()
-            .filter(|_| staging.progress.columns.is_empty())
+            .filter(|columns| staging.progress.columns != **columns)
         {
             staging.progress.columns.clone_from(columns);
         }
@@ -280,6 +302,14 @@ impl<F: Framing> FileWriter<F> {
     }
 
     fn seal(&mut self, summary: &Summary<'_>) -> Result<()> {
+        if self.form() == Form::Converted
+            && let Some(staging) = &mut self.staging
+        {
+            self.format.survey(&mut staging.plain_files()?)?;
+            staging
+                .claim
+                .settle_columns(|last_run| self.format.settle(last_run))?;
+        }
         let line_end = self.format.line_end();
         let header = line(self.header.clone(), line_end);
         let closing = |items| {
@@ -339,6 +369,9 @@ impl<T, F: Encode<T>> Writer<T> for FileWriter<F> {
                 Ok(()) if rolls_over => buffer
                     .file_ends
                     .push((start, std::mem::replace(&mut buffer.items, 1))),
+                Ok(()) if self.format.max_items() == Some(buffer.items) => {
+                    return Err(too_many(&self.given, buffer.items));
+                }
                 Ok(()) => buffer.items += 1,
                 Err(error) => {
                     buffer.bytes.truncate(start);

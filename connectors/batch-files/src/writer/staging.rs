@@ -191,15 +191,36 @@ impl Staging {
             .try_for_each(Partial::sync)
     }
 
+    fn close(&mut self) -> Result<()> {
+        self.sync()?;
+        self.current = None;
+        self.index = None;
+        Ok(())
+    }
+
+    /// Ends the writing, and gives the records of each file once they have been checked.
+    pub fn plain_files(&mut self) -> Result<impl Iterator<Item = Result<ObjectReader>>> {
+        self.close()?;
+        let this = &*self;
+        let generation = this.progress.generation;
+        let extents = this.full.iter().chain(&this.progress.files).enumerate();
+        Ok(extents.map(move |(index, extent)| {
+            this.read_back(&this.resume_file(
+                Hidden::Partial(index),
+                generation,
+                generation,
+                *extent,
+            )?)
+        }))
+    }
+
     /// Reads each file back to check it, and completes it under its hidden name.
     pub fn seal(
         &mut self,
         closing: impl Fn(u64) -> Result<Vec<u8>>,
         converter: Option<&Converter<'_>>,
     ) -> Result<()> {
-        self.sync()?;
-        self.current = None;
-        self.index = None;
+        self.close()?;
         let generation = self.progress.generation;
         let mut sealed = Vec::new();
         for (index, extent) in self.full.iter().chain(&self.progress.files).enumerate() {

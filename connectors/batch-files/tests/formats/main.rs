@@ -2,5 +2,9 @@
 
 mod delimited;
 mod ignored;
+#[cfg(feature = "parquet")]
+mod parquet;
 
 mod support;
+#[cfg(any(feature = "parquet", feature = "xlsx"))]
+mod typed_output;

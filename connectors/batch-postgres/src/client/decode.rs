@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use batch_core::error::{BoxError, Context, Error, Result};
-use batch_core::record::{DataType, Rows, Schema, Value, Values};
+use batch_core::record::{DataType, Precision, Rows, Schema, Value, Values};
 use jiff::civil::{DateTime, Time};
 use jiff::{SignedDuration, Timestamp};
 use postgres_protocol::types as wire;
@@ -31,7 +31,20 @@ pub(super) fn schema(columns: &[Column]) -> Schema {
     columns
         .iter()
         .map(|column| (column.name(), data_type(column.type_())))
-        .collect()
+        .collect::<Schema>()
+        .with_precisions(columns.iter().map(precision))
+}
+
+/// The modifier of `numeric(p, s)` is 4 more than `p` and `s` as its two halves.
+fn precision(column: &Column) -> Option<Precision> {
+    let modifier = column
+        .type_modifier()
+        .checked_sub(4)
+        .filter(|_| *column.type_() == Type::NUMERIC)?;
+    Some(Precision {
+        digits: (modifier >> 16).try_into().ok()?,
+        scale: (modifier & 0xffff).try_into().ok()?,
+    })
 }
 
 fn data_type(ty: &Type) -> DataType {

@@ -13,6 +13,8 @@ use jiff::SignedDuration;
 use jiff::civil::Time;
 use jiff::tz::Offset;
 
+use super::schema::Meaning;
+use super::text;
 use crate::formats::parquet::EPOCH;
 
 /// Pushes the value at an index of one array.
@@ -45,21 +47,49 @@ impl Scratch {
     }
 }
 
-pub(super) fn reader(array: &ArrayRef) -> Result<ArrayReader> {
-    let read = reader_of_present(array)?;
-    let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0) else {
-        return Ok(read);
+/// The meanings of a column's leaves, from the first that is in one array.
+type Leaves<'a> = std::slice::Iter<'a, Meaning>;
+
+pub(super) fn column_reader(array: &ArrayRef, meanings: &[Meaning]) -> Result<ArrayReader> {
+    match (array.data_type(), meanings) {
+        (Arrow::Utf8View, [Meaning::Json]) => {
+            let read = sized(array.as_string_view().clone(), |array, index| {
+                text::json(array.value(index))
+            });
+            Ok(with_nulls(array, read))
+        }
+        _ => reader(array, &mut meanings.iter()),
+    }
+}
+
+fn reader(array: &ArrayRef, leaves: &mut Leaves<'_>) -> Result<ArrayReader> {
+    let read = match array.data_type() {
+        Arrow::List(_) => lists(array, leaves)?,
+        Arrow::Map(..) => maps(array, leaves)?,
+        Arrow::Struct(_) => structs(array, leaves)?,
+        single => match (single, leaves.next()) {
+            (Arrow::FixedSizeBinary(16), Some(Meaning::Uuid)) => spelled(array, text::uuid),
+            (Arrow::FixedSizeBinary(12), Some(Meaning::Interval)) => spelled(array, text::interval),
+            _ => singles(array)?,
+        },
     };
-    Ok(Box::new(move |index, out, scratch| {
+    Ok(with_nulls(array, read))
+}
+
+fn with_nulls(array: &ArrayRef, read: ArrayReader) -> ArrayReader {
+    let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0) else {
+        return read;
+    };
+    Box::new(move |index, out, scratch| {
         if nulls.is_null(index) {
             out.push(Value::Null);
             return Ok(());
         }
         read(index, out, scratch)
-    }))
+    })
 }
 
-fn reader_of_present(array: &ArrayRef) -> Result<ArrayReader> {
+fn singles(array: &ArrayRef) -> Result<ArrayReader> {
     Ok(match array.data_type() {
         Arrow::Null => infallible(|_, out, _| out.push(Value::Null)),
         Arrow::Boolean => {
@@ -123,9 +153,6 @@ fn reader_of_present(array: &ArrayRef) -> Result<ArrayReader> {
         Arrow::FixedSizeBinary(_) => sized(array.as_fixed_size_binary().clone(), |array, index| {
             Value::Bytes(array.value(index))
         }),
-        Arrow::List(_) => lists(array)?,
-        Arrow::Map(..) => maps(array)?,
-        Arrow::Struct(_) => structs(array)?,
         other => fail!("values of the type {other} cannot be read"),
     })
 }
@@ -168,6 +195,15 @@ fn sized<A: Send + 'static>(
     })
 }
 
+/// Bytes of a fixed size that have a usual text.
+fn spelled<const N: usize>(array: &ArrayRef, spell: fn([u8; N]) -> String) -> ArrayReader {
+    let array = array.as_fixed_size_binary().clone();
+    Box::new(move |index, out, _| {
+        out.push(Value::Text(&spell(array.value(index).try_into()?)));
+        Ok(())
+    })
+}
+
 fn decimals<T: ArrowPrimitiveType<Native: std::fmt::Display>>(
     array: &ArrayRef,
     scale: i8,
@@ -176,21 +212,10 @@ fn decimals<T: ArrowPrimitiveType<Native: std::fmt::Display>>(
     Box::new(move |index, out, Scratch { digits, .. }| {
         digits.clear();
         write!(digits, "{}", array.value(index))?;
-        place_point(digits, scale.max(0) as usize);
+        text::place_point(digits, scale.max(0) as usize);
         out.push(Value::Decimal(digits));
         Ok(())
     })
-}
-
-/// Divides an integer's digits by ten to the power of `scale`.
-fn place_point(digits: &mut String, scale: usize) {
-    let sign = usize::from(digits.starts_with('-'));
-    while digits.len() - sign <= scale {
-        digits.insert(sign, '0');
-    }
-    if scale > 0 {
-        digits.insert(digits.len() - scale, '.');
-    }
 }
 
 fn time(since_midnight: SignedDuration) -> Result<Value<'static>> {
@@ -215,19 +240,19 @@ fn timestamps<T: ArrowTimestampType>(
     })
 }
 
-fn lists(array: &ArrayRef) -> Result<ArrayReader> {
+fn lists(array: &ArrayRef, leaves: &mut Leaves<'_>) -> Result<ArrayReader> {
     let array = array.as_list::<i32>().clone();
-    let read = reader(array.values())?;
+    let read = reader(array.values(), leaves)?;
     Ok(Box::new(move |index, out, scratch| {
         let mut elements = scratch.fitting(array.value_offsets(), index);
         out.push_list(|list| elements.try_for_each(|element| read(element, list, scratch)))
     }))
 }
 
-fn maps(array: &ArrayRef) -> Result<ArrayReader> {
+fn maps(array: &ArrayRef, leaves: &mut Leaves<'_>) -> Result<ArrayReader> {
     let array = array.as_map().clone();
-    let read_key = reader(array.keys())?;
-    let read_value = reader(array.values())?;
+    let read_key = reader(array.keys(), leaves)?;
+    let read_value = reader(array.values(), leaves)?;
     Ok(Box::new(move |index, out, scratch| {
         let mut entries = scratch.fitting(array.value_offsets(), index);
         out.push_map(|map| {
@@ -238,10 +263,14 @@ fn maps(array: &ArrayRef) -> Result<ArrayReader> {
     }))
 }
 
-fn structs(array: &ArrayRef) -> Result<ArrayReader> {
+fn structs(array: &ArrayRef, leaves: &mut Leaves<'_>) -> Result<ArrayReader> {
     let array = array.as_struct();
     let fields = array.fields().clone();
-    let readers: Vec<ArrayReader> = array.columns().iter().map(reader).collect::<Result<_>>()?;
+    let readers: Vec<ArrayReader> = array
+        .columns()
+        .iter()
+        .map(|column| reader(column, leaves))
+        .collect::<Result<_>>()?;
     Ok(Box::new(move |index, out, scratch| {
         out.push_map(|map| {
             for (field, read) in fields.iter().zip(&readers) {
@@ -253,23 +282,4 @@ fn structs(array: &ArrayRef) -> Result<ArrayReader> {
             Ok(())
         })
     }))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_decimal_keeps_its_scale_and_sign() {
-        for (unscaled, scale, expected) in [
-            ("0", 0, "0"),
-            ("0", 2, "0.00"),
-            ("-5", 3, "-0.005"),
-            ("1250", 2, "12.50"),
-        ] {
-            let mut digits = unscaled.to_owned();
-            place_point(&mut digits, scale);
-            assert_eq!(digits, expected);
-        }
-    }
 }

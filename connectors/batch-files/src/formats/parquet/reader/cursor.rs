@@ -17,12 +17,16 @@ use parquet::arrow::arrow_reader::{
 
 use super::arrays::{self, ArrayReader, Scratch};
 use super::file::ParquetFile;
-use super::{pages, schema};
+use super::pages;
+use super::schema::{self, Meaning};
+use crate::formats::parquet::PLACEHOLDER;
 use crate::formats::too_long;
 
 /// An open Parquet file.
 pub struct RowCursor {
     batches: Batches,
+    /// For each top-level column of the file.
+    meanings: Vec<Vec<Meaning>>,
     /// The fields that have a column.
     columns: Vec<Column>,
     /// For each of those, a reader of the current batch, and the hash of its values so far.
@@ -48,7 +52,7 @@ impl RowCursor {
         max_page_size: u64,
     ) -> Result<(Self, Decoder)> {
         let file = ParquetFile(input.seekable()?);
-        let metadata = schema::load(&file)?;
+        let (metadata, meanings) = schema::load(&file)?;
         let all = metadata.schema().fields();
         if all.len() != metadata.parquet_schema().root_schema().get_fields().len() {
             fail!("it has a group without columns, which Parquet does not allow");
@@ -56,19 +60,33 @@ impl RowCursor {
         let names: Vec<String> = all.iter().map(|column| column.name().clone()).collect();
         let types: Vec<_> = all
             .iter()
-            .map(|column| schema::data_type(column.data_type()))
+            .zip(&meanings)
+            .map(|(column, meanings)| schema::data_type(column.data_type(), meanings))
             .collect();
-        let columns = fields.columns(&names, &[], None)?;
+        let precisions = all
+            .iter()
+            .map(|column| schema::precision(column.data_type()));
+        let is_empty = metadata
+            .metadata()
+            .row_groups()
+            .iter()
+            .all(|group| group.num_rows() == 0);
+        let columns = match is_empty && names.iter().all(|name| name == PLACEHOLDER) {
+            true => Vec::new(),
+            false => fields.columns(&names, &[], None)?,
+        };
         let options = ParseOptions {
             typed: true,
             ..input.options().clone()
         };
         let decoder = Decoder::new(columns.clone(), options)
             .typed(&types)
+            .with_precisions(precisions.collect())
             .strict();
 
         let cursor = Self {
             batches: Batches::new(file, metadata, &columns, max_page_size)?,
+            meanings,
             readers: Vec::new(),
             hashes: vec![0; columns.len()],
             columns,
@@ -101,8 +119,9 @@ impl RowCursor {
         };
         for Column { field, index } in &self.columns {
             let array = batch.column(self.batches.roots.partition_point(|root| root < index));
+            let reader = arrays::column_reader(array, &self.meanings[*index]);
             self.readers
-                .push(arrays::reader(array).with_context(|| format!("column `{field}`"))?);
+                .push(reader.with_context(|| format!("column `{field}`"))?);
         }
         self.in_batch = 0..batch.num_rows();
         Ok(true)

@@ -3,8 +3,10 @@
 mod arrays;
 mod cursor;
 mod file;
+mod footer;
 mod pages;
 mod schema;
+mod text;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -144,11 +144,5 @@ fn unpacked_size(header: &[u8]) -> Option<u64> {
     let [NEXT_I32, _page_type, NEXT_I32, varint @ ..] = header else {
         return None;
     };
-    let last = varint.iter().take(5).position(|byte| *byte < 0x80)?;
-    Some(
-        varint[..=last]
-            .iter()
-            .rfold(0, |size, byte| size << 7 | u64::from(byte & 0x7f))
-            >> 1,
-    )
+    super::footer::varint(varint).map(|(zigzag, _)| zigzag >> 1)
 }

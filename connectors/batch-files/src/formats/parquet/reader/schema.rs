@@ -4,33 +4,79 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType as Arrow, FieldRef, Fields, Schema, TimeUnit};
 use batch_core::error::{Context, Result};
-use batch_core::record::DataType;
+use batch_core::record::{DataType, Precision};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::basic::{ConvertedType, Type as Physical};
-use parquet::schema::types::ColumnDescPtr;
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
+use parquet::file::metadata::{ParquetMetaDataOptions, ParquetMetaDataReader};
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::file::ParquetFile;
+use super::footer::{self, NOT_PARQUET};
 
-/// Reads the footer. Only Parquet's own types count, and not those that an Arrow writer noted
-/// beside them.
-pub(super) fn load(file: &ParquetFile) -> Result<ArrowReaderMetadata> {
-    let plain = ArrowReaderMetadata::load(
-        file,
-        ArrowReaderOptions::new().with_skip_arrow_metadata(true),
-    )
-    .context("it is not a Parquet file, or it is cut short")?;
+/// What a column of bytes or text stands for, where its Arrow type does not tell.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Meaning {
+    Plain,
+    Uuid,
+    Interval,
+    Json,
+}
+
+/// Reads the footer, and for each top-level column the meanings of the leaves in it. Only Parquet's
+/// own types count, and not those that an Arrow writer noted beside them.
+pub(super) fn load(file: &ParquetFile) -> Result<(ArrowReaderMetadata, Vec<Vec<Meaning>>)> {
+    let footer = footer::read(file)?;
+    let stored = ParquetMetaDataReader::decode_schema(&footer).context(NOT_PARQUET)?;
+    let mut meanings = vec![Vec::new(); stored.root_schema().get_fields().len()];
+    for (index, leaf) in stored.columns().iter().enumerate() {
+        meanings[stored.get_column_root_idx(index)].push(meaning(leaf));
+    }
+    let readable = SchemaDescriptor::new(without_intervals(&stored.root_schema_ptr())?);
+    let options = ParquetMetaDataOptions::new().with_schema(Arc::new(readable));
+    let metadata = ParquetMetaDataReader::decode_metadata_with_options(&footer, Some(&options))
+        .context(NOT_PARQUET)?;
+    let metadata = Arc::new(metadata);
+
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let plain = ArrowReaderMetadata::try_new(Arc::clone(&metadata), options)?;
     let mut leaves = plain.parquet_schema().columns().iter();
-    let fields: Fields = plain
-        .schema()
-        .fields()
-        .iter()
-        .map(|field| adjust(field, &mut leaves))
-        .collect();
+    let fields = plain.schema().fields().iter();
+    let fields: Fields = fields.map(|field| adjust(field, &mut leaves)).collect();
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-    Ok(ArrowReaderMetadata::try_new(
-        Arc::clone(plain.metadata()),
-        options,
-    )?)
+    Ok((ArrowReaderMetadata::try_new(metadata, options)?, meanings))
+}
+
+fn meaning(leaf: &ColumnDescPtr) -> Meaning {
+    match (leaf.logical_type_ref(), leaf.converted_type()) {
+        (Some(LogicalType::Uuid), _) => Meaning::Uuid,
+        (_, ConvertedType::INTERVAL) => Meaning::Interval,
+        (Some(LogicalType::Json), _) | (_, ConvertedType::JSON) => Meaning::Json,
+        _ => Meaning::Plain,
+    }
+}
+
+/// Makes each interval plain bytes, since `parquet` would drop either its months or the rest.
+fn without_intervals(node: &TypePtr) -> Result<TypePtr> {
+    Ok(Arc::new(match &**node {
+        Type::GroupType { basic_info, fields } => Type::GroupType {
+            basic_info: basic_info.clone(),
+            fields: fields
+                .iter()
+                .map(without_intervals)
+                .collect::<Result<_>>()?,
+        },
+        Type::PrimitiveType {
+            basic_info,
+            type_length,
+            ..
+        } if basic_info.converted_type() == ConvertedType::INTERVAL => {
+            Type::primitive_type_builder(basic_info.name(), Physical::FIXED_LEN_BYTE_ARRAY)
+                .with_repetition(basic_info.repetition())
+                .with_length(*type_length)
+                .build()?
+        }
+        Type::PrimitiveType { .. } => return Ok(Arc::clone(node)),
+    }))
 }
 
 /// `leaves` are Parquet's columns, from the first that is in this field.
@@ -60,8 +106,23 @@ fn adjust(field: &FieldRef, leaves: &mut std::slice::Iter<'_, ColumnDescPtr>) ->
     Arc::new(field.as_ref().clone().with_data_type(adjusted))
 }
 
-pub(super) fn data_type(arrow: &Arrow) -> DataType {
+pub(super) fn precision(arrow: &Arrow) -> Option<Precision> {
+    match *arrow {
+        Arrow::Decimal128(digits, scale) | Arrow::Decimal256(digits, scale) => Some(Precision {
+            digits,
+            scale: scale.try_into().ok()?,
+        }),
+        Arrow::Time64(TimeUnit::Nanosecond) | Arrow::Timestamp(TimeUnit::Nanosecond, _) => {
+            Some(Precision::NANOSECONDS)
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn data_type(arrow: &Arrow, meanings: &[Meaning]) -> DataType {
     match arrow {
+        Arrow::Utf8View if meanings == [Meaning::Json] => DataType::Json,
+        Arrow::FixedSizeBinary(_) if meanings != [Meaning::Plain] => DataType::Text,
         Arrow::Boolean => DataType::Bool,
         Arrow::UInt64 => DataType::BigInt,
         _ if arrow.is_integer() => DataType::Int,

@@ -1,166 +1,177 @@
 //! Parquet files. Rows are spooled while the step runs, and become columns when it has completed.
 
 mod column;
-mod kind;
-mod spool;
+mod convert;
+mod fit;
+mod infer;
+mod schema;
+mod types;
 
-use std::io::Write;
 use std::path::Path;
-use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use arrow_schema::{Field, Schema};
-use batch_core::error::{Context, Result, fail};
+use batch_core::error::{Result, fail};
 use batch_core::file::{Converter, Encode, Framing};
-use batch_core::record::{Mismatch, Rows};
+use batch_core::record::Value;
 use batch_core::store::ObjectReader;
-use column::Column;
-use kind::ColumnType;
-use parquet::arrow::arrow_writer::{ArrowWriter, ArrowWriterOptions};
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
+use convert::FinalColumn;
+use fit::fit;
+use schema::{OutputSchema, State};
 use serde::Serialize;
+pub use types::ParquetType;
 
 use crate::FileWriter;
-use crate::formats::unfit;
-
-const ROW_GROUP_BYTES: usize = 6 << 20;
+use crate::formats::spool::items::{ItemColumns, fields_of, require};
+use crate::formats::spool::{append_row, append_value};
 
 /// Writes structs or maps as Parquet, compressed with Snappy.
 ///
-/// Numbers, booleans, text, bytes, `Decimal`, `Date`, `DateTime` and `Timestamp` get columns of
-/// their own types, all nullable, and so does a time in a [`Row`](batch_core::record::Row).
-/// A list, map or struct in a field is stored as JSON text.
+/// A column's type is the declared one, or else that of its field: `DECIMAL(38,18)` for a
+/// `Decimal`, microseconds for times, JSON for a list, map or struct. All are nullable. A value
+/// that its column cannot hold exactly is a [`ConstraintViolation`](batch_core::error::ConstraintViolation).
+///
+/// ```
+/// use batch_runtime::prelude::*;
+///
+/// let sales = ParquetWriter::new("sales.parquet")
+///     .column_type("price", ParquetType::Decimal(12, 2))
+///     .column_type("loaded_at", ParquetType::TimestampNanos);
+/// ```
 pub type ParquetWriter = FileWriter<ParquetOut>;
 
 /// The format of a [`ParquetWriter`].
+#[derive(Default)]
 pub struct ParquetOut {
-    /// Each column as the label of its type, a space and its name.
-    columns: Vec<String>,
-    row: Rows,
+    items: ItemColumns,
+    schema: OutputSchema,
+    /// Empty until the step has ended.
+    layout: Vec<FinalColumn>,
 }
 
 impl ParquetWriter {
     /// Writes this file.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::with_format(
-            path,
-            ParquetOut {
-                columns: Vec::new(),
-                row: Rows::new(Mismatch::FillWithNull),
-            },
-        )
+        Self::with_format(path, ParquetOut::default())
+    }
+
+    /// Declares the type of one column.
+    pub fn column_type(mut self, name: &str, column_type: ParquetType) -> Self {
+        self.format
+            .schema
+            .declared
+            .push((name.to_owned(), column_type));
+        self
+    }
+
+    /// Declares all columns, in their order. Other fields are left out, and a file without items
+    /// has these columns too.
+    ///
+    /// ```
+    /// use batch_runtime::prelude::*;
+    ///
+    /// let columns = [("id", ParquetType::Int64), ("sold", ParquetType::Date)];
+    /// let sales = ParquetWriter::new("sales.parquet").columns(columns);
+    /// ```
+    pub fn columns<N: Into<String>>(
+        mut self,
+        columns: impl IntoIterator<Item = (N, ParquetType)>,
+    ) -> Self {
+        let columns: Vec<_> = columns
+            .into_iter()
+            .map(|(name, own)| (name.into(), own))
+            .collect();
+        self.format.items.chosen = columns.iter().map(|(name, _)| name.clone()).collect();
+        self.format.schema.declared.splice(..0, columns);
+        self
     }
 }
 
 impl ParquetOut {
-    fn labels_and_names(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.columns
-            .iter()
-            .filter_map(|column| column.split_once(' '))
-    }
-
-    /// The columns' types, from a first pass over the values if any depends on them.
-    fn column_types(&self, spooled: ObjectReader) -> Result<Vec<ColumnType>> {
-        let mut types: Vec<ColumnType> = self
-            .labels_and_names()
-            .map(|(label, _)| ColumnType::of(label))
-            .collect();
-        if types.iter().any(ColumnType::depends_on_values) {
-            spool::scan(spooled, |value| {
-                value
-                    .into_iter()
-                    .for_each(|(index, value)| types[index].widen(value));
-                Ok(())
-            })?;
-        }
-        Ok(types)
-    }
-
-    fn convert(&self, spooled: ObjectReader, out: &mut (dyn Write + Send)) -> Result<()> {
-        let mut columns: Vec<Column> = self
-            .column_types(spooled.clone())?
-            .into_iter()
-            .map(Column::new)
-            .collect();
-        let field =
-            |(column, (_, name)): (&Column, _)| Field::new(name, column.arrow_type.clone(), true);
-        let schema = Arc::new(Schema::new(
-            columns
-                .iter()
-                .zip(self.labels_and_names())
-                .map(field)
-                .collect::<Vec<_>>(),
-        ));
-        let options = ArrowWriterOptions::new()
-            .with_properties(
-                WriterProperties::builder()
-                    .set_compression(Compression::SNAPPY)
-                    .build(),
-            )
-            .with_schema_root("schema".to_owned())
-            .with_skip_arrow_metadata(true);
-        let mut file = ArrowWriter::try_new_with_options(out, Arc::clone(&schema), options)?;
-        let mut write_group = |columns: &mut [Column]| -> Result<()> {
-            let arrays = columns
-                .iter_mut()
-                .map(Column::finish)
-                .collect::<Result<_>>()?;
-            file.write(&RecordBatch::try_new(Arc::clone(&schema), arrays)?)?;
-            Ok(file.flush()?)
-        };
-        let mut size = 0;
-        spool::scan(spooled, |value| match value {
-            Some((index, value)) => {
-                size += columns[index]
-                    .push(value)
-                    .with_context(|| format!("column `{}`", schema.field(index).name()))?;
-                Ok(())
-            }
-            None if size >= ROW_GROUP_BYTES => write_group(&mut columns).map(|()| size = 0),
-            None => Ok(()),
-        })?;
-        if size > 0 {
-            write_group(&mut columns)?;
-        }
-        Ok(file.close().map(drop)?)
+    #[cold]
+    fn begin<T: Serialize>(&mut self, first: &T) -> Result<()> {
+        let fields = fields_of(first)?;
+        require(&fields, self.schema.declared.iter().map(|(name, _)| name))?;
+        self.schema.begin(self.items.names_for(&fields)?, &fields);
+        self.items.set_names(self.schema.names());
+        Ok(())
     }
 }
 
 impl Framing for ParquetOut {
     fn options(&self) -> String {
-        "Parquet".to_owned()
+        let declared = self.schema.declared.iter();
+        let declared: String = declared
+            .map(|(name, own)| format!(", `{name}` as {own}"))
+            .collect();
+        let others = if self.items.chosen.is_empty() {
+            ""
+        } else {
+            ", no other columns"
+        };
+        format!("Parquet{declared}{others}")
+    }
+
+    fn opening(&mut self, _: &str, _: bool) -> Result<String> {
+        self.items.check()?;
+        if let Some((name, own)) = self.schema.declared.iter().find(|(_, own)| !own.is_valid()) {
+            fail!(
+                "column `{name}` cannot be {own}: a decimal has 1 to 76 digits, which include \
+                 those after the point"
+            );
+        }
+        Ok(String::new())
     }
 
     fn columns(&mut self) -> Option<&mut Vec<String>> {
-        Some(&mut self.columns)
+        Some(&mut self.schema.columns)
     }
 
     fn converter(&self) -> Option<Converter<'_>> {
-        Some(Box::new(|spooled, out| self.convert(spooled, out)))
+        Some(Box::new(|spooled, out| {
+            convert::convert(&self.layout, spooled, out)
+        }))
+    }
+
+    fn resume(&mut self, last_run: &[String]) {
+        self.schema.resume(last_run);
+        self.items.set_names(self.schema.names());
+    }
+
+    fn survey(&mut self, files: &mut dyn Iterator<Item = Result<ObjectReader>>) -> Result<()> {
+        self.schema.survey(files)
+    }
+
+    fn settle(&mut self, last_run: &[String]) -> Vec<String> {
+        if self.schema.columns.is_empty() {
+            self.layout = self
+                .schema
+                .without_items(last_run, !self.items.chosen.is_empty());
+            return last_run.to_vec();
+        }
+        let (layout, remembered) = self.schema.settle(last_run);
+        self.layout = layout;
+        remembered
     }
 }
 
 impl<T: Serialize> Encode<T> for ParquetOut {
     fn encode(&mut self, item: &T, _: bool, out: &mut Vec<u8>) -> Result<()> {
-        if self.row.names().is_empty() {
-            self.row.reset(
-                self.labels_and_names()
-                    .map(|(_, name)| name.to_owned())
-                    .collect(),
-            );
+        if self.schema.columns.is_empty() {
+            self.begin(item)?;
         }
-        self.row.clear();
-        if !self.row.push(item).map_err(unfit)? || self.row.names().iter().any(String::is_empty) {
-            fail!("the items of a Parquet file must be structs or maps with the same fields");
-        }
-        if self.columns.is_empty() {
-            let column =
-                |(index, name)| format!("{} {name}", kind::label(self.row.schema(), index));
-            self.columns = self.row.names().iter().enumerate().map(column).collect();
-        }
-        spool::append(self.row.row(0), out);
-        Ok(())
+        let schema = &mut self.schema;
+        let values = self.items.values_of(item)?;
+        append_row(out, |out| {
+            for (index, (name, value)) in values.enumerate() {
+                if matches!(schema.states[index], State::AllNull) && value != Value::Null {
+                    schema.take_first_value(index, name, &fields_of(item)?);
+                }
+                match schema.states[index] {
+                    State::Fixed(own) => fit(value, own, name, |stored| append_value(stored, out))?,
+                    _ => append_value(value, out),
+                }
+            }
+            Ok(())
+        })
     }
 
     fn preview(&self, item: &T) -> Option<String> {

@@ -1,6 +1,10 @@
-//! Rows on their way to a Parquet file, which cannot be appended to or cut back. Each value is a
-//! tag and its bytes, and each row has its length in front. Half-written outputs hold the tags, so
-//! each must stay.
+//! Rows on their way to a file that cannot be appended to or cut back. Each value is a tag and its
+//! bytes, and each row has its length in front. Half-written outputs hold the tags, so each must
+//! stay.
+
+pub(crate) mod digits;
+pub(crate) mod items;
+pub(crate) mod times;
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -10,39 +14,53 @@ use batch_core::store::ObjectReader;
 use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp};
 
-pub(super) fn append<'v>(values: impl Iterator<Item = Value<'v>>, out: &mut Vec<u8>) {
+pub(crate) const DAMAGED: &str = "the partial output is damaged";
+
+/// Appends a row of the values that `fill` appends.
+#[inline]
+pub(crate) fn append_row(
+    out: &mut Vec<u8>,
+    fill: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+) -> Result<()> {
     let start = out.len();
     out.extend([0; 4]);
-    for value in values {
-        let mut put = |tag: u8, head: &[u8], bytes: &[u8]| {
-            out.push(tag);
-            out.extend_from_slice(head);
-            out.extend_from_slice(bytes);
-        };
-        match value {
-            Value::Null => put(0, &[], &[]),
-            Value::Bool(truth) => put(1 + u8::from(truth), &[], &[]),
-            Value::Int(number) => put(3, &number.to_le_bytes(), &[]),
-            Value::Float(number) => put(4, &number.to_le_bytes(), &[]),
-            Value::Bytes(bytes) => put(5, &(bytes.len() as u32).to_le_bytes(), bytes),
-            Value::Decimal(digits) => {
-                put(7, &(digits.len() as u32).to_le_bytes(), digits.as_bytes())
-            }
-            Value::Date(date) => put(8, &date_bytes(date), &[]),
-            Value::Time(time) => put(9, &time_bytes(time), &[]),
-            Value::DateTime(both) => put(10, &date_bytes(both.date()), &time_bytes(both.time())),
-            Value::Timestamp(instant) => put(11, &instant.as_nanosecond().to_le_bytes(), &[]),
-            other => {
-                other.with_text(|text| put(6, &(text.len() as u32).to_le_bytes(), text.as_bytes()))
-            }
+    fill(out)?;
+    let length = u32::try_from(out.len() - start - 4)
+        .map_err(|_| super::unfit("the item is larger than 4 GiB"))?;
+    out[start..start + 4].copy_from_slice(&length.to_le_bytes());
+    Ok(())
+}
+
+#[inline]
+pub(crate) fn append_value(value: Value<'_>, out: &mut Vec<u8>) {
+    let mut put = |tag: u8, head: &[u8], bytes: &[u8]| {
+        out.push(tag);
+        out.extend_from_slice(head);
+        out.extend_from_slice(bytes);
+    };
+    let length = |bytes: &[u8]| (bytes.len() as u32).to_le_bytes();
+    match value {
+        Value::Null => put(0, &[], &[]),
+        Value::Bool(truth) => put(1 + u8::from(truth), &[], &[]),
+        Value::Int(number) => put(3, &number.to_le_bytes(), &[]),
+        Value::Float(number) => put(4, &number.to_le_bytes(), &[]),
+        Value::Bytes(bytes) => put(5, &length(bytes), bytes),
+        Value::Text(text) => put(6, &length(text.as_bytes()), text.as_bytes()),
+        Value::Decimal(digits) | Value::BigInt(digits) => {
+            put(7, &length(digits.as_bytes()), digits.as_bytes())
+        }
+        Value::Date(date) => put(8, &date_bytes(date), &[]),
+        Value::Time(time) => put(9, &time_bytes(time), &[]),
+        Value::DateTime(both) => put(10, &date_bytes(both.date()), &time_bytes(both.time())),
+        Value::Timestamp(instant) => put(11, &instant.as_nanosecond().to_le_bytes(), &[]),
+        Value::Json(_) | Value::List(_) | Value::Map(_) => {
+            value.with_text(|json| put(12, &length(json.as_bytes()), json.as_bytes()))
         }
     }
-    let length = (out.len() - start - 4) as u32;
-    out[start..start + 4].copy_from_slice(&length.to_le_bytes());
 }
 
 /// Gives `visit` each value with its column, and `None` at the end of each row.
-pub(super) fn scan(
+pub(crate) fn scan(
     file: ObjectReader,
     mut visit: impl FnMut(Option<(usize, Value<'_>)>) -> Result<()>,
 ) -> Result<()> {
@@ -56,10 +74,7 @@ pub(super) fn scan(
         let mut rest = &row[..];
         let mut column = 0;
         while !rest.is_empty() {
-            visit(Some((
-                column,
-                next_value(&mut rest).context("the partial output is damaged")?,
-            )))?;
+            visit(Some((column, next_value(&mut rest).context(DAMAGED)?)))?;
             column += 1;
         }
         visit(None)?;
@@ -83,6 +98,7 @@ fn next_value<'r>(rest: &mut &'r [u8]) -> Option<Value<'r>> {
         11 => Value::Timestamp(
             Timestamp::from_nanosecond(i128::from_le_bytes(next_bytes(rest)?)).ok()?,
         ),
+        12 => Value::Json(simdutf8::basic::from_utf8(next_slice(rest)?).ok()?),
         _ => return None,
     })
 }
