@@ -8,7 +8,7 @@ mod sorted_copy;
 use batch_core::db::sql::{Statement, quote};
 use batch_core::db::{Db, Dialect};
 use batch_core::error::{Context, Result, fail, fail_quoting};
-use batch_core::record::{DataType, Rows, Value};
+use batch_core::record::{Rows, Schema, Value};
 use sorted_copy::SortedCopy;
 
 use super::key::{Key, KeyBounds, KeyPart, is_same};
@@ -22,7 +22,7 @@ pub(super) struct Pages {
     names: Vec<String>,
     places: Vec<usize>,
     pub columns: Vec<String>,
-    pub column_types: Vec<DataType>,
+    pub schema: Schema,
     copy: Option<SortedCopy>,
     /// Whether rows come with the SQLite type of each key column, which tells a blob from text that
     /// is not UTF-8.
@@ -46,7 +46,7 @@ impl Pages {
             names: Vec::new(),
             places: Vec::new(),
             columns: Vec::new(),
-            column_types: Vec::new(),
+            schema: Schema::default(),
             copy: None,
             with_types: false,
             without_affinity: false,
@@ -55,7 +55,7 @@ impl Pages {
             format!("SELECT * {from} LIMIT 0")
         })?;
         pages.columns = empty.names().to_vec();
-        pages.column_types = empty.schema().types().to_vec();
+        pages.schema = empty.schema().clone();
         for name in key {
             let find = |same: fn(&str, &str) -> bool| {
                 pages.columns.iter().position(|column| same(column, name))
