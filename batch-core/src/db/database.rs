@@ -10,8 +10,13 @@ use crate::error::Result;
 #[derive(Clone)]
 pub struct Database {
     // Declared first, so that connections close before an in-memory database goes.
-    idle: Arc<Mutex<Vec<Box<dyn Driver>>>>,
+    idle: Arc<Mutex<Vec<Idle>>>,
     backend: Arc<dyn Backend>,
+}
+
+struct Idle {
+    driver: Box<dyn Driver>,
+    is_clean: bool,
 }
 
 impl Database {
@@ -33,7 +38,7 @@ impl Database {
             backend: (Connector::of(location)?.open)(location, mode)?.into(),
             idle: Arc::default(),
         };
-        database.connect()?;
+        database.give_back(database.driver()?, true);
         Ok(database)
     }
 
@@ -68,8 +73,11 @@ impl Database {
                 .unwrap_or_else(PoisonError::into_inner)
                 .pop();
             match idle {
-                Some(mut driver) => {
-                    if driver.recycle() {
+                Some(Idle {
+                    mut driver,
+                    is_clean,
+                }) => {
+                    if driver.recycle(is_clean) {
                         return Ok(driver);
                     }
                 }
@@ -78,11 +86,11 @@ impl Database {
         }
     }
 
-    pub(super) fn give_back(&self, driver: Box<dyn Driver>) {
+    pub(super) fn give_back(&self, driver: Box<dyn Driver>, is_clean: bool) {
         const MAX_IDLE: usize = 4;
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         if idle.len() < MAX_IDLE {
-            idle.push(driver);
+            idle.push(Idle { driver, is_clean });
         }
     }
 

@@ -91,8 +91,9 @@ pub trait Driver: Executor + Send {
     /// False once the database has ended the transaction itself, or the connection is gone.
     fn in_transaction(&self) -> bool;
 
-    /// Readies an idle connection for its next user. False if it no longer works.
-    fn recycle(&mut self) -> bool {
+    /// Readies an idle connection for its next user. False if it no longer works. One that
+    /// `is_clean` has run only the repository's statements, which leave nothing on a session.
+    fn recycle(&mut self, _is_clean: bool) -> bool {
         true
     }
 }

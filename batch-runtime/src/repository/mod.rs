@@ -113,7 +113,7 @@ impl JobRepository {
     }
 
     fn connect(&self) -> Result<Connection> {
-        Connection::open(&self.database)
+        Connection::private(&self.database)
     }
 
     /// Puts the table prefix where `@` stands.

@@ -338,7 +338,7 @@ impl Driver for SqliteDriver {
     }
 
     /// A transaction that a statement began by itself ends with the connection.
-    fn recycle(&mut self) -> bool {
+    fn recycle(&mut self, _: bool) -> bool {
         !self.in_transaction()
     }
 }

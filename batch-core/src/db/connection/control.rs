@@ -26,6 +26,14 @@ impl Connection {
         database.connect().map(Self)
     }
 
+    /// As [`open`](Self::open), for a connection that is lent to nobody, and so needs no reset
+    /// before its next use.
+    pub fn private(database: &Database) -> Result<Self> {
+        let mut db = database.connect()?;
+        db.is_private = true;
+        Ok(Self(db))
+    }
+
     /// Names the step that its transactions are for, by its key.
     pub fn work_for(&self, step: i64) {
         self.0.step.set(Some(step));

@@ -58,6 +58,8 @@ pub struct Db {
     deletion_count: Arc<AtomicU64>,
     /// The key of the step that it works for.
     step: Cell<Option<i64>>,
+    /// Whether it runs only the repository's statements.
+    is_private: bool,
 }
 
 impl Db {
@@ -73,6 +75,7 @@ impl Db {
             stop: RefCell::default(),
             deletion_count: Arc::default(),
             step: Cell::default(),
+            is_private: false,
         }
     }
 

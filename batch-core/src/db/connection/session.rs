@@ -59,7 +59,7 @@ impl Db {
     pub(super) fn release_connection(&self) {
         self.forget_setup();
         if let Some(driver) = self.driver.take().filter(|_| !self.session.get().is_spent) {
-            self.database.give_back(driver);
+            self.database.give_back(driver, self.is_private);
         }
     }
 

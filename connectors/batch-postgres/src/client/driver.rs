@@ -59,10 +59,12 @@ impl PostgresDriver {
 
     pub fn if_alive(mut self) -> Option<Self> {
         self.session.forget_statements();
-        let is_alive = self
-            .block_on(async |session| session.client.check_connection().await.map_err(classify))
-            .is_ok();
-        is_alive.then_some(self)
+        self.is_alive().then_some(self)
+    }
+
+    fn is_alive(&mut self) -> bool {
+        self.block_on(async |session| session.client.check_connection().await.map_err(classify))
+            .is_ok()
     }
 
     /// Takes a lock that lasts until this connection is closed.
@@ -349,7 +351,10 @@ impl Driver for PostgresDriver {
         std::mem::take(&mut self.has_new_change)
     }
 
-    fn recycle(&mut self) -> bool {
+    fn recycle(&mut self, is_clean: bool) -> bool {
+        if is_clean && !self.session.state.needs_reset {
+            return self.is_alive();
+        }
         self.session.forget_statements();
         self.reset().is_ok()
     }
