@@ -28,7 +28,8 @@ pub fn absolute(path: &Path) -> PathBuf {
 pub fn refuse_url(path: &Path) -> io::Result<()> {
     let refusal = |scheme| {
         io::Error::other(format!(
-            "`{scheme}://` is not supported; give the path of a local file"
+            "`{scheme}://` is not supported here; give the path of a local file. For a store of your own, \
+             take the URL as a `String`, and give the reader or writer that `.store(..)`"
         ))
     };
     scheme_of(path).map(refusal).map_or(Ok(()), Err)

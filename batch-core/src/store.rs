@@ -10,8 +10,11 @@ use std::sync::Arc;
 /// A writer stages each file under a hidden name, syncs it at its checkpoints, and publishes it at
 /// the end. It reads staged files back through `open`. `testing::check_store`
 /// tests all that is asked here.
+///
+/// Report a failure that may pass as `io::Error::other(Transient::outage(cause))`. A step that
+/// retries such errors then goes on from its checkpoint.
 pub trait Store: Send + Sync {
-    /// The files directly in a directory, staged ones too, in any order. A missing directory has
+    /// All files directly in a directory, staged ones too, in any order. A missing directory has
     /// none.
     fn list(&self, directory: &Path) -> io::Result<Vec<Entry>>;
 
@@ -123,9 +126,17 @@ impl ObjectReader {
 
 impl Read for ObjectReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.object
-            .read_at(buffer, self.offset)
-            .inspect(|count| self.offset += *count as u64)
+        let count = self.object.read_at(buffer, self.offset)?;
+        self.offset += count as u64;
+        match self.size() {
+            Some(size) if count == 0 && !buffer.is_empty() && self.offset < size => {
+                Err(io::Error::new(
+                    io::ErrorKind::UnexpectedEof,
+                    format!("it ended after {} of its {size} bytes", self.offset),
+                ))
+            }
+            _ => Ok(count),
+        }
     }
 }
 

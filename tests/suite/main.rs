@@ -42,4 +42,5 @@ mod sweeps;
 mod targets;
 #[cfg(feature = "xlsx")]
 mod workbooks;
+mod wrappers;
 mod write_faults;

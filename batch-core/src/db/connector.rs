@@ -58,7 +58,10 @@ impl Connector {
             return Ok(connector);
         }
         let kinds: Vec<&str> = all.iter().map(|connector| connector.usage).collect();
-        let kinds = kinds.join(" or ");
+        let kinds = match kinds.split_last() {
+            Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
+            _ => kinds.concat(),
+        };
         match text
             .trim_start()
             .split_once(':')

@@ -56,12 +56,24 @@ impl Insert {
         let place = |field: &String| match place_of(field, columns) {
             Some(place) => Ok(place),
             None => fail!(
-                "the field `{field}` has no column in table `{table}`, whose columns are {}; \
-                     add the column, or mark the field #[serde(rename = \"..\")] or #[serde(skip)]",
+                "the field `{field}` has no column in table `{table}`, whose columns are {}; add the \
+                 column, or rename the field or leave it out, in a struct with #[serde(rename = \
+                 \"..\")] or #[serde(skip)]",
                 columns.join(", ")
             ),
         };
-        fields.iter().map(place).collect()
+        let places: Vec<usize> = fields.iter().map(place).collect::<Result<_>>()?;
+        let mut filled_by = vec![None; columns.len()];
+        for (field, &place) in fields.iter().zip(&places) {
+            if let Some(other) = filled_by[place].replace(field) {
+                fail!(
+                    "the fields `{other}` and `{field}` would both fill the column `{}` of table \
+                     `{table}`; rename one, or leave it out",
+                    columns[place]
+                );
+            }
+        }
+        Ok(places)
     }
 
     /// An upsert's key, spelled as among the table's columns.

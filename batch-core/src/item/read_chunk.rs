@@ -155,7 +155,8 @@ impl<T> ReadChunk<'_, T> {
             || self.size >= self.fill.bytes
     }
 
-    /// Adds a record: its item, or the error that is its fault.
+    /// Adds a record: its item, or the error that is its fault. An outage is no record: return it
+    /// from `read_chunk` instead, with the checkpoint still before what was not pushed.
     #[inline]
     pub fn push(&mut self, item: Result<T>, origin: Origin<'_>) {
         if !self.is_last {

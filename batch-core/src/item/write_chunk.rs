@@ -12,6 +12,10 @@ use crate::error::{Error, Result};
 /// The chunk that a writer is writing.
 pub struct Chunk<'a> {
     call: WriteCall<'a>,
+    /// The address and length of the slice that the indexes are to be of.
+    items: Option<(usize, usize)>,
+    /// Whether a writer has been given another, so that its indexes say nothing of this one.
+    has_other_items: bool,
     blamed: Option<usize>,
     omitted: Vec<(usize, Error)>,
     is_unanswered: bool,
@@ -50,13 +54,21 @@ impl WriteCall<'_> {
     pub fn run(self, write: impl FnOnce(&mut Chunk<'_>) -> Result<()>) -> WriteReport {
         let mut chunk = Chunk {
             call: self,
+            items: None,
+            has_other_items: false,
             blamed: None,
             omitted: Vec::new(),
             is_unanswered: false,
             has_used_db: Cell::new(false),
         };
+        let mut outcome = write(&mut chunk);
+        if chunk.has_other_items {
+            chunk.blamed = None;
+            let first = chunk.omitted.drain(..).next();
+            outcome = outcome.and(first.map_or(Ok(()), |(_, error)| Err(error)));
+        }
         WriteReport {
-            outcome: write(&mut chunk),
+            outcome,
             blamed: chunk.blamed,
             omitted: chunk.omitted,
             is_unanswered: chunk.is_unanswered,
@@ -90,7 +102,7 @@ impl<'a> Chunk<'a> {
         }
     }
 
-    /// Lends the chunk to an inner writer that is given `items[part]`. Its blame is passed on, and
+    /// Lends the chunk to an inner writer that is given `items[part]`, or one item for each of those, in order. Its blame is passed on, and
     /// an item that it leaves out fails the call, so that the writers beside it drop that item too.
     pub fn for_part(
         &mut self,
@@ -132,6 +144,7 @@ impl<'a> Chunk<'a> {
         items: &[T],
         load: &mut Load,
     ) -> Result<()> {
+        self.refer_to(items);
         let db = self.db();
         let can_wait = self.call.is_last && !load.is_count_due(items.len() as u64);
         self.is_unanswered |= can_wait && db.dialect().can_reply_later();
@@ -143,6 +156,16 @@ impl<'a> Chunk<'a> {
         self.omitted
             .extend(bulk.write(db, items, reply, Some(load))?);
         load.count_if_due(db)
+    }
+
+    /// Says which items the indexes of [`blame`](Self::blame) and [`omit`](Self::omit) are of. Call
+    /// it first in a `write` that uses those.
+    ///
+    /// A writer around yours may have sorted or filtered the step's items. The step then sets your
+    /// indexes aside, and searches for the bad items itself.
+    pub fn refer_to<T>(&mut self, items: &[T]) {
+        let slice = (items.as_ptr().addr(), items.len());
+        self.has_other_items |= *self.items.get_or_insert(slice) != slice;
     }
 
     /// Names `items[index]` as the cause of the error that `write` is about to return, which

@@ -13,6 +13,7 @@ use crate::path;
 pub struct WriteSetup<'a> {
     context: &'a StepContext,
     db: &'a Db,
+    location: Option<&'a Path>,
     state: TypeId,
     outputs: Arc<dyn OutputRegistry>,
     /// What the step's writers have claimed so far.
@@ -20,12 +21,18 @@ pub struct WriteSetup<'a> {
 }
 
 impl<'a> WriteSetup<'a> {
-    /// The setup for the writers of a step whose `#[state]` is of this type.
+    /// The setup for the writers of a step whose `#[state]` is of this type, and whose `db` is at
+    /// `location` unless it is the repository's.
     ///
     /// # Errors
     ///
     /// If the context is not that of a running step.
-    pub fn new(context: &'a StepContext, db: &'a Db, state: TypeId) -> Result<Self> {
+    pub fn new(
+        context: &'a StepContext,
+        db: &'a Db,
+        location: Option<&'a Path>,
+        state: TypeId,
+    ) -> Result<Self> {
         let identity = &context.identity;
         let outputs = identity
             .outputs
@@ -35,6 +42,7 @@ impl<'a> WriteSetup<'a> {
         Ok(Self {
             context,
             db,
+            location,
             state,
             outputs,
             claimed: RefCell::new(rejects.collect()),
@@ -43,6 +51,8 @@ impl<'a> WriteSetup<'a> {
 
     /// Takes the sole right to replace this file. It fails if another writer of the job has it, and
     /// in a partition it puts `publish` off until all partitions have ended.
+    ///
+    /// After `publish`, the step fails unless the claim [says so](OutputClaim::record_published).
     ///
     /// A series of files numbered with five digits is claimed as `out-*.csv`.
     pub fn claim(&self, path: &Path) -> Result<OutputClaim> {
@@ -88,6 +98,22 @@ impl<'a> WriteSetup<'a> {
     /// The step's database, outside any transaction.
     pub fn db(&self) -> &Db {
         self.db
+    }
+
+    /// As [`db`](Self::db), for a writer whose [`database`](super::Writer::database) gives this.
+    ///
+    /// # Errors
+    ///
+    /// If the step is on another, since a writer around this one has not passed that on.
+    pub fn db_at(&self, location: Option<&Path>) -> Result<&Db> {
+        if location.is_some() && location != self.location {
+            fail!(
+                "the writer names a database of its own, but the step is on {}; a writer around \
+                 it must pass `database` on",
+                self.db.database()
+            );
+        }
+        Ok(self.db)
     }
 
     /// Whether the step's `#[state]` is of this type.

@@ -12,6 +12,8 @@ use crate::record::Storable;
 /// piece that must not stay, and then `checkpoint`; and at the end `finish`, `checkpoint` and
 /// `publish`. If it does not get that far, it calls `abort`.
 ///
+/// A writer around another must pass on every method, those with a default too.
+///
 /// ```
 /// use batch_runtime::{Chunk, Effects, prelude::*};
 ///

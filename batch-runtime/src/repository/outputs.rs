@@ -43,6 +43,21 @@ impl StepOutputs {
             .is_empty()
     }
 
+    /// For after the step's writer has been told to publish.
+    pub fn check_published(&self) -> Result<()> {
+        let granted = self.granted.lock().unwrap_or_else(PoisonError::into_inner);
+        for path in granted.iter() {
+            if !self.is_published(path)? {
+                fail!(
+                    "{} was written but not published; a writer around another must pass `publish` \
+                     on, and one that claims a file must call `record_published`",
+                    path.display()
+                );
+            }
+        }
+        Ok(())
+    }
+
     fn stored(&self, path: &Path) -> String {
         self.secrets.conceal(&path.to_string_lossy())
     }

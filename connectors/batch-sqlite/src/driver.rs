@@ -266,7 +266,16 @@ impl Executor for SqliteDriver {
     }
 
     fn lend(&mut self, work: &mut dyn FnMut(&mut dyn Any) -> Result<()>) -> Result<()> {
-        self.watched(|driver| work(&mut driver.connection))
+        if !self.in_transaction() {
+            return self.watched(|driver| work(&mut driver.connection));
+        }
+        // After `ROLLBACK; BEGIN` there is a transaction, but this savepoint is gone.
+        self.savepoint("SAVEPOINT batch_lent")?;
+        let outcome = self.watched(|driver| work(&mut driver.connection));
+        if self.savepoint("RELEASE batch_lent").is_err() {
+            self.rollback()?;
+        }
+        outcome
     }
 }
 

@@ -45,8 +45,8 @@ fn open(location: &Path, mode: OpenMode) -> Result<Box<dyn Backend>> {
 
 /// What a [`Db`] can do on SQLite alone.
 pub trait SqliteExt {
-    /// Lends out rusqlite's own connection, inside the step's transaction. Do not commit or roll
-    /// back.
+    /// Lends out rusqlite's own connection, inside the step's transaction. The step fails if
+    /// `work` commits or rolls back.
     ///
     /// # Errors
     ///

@@ -50,6 +50,7 @@ impl<T, F: AsyncFn(&T, &str) -> Result<()>> Writer<T> for AsyncWriter<F> {
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
         let write = &self.write;
+        chunk.refer_to(items);
         let keys = &*chunk;
         let calls = stream::iter(items.iter().enumerate())
             .map(|(index, item)| async move { (index, write(item, &keys.item_key(index)).await) });

@@ -46,6 +46,7 @@ impl<T, F: FnMut(&T, &str) -> Result<()>> Writer<T> for FnWriter<F> {
     }
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
+        chunk.refer_to(items);
         items.iter().enumerate().try_for_each(|(index, item)| {
             (self.0)(item, &chunk.item_key(index)).map_err(|error| chunk.blame(index, error))
         })
@@ -79,6 +80,7 @@ impl<T, Any, F: FnMut(&T, &Db) -> Result<Any>> Writer<T> for DbWriter<F> {
     }
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
+        chunk.refer_to(items);
         items.iter().enumerate().try_for_each(|(index, item)| {
             (self.0)(item, chunk.db())
                 .map(drop)

@@ -82,7 +82,9 @@ impl<W> Side<W> {
         }
         let mut has_used_db = false;
         let written = chunk.for_part(part.clone(), |own| {
-            let written = self.writer.write(&items[part], own);
+            let items = &items[part];
+            own.refer_to(items);
+            let written = self.writer.write(items, own);
             has_used_db = own.has_used_db();
             written
         });

@@ -224,7 +224,7 @@ impl<T: Serialize> Writer<T> for SqlWriter {
     }
 
     fn open(&mut self, checkpoint: Option<Loaded>, setup: &WriteSetup<'_>) -> Result<()> {
-        let plan = Plan::new(setup.db(), &self.sql)?;
+        let plan = Plan::new(setup.db_at(self.database.as_deref())?, &self.sql)?;
         self.load.is_sensitive = setup.context().is_sensitive();
         self.load
             .open(setup.db(), &plan.table, checkpoint, plan.adds_as_given)?;
@@ -233,6 +233,7 @@ impl<T: Serialize> Writer<T> for SqlWriter {
     }
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
+        chunk.refer_to(items);
         let mut rows = std::mem::take(&mut self.rows);
         let written = for_each_run(items, &mut rows, 256 << 10, |run| match run {
             Run::Rows(rows, places) => self.write_run(rows, places, chunk),

@@ -86,7 +86,7 @@ impl<T: Serialize> Writer<T> for TableWriter {
     }
 
     fn open(&mut self, checkpoint: Option<Loaded>, setup: &WriteSetup<'_>) -> Result<()> {
-        let db = setup.db();
+        let db = setup.db_at(self.database.as_deref())?;
         let Some(table) = Table::inspect(db, &self.name)? else {
             fail!(
                 "there is no table {} in {}; create it in an earlier step. If that step has \

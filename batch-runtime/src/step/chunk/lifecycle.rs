@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use batch_core::db::{Db, OpenMode};
 use batch_core::engine::{Fill, ReadEnvironment, Remembered, StepIdentity};
-use batch_core::error::{Context, Failure, Remedy, Result, fail};
+use batch_core::error::{Context, Failure, Remedy, Result, Transient, fail};
 use batch_core::item::{Effects, ReadSetup, StepContext, Summary, TailLost, WriteSetup};
 use batch_core::path;
 
@@ -43,7 +43,12 @@ pub(in crate::step) fn execute(
         let mut attempts = retry.attempts();
         let sizer = Sizer::new(options.chunk.unwrap_or(ChunkSize::Auto), options.workers);
         is_reader_open = !ledger.last().done;
-        open(reader, &mut stages, options, run, ledger)?;
+        while let Err(error) = open(reader, &mut stages, options, run, ledger) {
+            if !error.is::<Transient>() {
+                return Err(error);
+            }
+            run.recover(ledger, &mut attempts, error)?;
+        }
         while !ledger.last().done {
             let mut chunks = ChunkLoop {
                 stages: Stages {
@@ -89,7 +94,8 @@ pub(in crate::step) fn execute(
                 ..run.facts.clone()
             });
         }
-        run.environment.allowing_changes(|| stages.sink.publish())
+        run.environment.allowing_changes(|| stages.sink.publish())?;
+        run.outputs.check_published()
     });
     if outcome.is_err() {
         stages.sink.abort();
@@ -159,7 +165,7 @@ impl Stages<'_> {
             .databases
             .get(self.database(options)?.as_deref(), OpenMode::Create)?
             .connect()?;
-        self.open_at(&checkpoint, &db, context)?;
+        self.open_at(&checkpoint, &db, options, context)?;
         if publish { self.sink.publish() } else { Ok(()) }
     }
 
@@ -174,15 +180,32 @@ impl Stages<'_> {
     }
 
     /// Puts the state and the writer back to the last checkpoint.
-    pub(super) fn restore(&mut self, ledger: &Ledger<'_>, context: &StepContext) -> Result<()> {
-        self.open_at(ledger.last(), ledger.db(), context)
+    pub(super) fn restore(
+        &mut self,
+        ledger: &Ledger<'_>,
+        options: &Options,
+        context: &StepContext,
+    ) -> Result<()> {
+        self.open_at(ledger.last(), ledger.db(), options, context)
     }
 
-    fn open_at(&mut self, checkpoint: &Checkpoint, db: &Db, context: &StepContext) -> Result<()> {
+    fn open_at(
+        &mut self,
+        checkpoint: &Checkpoint,
+        db: &Db,
+        options: &Options,
+        context: &StepContext,
+    ) -> Result<()> {
+        let location = self.database(options)?;
         self.transform
             .load(checkpoint.state.as_deref())
             .context("cannot restore the step's state")?;
-        let setup = WriteSetup::new(context, db, self.transform.state().type_id())?;
+        let setup = WriteSetup::new(
+            context,
+            db,
+            location.as_deref(),
+            self.transform.state().type_id(),
+        )?;
         self.sink.open(checkpoint.writer.as_deref(), &setup)
     }
 }
@@ -218,7 +241,7 @@ fn open(
             }
         }
         // The writer comes first, since an output that lost its tail moves the checkpoint back.
-        while let Err(error) = stages.restore(ledger, &run.context) {
+        while let Err(error) = stages.restore(ledger, options, &run.context) {
             if !error.is::<TailLost>() || !ledger.fall_back()? {
                 return Err(error);
             }
@@ -287,7 +310,7 @@ fn open(
     if resuming {
         Ok(())
     } else {
-        stages.restore(ledger, &run.context)
+        stages.restore(ledger, options, &run.context)
     }
 }
 

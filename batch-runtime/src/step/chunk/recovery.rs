@@ -163,7 +163,8 @@ impl ChunkLoop<'_, '_> {
 
     fn reopen_writer(&mut self) -> Result<()> {
         self.ledger.db().forget_setup();
-        self.stages.restore(self.ledger, &self.context)?;
+        self.stages
+            .restore(self.ledger, self.options, &self.context)?;
         self.verify_tables()
     }
 }

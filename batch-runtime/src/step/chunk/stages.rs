@@ -286,7 +286,9 @@ impl<T: 'static, W: Writer<T>> Sink for WriterSink<'_, W, T> {
         outputs: Range<usize>,
         chunk: &mut Chunk<'_>,
     ) -> Result<()> {
-        self.0.write(&records.outputs.as_slice()[outputs], chunk)
+        let items = &records.outputs.as_slice()[outputs];
+        chunk.refer_to(items);
+        self.0.write(items, chunk)
     }
 
     fn mark(&mut self) {

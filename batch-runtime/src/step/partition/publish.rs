@@ -51,7 +51,12 @@ impl PartitionSet<'_> {
                 step.options(),
             );
             let context = StepContext::from(identity);
-            step.reopen_finished(environment, &context, publish)
+            step.reopen_finished(environment, &context, publish)?;
+            if publish {
+                outputs.check_published()
+            } else {
+                Ok(())
+            }
         });
         reopened.with_context(|| format!("partition {index}"))
     }

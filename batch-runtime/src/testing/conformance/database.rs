@@ -1,3 +1,5 @@
+use batch_core::db::{Commit, Guard};
+use batch_core::engine::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::{expect, expect_equal, expect_planned};
@@ -37,7 +39,7 @@ fn accounts() -> Vec<Account> {
     ids.into_iter().zip(names).map(account).collect()
 }
 
-/// Checks that a database can be a repository, a source and a target: values, transactions, skips,
+/// Checks that a database can be a repository, a source and a target: values, transactions, fencing, dry runs, skips,
 /// upserts, paging, ownership, and a failure at each commit. `make` gives an empty one for each
 /// trial.
 ///
@@ -54,6 +56,9 @@ fn accounts() -> Vec<Account> {
 pub fn check_database(make: impl Fn() -> Result<Database>) -> Result<()> {
     let fresh = || TestJob::on(make()?).and_then(|test| create_tables(&test).map(|()| test));
     check_transactions(&fresh()?).context("in transactions")?;
+    check_driver(&fresh()?).context("in the driver")?;
+    check_errors(&fresh()?).context("in errors")?;
+    check_names(&make()?, &make()?).context("in names")?;
     check_upserts(&fresh()?).context("in upserts and statements")?;
     check_ownership(&fresh()?).context("in ownership")?;
     let observe = |test: &TestJob| {
@@ -142,6 +147,67 @@ fn check_transactions(test: &TestJob) -> Result<()> {
     expect_equal(&rows_of(test, "accounts")?, &Vec::new())?;
     insert(false)?;
     expect_equal(&rows_of(test, "accounts")?, &accounts())
+}
+
+/// What the engine takes on trust: savepoints, counts of rows, fencing, and dry runs.
+fn check_driver(test: &TestJob) -> Result<()> {
+    let database = test.repository.database();
+    let db = Connection::open(database)?;
+    let insert = |id: i64| db.execute("INSERT INTO accounts (id) VALUES (?)", id);
+    let ids = || {
+        test.db()?
+            .query::<i64>("SELECT id FROM accounts ORDER BY id", ())
+    };
+    let guard = |sql| Some(Guard { sql, values: &[] });
+    const MISS: &str = "UPDATE accounts SET share = 1 WHERE id = 0";
+
+    db.begin(true);
+    insert(1)?;
+    db.mark()?;
+    insert(2)?;
+    db.undo()?;
+    expect_equal(&db.execute(MISS, ())?, &0).context("the count of an UPDATE of no row")?;
+    expect_equal(
+        &db.commit(guard("UPDATE accounts SET share = 1"), None)?,
+        &Commit::Done,
+    )?;
+    expect_equal(&ids()?, &vec![1]).context("after a rollback to a savepoint")?;
+
+    db.begin(true);
+    insert(3)?;
+    expect_equal(&db.commit(guard(MISS), None)?, &Commit::Fenced)
+        .and_then(|()| expect_equal(&ids()?, &vec![1]))
+        .context("after a guard that changes no row")?;
+
+    db.begin(true);
+    insert(4)?;
+    let refused = db.commit(guard("UPDATE accounts SET share = -1"), None);
+    expect(refused.is_err(), "a guard that fails gives no error")?;
+    expect_equal(&ids()?, &vec![1]).context("after a guard that fails")?;
+
+    let dry_run = Connection::open(&database.dry_run()?)?;
+    dry_run.transaction(|| dry_run.execute("DELETE FROM accounts", ()))?;
+    drop(dry_run);
+    expect_equal(&ids()?, &vec![1]).context("after a dry run")
+}
+
+/// A fault of the table must not look like that of each row, which a step would skip.
+fn check_errors(test: &TestJob) -> Result<()> {
+    test.db()?
+        .execute_batch("CREATE TABLE narrow (id BIGINT)")?;
+    let error = test.db()?.insert("narrow", &accounts()).err();
+    expect(
+        error.is_some_and(|error| !error.is_of_one_item()),
+        "a missing column is not a fatal error",
+    )
+}
+
+/// Two databases of one name would be taken for one. Those in memory are never opened twice.
+fn check_names(first: &Database, second: &Database) -> Result<()> {
+    expect(
+        !first.is_same_as(second) || first.to_string() == Database::MEMORY,
+        "two databases have the same name and route",
+    )
 }
 
 fn check_upserts(test: &TestJob) -> Result<()> {

@@ -3,12 +3,15 @@ use std::fmt::Debug;
 use super::{PLANNED, expect, expect_equal, expect_planned};
 use crate::testing::{Collector, Sweep, TestJob};
 use crate::{
-    Access, ChunkStep, Context, Db, Errors, ReadSetup, Reader, Result, Transient, by_ref,
-    pass_through,
+    Access, ChunkStep, Context, Db, Errors, ParseError, ReadSetup, Reader, Result, SkipLimit,
+    Transient, by_ref, pass_through,
 };
 
 /// Checks that a reader gives `expected`, each item once, in chunks of any size, through a failure
 /// at each record and each commit, and after an outage. It does so bare and behind a wrapper.
+///
+/// A `ParseError` is skipped, so put a bad record among the good ones: the reader must go on after
+/// it, and give it once.
 ///
 /// `make` is called for each run. Its `TestJob` is the same for a restart and new for each trial,
 /// so it should create its input there unless it exists. Keep the input to a dozen records or so.
@@ -41,6 +44,8 @@ where
         let items = Collector::new();
         let step = ChunkStep::new("read", pass_through())
             .chunk(3)
+            .skip(Errors::of::<ParseError>())
+            .skip_limit(SkipLimit::Unlimited)
             .retry(Errors::of::<Transient>());
         test.run_step(step.read(wrapped(&test, Some(at))?).write(items.clone()))
             .and_then(|_| expect_equal(&items.items()[..], expected))
@@ -66,10 +71,13 @@ where
             test.run_step(
                 ChunkStep::new("read", function)
                     .chunk(chunk)
+                    .skip(Errors::of::<ParseError>())
+                    .skip_limit(SkipLimit::Unlimited)
                     .read(make(test)?)
                     .write(items.clone()),
             )
         };
+    let mut skipped = None;
     for chunk in [1, 3, 1000] {
         for fails_at in (0..expected.len()).map(Some).chain([None]) {
             let test = TestJob::new()?;
@@ -79,7 +87,11 @@ where
                     expect_planned(run(&test, &items, chunk, fails_at))
                 })
                 .and_then(|()| run(&test, &items, chunk, None))
-                .and_then(|_| expect_equal(&items.items()[..], expected))
+                .and_then(|report| {
+                    expect_equal(&items.items()[..], expected)?;
+                    expect_equal(&report.skipped, skipped.get_or_insert(report.skipped))
+                        .context("in the number of bad records")
+                })
                 .with_context(|| {
                     format!("in chunks of {chunk}, with a failure at item {fails_at:?}")
                 })?;

@@ -25,6 +25,8 @@ pub fn check_store(store: impl Store + Clone + 'static, root: &Path) -> Result<(
     check_publishing(&store, &root.join("publishing")).context("in staging and publishing")?;
     check_taking_over(&store, &root.join("taking-over"))
         .context("in going on from an earlier staged file")?;
+    check_listing(&store, &root.join("listing")).context("in listing")?;
+    check_large_file(&store, &root.join("large/file")).context("in a large file")?;
 
     let input = root.join("input");
     put(&store, &input.join("1.txt"), "a\nb\n")?;
@@ -59,11 +61,11 @@ pub fn check_store(store: impl Store + Clone + 'static, root: &Path) -> Result<(
 
 fn put(store: &dyn Store, target: &Path, text: &str) -> Result<()> {
     let staged = target.with_extension("staged");
-    let mut file = store.stage(&staged, target, None)?;
-    file.write_all(text.as_bytes())?;
-    file.sync()?;
+    let mut file = store.stage(&staged, target, None).context("cannot stage")?;
+    file.write_all(text.as_bytes()).context("cannot write")?;
+    file.sync().context("cannot sync")?;
     drop(file);
-    Ok(store.publish(&staged, target)?)
+    store.publish(&staged, target).context("cannot publish")
 }
 
 fn get(store: &dyn Store, path: &Path) -> Result<Option<String>> {
@@ -129,6 +131,30 @@ fn check_publishing(store: &dyn Store, directory: &Path) -> Result<()> {
     store.remove(&target)?;
     store.remove(&target)?;
     expect_text(store, &target, None)
+}
+
+/// Services give a long list in pages, most often of 1,000.
+fn check_listing(store: &dyn Store, directory: &Path) -> Result<()> {
+    const FILES: usize = 1001;
+    for number in 0..FILES {
+        let path = directory.join(number.to_string());
+        store.stage(&path, &path, None)?.flush()?;
+    }
+    put(store, &directory.join("below/file"), "")?;
+    expect_equal(&store.list(directory)?.len(), &FILES)
+        .context("the number of files directly in a directory")
+}
+
+fn check_large_file(store: &dyn Store, path: &Path) -> Result<()> {
+    let text: String = (0..1u32 << 10)
+        .map(|block| format!("{block:12288}"))
+        .collect();
+    put(store, path, &text)?;
+    expect(
+        get(store, path)? == Some(text),
+        "it does not come back whole",
+    )?;
+    Ok(store.remove(path)?)
 }
 
 fn check_taking_over(store: &dyn Store, directory: &Path) -> Result<()> {

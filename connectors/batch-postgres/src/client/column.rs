@@ -52,6 +52,7 @@ impl Column {
             "bytea" => Target::Bytes,
             "json" | "jsonb" => Target::Json,
             "json[]" | "jsonb[]" => Target::JsonArray,
+            "bytea[]" => Target::BytesArray,
             _ if self.category == 'A' => Target::Array,
             _ => Target::Other,
         }

@@ -11,10 +11,11 @@ use futures_util::future::{Either, select};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::yield_now;
 use tokio_postgres::Client;
+use tokio_postgres::error::SqlState;
 
 use super::scope::Scope;
 use super::session::{Held, Session};
-use super::state::{CHECK_DEFERRED, DRY_RUN_MARK, State};
+use super::state::{ALLOW_COMMIT, CHECK_DEFERRED, DRY_RUN_MARK, REFUSE_COMMIT, State};
 use super::{Settings, classify, encode, ends_session, insert};
 
 /// How long closing waits for the server to reset the session.
@@ -82,9 +83,22 @@ impl PostgresDriver {
         &mut self,
         work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error> + Send,
     ) -> Result<T> {
+        let is_guarded = self.session.in_transaction && !self.session.state.is_dry_run;
+        if is_guarded {
+            self.session.hold(Held::Setting(REFUSE_COMMIT.to_owned()));
+        }
         self.block_on(async |session| {
             let held = session.take_held();
-            session.after(held, work(&session.client)).await
+            let outcome = session.after(held, work(&session.client)).await;
+            if is_guarded
+                && let Err(error) = session.client.batch_execute(ALLOW_COMMIT).await
+                && error.code() == Some(&SqlState::INVALID_CURSOR_NAME)
+            {
+                session.rollback().await?;
+                // `Db` reports that the transaction has ended, and the commit's error would mislead.
+                return outcome.map_err(|_| Error::msg("leave COMMIT and ROLLBACK to the step"));
+            }
+            outcome
         })
     }
 

@@ -17,6 +17,7 @@ pub(super) enum Target {
     Json,
     Array,
     JsonArray,
+    BytesArray,
     Other,
 }
 
@@ -25,6 +26,7 @@ impl Target {
         match (ty.kind(), ty) {
             (Kind::Domain(base), _) => Self::of(base),
             (Kind::Array(element), _) if Self::of(element) == Self::Json => Self::JsonArray,
+            (Kind::Array(element), _) if Self::of(element) == Self::Bytes => Self::BytesArray,
             (Kind::Array(_), _) => Self::Array,
             (_, &Type::INT2 | &Type::INT4 | &Type::INT8) => Self::Integer,
             (_, &Type::BYTEA) => Self::Bytes,
@@ -33,18 +35,32 @@ impl Target {
         }
     }
 
+    fn element(self) -> Self {
+        match self {
+            Self::JsonArray => Self::Json,
+            Self::BytesArray => Self::Bytes,
+            _ => Self::Other,
+        }
+    }
+
     /// Gives `keep` the text of a value that is not null.
     #[inline]
     pub fn with_text<T>(self, value: Value<'_>, keep: impl FnOnce(&str) -> T) -> T {
         match (value, self) {
+            (Value::Text(text), Self::Bytes) if is_bytes_literal(text) => keep(text),
             (Value::Text(text), Self::Bytes) => keep(&Value::Bytes(text.as_bytes()).to_string()),
-            (Value::Json(json), Self::Array | Self::JsonArray) => {
-                keep(&array_literal(json, self == Self::JsonArray))
-            }
+            // Text is a list as a text format or SQLite keeps it, or else the server's own literal.
+            (
+                Value::Json(json) | Value::Text(json),
+                Self::Array | Self::JsonArray | Self::BytesArray,
+            ) => keep(&array_literal(json, self.element())),
+            (Value::Json(json), Self::Bytes) => keep(
+                &bytes_literal(json).unwrap_or_else(|| Value::Bytes(json.as_bytes()).to_string()),
+            ),
             (Value::Bytes(bytes), Self::Array) => {
-                keep(&array_literal(&format!("{bytes:?}"), false))
+                keep(&array_literal(&format!("{bytes:?}"), Self::Other))
             }
-            (Value::List(list), Self::Array | Self::JsonArray) => {
+            (Value::List(list), Self::Array | Self::JsonArray | Self::BytesArray) => {
                 keep(&list_literal(list, self == Self::JsonArray))
             }
             (Value::Text(text), _) => keep(text),
@@ -55,6 +71,18 @@ impl Target {
             (other, _) => other.with_text(keep),
         }
     }
+}
+
+/// Whether text is bytes as PostgreSQL prints them, and as we write them in text formats.
+fn is_bytes_literal(text: &str) -> bool {
+    text.strip_prefix(r"\x")
+        .is_some_and(|hex| hex.len() % 2 == 0 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
+/// JSON has bytes as a list of numbers.
+fn bytes_literal(json: &str) -> Option<String> {
+    let bytes: Vec<u8> = serde_json::from_str(json).ok()?;
+    Some(Value::Bytes(&bytes).to_string())
 }
 
 fn quoted(text: &str) -> String {
@@ -75,14 +103,19 @@ fn list_literal(list: List<'_>, of_json: bool) -> String {
 }
 
 /// A JSON list as an array literal. Anything else is left for the server to refuse.
-fn array_literal(json: &str, of_json: bool) -> Cow<'_, str> {
+fn array_literal(json: &str, of: Target) -> Cow<'_, str> {
     let Ok(elements) = serde_json::from_str::<Vec<&RawValue>>(json) else {
         return json.into();
     };
     let element = |element: &RawValue| match element.get() {
         "null" => "NULL".to_owned(),
-        json if of_json => quoted(json),
-        list if list.starts_with('[') => array_literal(list, false).into_owned(),
+        json if of == Target::Json => quoted(json),
+        list if list.starts_with('[') => {
+            match bytes_literal(list).filter(|_| of == Target::Bytes) {
+                Some(bytes) => quoted(&bytes),
+                None => array_literal(list, of).into_owned(),
+            }
+        }
         other => quoted(
             serde_json::from_str::<String>(other)
                 .as_deref()

@@ -160,8 +160,8 @@ impl Lease for AdvisoryLock {
 
 /// What a [`Db`] can do on PostgreSQL alone.
 pub trait PostgresExt {
-    /// Lends out tokio-postgres's own client, inside the step's transaction. Do not commit or roll
-    /// back.
+    /// Lends out tokio-postgres's own client, inside the step's transaction. The step fails if
+    /// `work` commits or rolls back.
     ///
     /// # Errors
     ///

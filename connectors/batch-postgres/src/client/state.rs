@@ -30,6 +30,12 @@ const RESET: &str = "
 /// What the server says when it refuses to commit a dry run.
 pub(super) const DRY_RUN_MARK: &str = "a dry run cannot commit";
 
+/// These stand around code whose statements we cannot read. A commit runs a `WITH HOLD` cursor to
+/// its end, and this one fails; after a rollback, it is not there to be closed.
+pub(super) const REFUSE_COMMIT: &str =
+    "DECLARE batch_lent CURSOR WITH HOLD FOR SELECT current_setting('leave COMMIT to the step')";
+pub(super) const ALLOW_COMMIT: &str = "CLOSE batch_lent";
+
 /// Makes the checks of a commit, and then has each constraint deferred or not as at the start of a
 /// transaction.
 pub(super) const CHECK_DEFERRED: &str = "
