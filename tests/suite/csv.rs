@@ -355,7 +355,7 @@ fn dates_booleans_and_decimals_are_read_in_their_usual_spellings() {
         "20260413",
         "13.04.2026",
         "13/04/2026",
-        "4/13/2026",
+        "13/4/2026",
         "13-Apr-2026",
         "Monday, April 13th, 2026",
         "2026-04-13 00:00:00",

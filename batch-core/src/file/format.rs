@@ -59,7 +59,7 @@ pub trait Format<T>: Send {
     /// Adds the next record, or at the end gives false.
     ///
     /// A restart moves only the cursor, so whatever changes from record to record must be kept
-    /// there.
+    /// there. For the same reason the first records may be found twice.
     ///
     /// # Errors
     ///
@@ -90,6 +90,20 @@ pub trait Cursor: Send {
     ///
     /// If the file cannot be read.
     fn advance_to(&mut self, position: &Position) -> Result<()>;
+
+    /// Lets `look` read on, and then goes back to where it stood. That is how the decimal mark and
+    /// the order of dates are guessed from the first records. By default it does nothing, and only
+    /// what [`Format::open`] has decoded counts.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read.
+    fn look_ahead_with(&mut self, _look: &mut dyn FnMut(&mut Self)) -> Result<()>
+    where
+        Self: Sized,
+    {
+        Ok(())
+    }
 
     /// The line, text and size of the last record. The reader adds the source.
     fn origin(&self) -> Origin<'_>;

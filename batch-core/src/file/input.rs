@@ -15,6 +15,9 @@ use crate::item::Origin;
 
 const BLOCK: usize = 128 << 10;
 
+/// The most that is kept to be read again. Endless blank lines must not fill the memory.
+const MAX_PINNED: usize = 2 << 20;
+
 /// The text of one file as UTF-8, with a window onto what comes next and a hash of all that is
 /// behind.
 ///
@@ -40,6 +43,10 @@ pub struct Input {
     /// For a regular file, the bytes that have been taken from the disk, and how many it has.
     pub(super) on_disk: Option<(Arc<AtomicU64>, u64)>,
     state: u64,
+    /// Whether what is consumed stays in the buffer, to be read again.
+    is_pinned: bool,
+    /// Why the source failed meanwhile. Asked again, it might seem to have ended.
+    failure: Option<io::Error>,
 }
 
 impl Input {
@@ -79,6 +86,8 @@ impl Input {
             has_bom: bom.is_some(),
             on_disk: None,
             state: 0,
+            is_pinned: false,
+            failure: None,
         })
     }
 
@@ -127,19 +136,35 @@ impl Input {
     ///
     /// If the file cannot be read.
     pub fn look_ahead(&mut self, bytes: usize) -> Result<()> {
-        self.hash();
-        self.buffer.copy_within(self.window.clone(), 0);
-        self.before += self.window.start as u64;
-        self.window = 0..self.window.len();
-        self.hashed = 0;
+        if !self.is_pinned {
+            self.hash();
+            self.buffer.copy_within(self.window.clone(), 0);
+            self.before += self.window.start as u64;
+            self.window = 0..self.window.len();
+            self.hashed = 0;
+        }
         self.record = (0..0, self.line);
+        let end = self.window.start + bytes;
+        if self.is_pinned && end > MAX_PINNED {
+            fail!("this is too far to look ahead");
+        }
+        // Pinned, it is full whenever more is needed, and must not grow by a byte at a time.
+        let room = if self.is_pinned {
+            end.next_power_of_two()
+        } else {
+            end
+        };
         self.buffer
-            .resize(self.buffer.len().max(bytes).max(BLOCK), 0);
-        while self.window.end < bytes && !self.at_end {
+            .resize(self.buffer.len().max(room).max(BLOCK), 0);
+        while self.window.end < end && !self.at_end {
             match self.source.read(&mut self.buffer[self.window.end..]) {
                 Ok(0) => self.at_end = true,
                 Ok(count) => self.window.end += count,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if self.is_pinned => {
+                    self.failure = Some(error);
+                    fail!("the file cannot be read");
+                }
                 Err(error) => return Err(Error::from(error).fatal()),
             }
         }
@@ -290,6 +315,23 @@ impl Cursor for Input {
             self.pass(1);
         }
         Ok(())
+    }
+
+    fn look_ahead_with(&mut self, look: &mut dyn FnMut(&mut Self)) -> Result<()> {
+        let place = (
+            self.window.start,
+            self.line,
+            self.state,
+            self.record.clone(),
+        );
+        let hash = (self.hashed, self.hasher.clone());
+        self.is_pinned = true;
+        look(self);
+        self.is_pinned = false;
+        (self.window.start, self.line, self.state, self.record) = place;
+        (self.hashed, self.hasher) = hash;
+        let failure = self.failure.take();
+        failure.map_or(Ok(()), |error| Err(Error::from(error).fatal()))
     }
 
     #[inline]

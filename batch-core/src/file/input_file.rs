@@ -10,6 +10,7 @@ use encoding_rs::Encoding;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::stoppable::Stoppable;
+use super::survey::survey;
 use super::{Format, Input, Tally};
 use crate::error::{Context, Result, fail};
 use crate::item::Frame;
@@ -53,7 +54,7 @@ pub struct OpenedFile<C> {
 }
 
 impl ReadOptions {
-    /// Has a format open a file. The path `-` is standard input.
+    /// Has a format open a file, and fixes its guess. The path `-` is standard input.
     ///
     /// # Errors
     ///
@@ -65,7 +66,11 @@ impl ReadOptions {
         parse: &ParseOptions,
     ) -> Result<OpenedFile<F::Cursor>> {
         let mut file = InputFile::new(path, self, parse);
-        let (cursor, mut frame) = format.open(&mut file)?;
+        let (mut cursor, mut frame) = format.open(&mut file)?;
+        let ignored = self.tally.get();
+        survey(format, &mut cursor, &parse.guesser, file.is_regular)?;
+        self.tally.set(ignored);
+        parse.guesser.settle();
         file.complete(&mut frame);
         Ok(OpenedFile {
             cursor,
@@ -92,14 +97,10 @@ pub struct InputFile<'a> {
 
 impl<'a> InputFile<'a> {
     fn new(path: &'a Path, read: &'a ReadOptions, parse: &ParseOptions) -> Self {
-        let parse = ParseOptions {
-            marks_met: Some(Arc::default()),
-            ..parse.clone()
-        };
         Self {
             path,
             read,
-            parse,
+            parse: parse.clone(),
             is_regular: false,
             content_hash: None,
             encoding: None,

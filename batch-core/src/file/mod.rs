@@ -7,6 +7,7 @@ mod input;
 mod input_file;
 mod position;
 mod stoppable;
+mod survey;
 mod tally;
 
 pub use encode::{Converter, Encode, Framing};

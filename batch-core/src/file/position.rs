@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::item::Ignored;
+use crate::record::Guess;
 
 /// Where a [`Cursor`](super::Cursor) stands, with hashes of all that it has read. It is a file
 /// reader's checkpoint.
@@ -28,6 +29,9 @@ pub struct Position {
     /// For each part, the hashes of its name and of its content.
     #[serde(default, skip_serializing_if = "is_default")]
     parts: Vec<(u64, u64)>,
+    /// What was guessed of this file. The reader sets it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub guess: Option<Guess>,
     /// What was passed over up to here. The reader sets it.
     #[serde(default, skip_serializing_if = "Ignored::is_empty")]
     pub ignored: Ignored,

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use serde::ser::{self, Impossible, Serialize, Serializer};
+use serde::ser::{self, Serialize, Serializer};
 
 use super::{Row, Rows, RustType, Value, row};
 
@@ -144,7 +144,7 @@ impl<'a> Serializer for Encoder<'a> {
     type SerializeMap = Parts<'a>;
     type SerializeStruct = Parts<'a>;
     type SerializeStructVariant = Parts<'a>;
-    type SerializeTupleVariant = Impossible<(), EncodeError>;
+    type SerializeTupleVariant = Parts<'a>;
 
     integers!(serialize_i8: i8, serialize_i16: i16, serialize_i32: i32, serialize_i64: i64, serialize_i128: i128);
     integers!(serialize_u8: u8, serialize_u16: u16, serialize_u32: u32, serialize_u64: u64, serialize_u128: u128);
@@ -257,10 +257,10 @@ impl<'a> Serializer for Encoder<'a> {
         self,
         _: &'static str,
         _: u32,
-        _: &'static str,
+        variant: &'static str,
         _: usize,
-    ) -> Encoded<Self::SerializeTupleVariant> {
-        Err(EncodeError::Compound)
+    ) -> Encoded<Parts<'a>> {
+        self.variant(variant)?.parts()
     }
 }
 
@@ -308,6 +308,7 @@ macro_rules! parts {
 
 parts!(by position: SerializeSeq::serialize_element => field, SerializeTuple::serialize_element => typed_field);
 parts!(by position: SerializeTupleStruct::serialize_field => typed_field);
+parts!(by position: SerializeTupleVariant::serialize_field => typed_field);
 parts!(by name: SerializeStruct, SerializeStructVariant);
 
 impl ser::SerializeMap for Parts<'_> {

@@ -1,11 +1,10 @@
 //! What an item type wants from a row, found by asking its `Deserialize` before any record is read.
 
-use std::cell::Cell;
+use serde::de::DeserializeOwned;
 
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, IntoDeserializer, Visitor};
-
-use super::decode::{DecodeError, ValueDecoder};
-use super::{Column, ParseOptions, RustType, Value};
+use super::Column;
+use super::decode::DecodeError;
+use super::trial::{Findings, Trial};
 use crate::error::{Result, fail, fail_quoting};
 
 /// Whether two names differ only in case, spacing or word separators.
@@ -23,28 +22,50 @@ pub fn same_name(a: &str, b: &str) -> bool {
 pub struct Fields {
     /// The names and aliases of a struct's fields; empty for a map or a tuple.
     pub names: &'static [&'static str],
-    /// Tries to build an item from these fields with made-up values.
-    trial: fn(&[&str], &Findings) -> Result<(), DecodeError>,
-}
-
-#[derive(Default)]
-struct Findings {
-    names: Cell<&'static [&'static str]>,
-    optional: Cell<bool>,
-    numeric: Cell<bool>,
+    /// How many values a tuple variant has.
+    pub length: Option<usize>,
+    /// The variant of an enum that they are of.
+    variant: Option<&'static str>,
+    /// Tries to build an item from some fields with made-up values.
+    build: fn(Trial<'_>) -> Result<(), DecodeError>,
 }
 
 impl Fields {
     /// Those of `T`.
     pub fn of<T: DeserializeOwned>() -> Self {
-        let trial =
-            |keys: &[&str], findings: &Findings| T::deserialize(Trial { keys, findings }).map(drop);
-        let findings = Findings::default();
-        let _ = trial(&[], &findings);
-        Self {
-            names: findings.names.get(),
-            trial,
+        let mut fields = Self {
+            names: &[],
+            length: None,
+            variant: None,
+            build: |trial| T::deserialize(trial).map(drop),
+        };
+        fields.names = fields.examine(&[]).names.get();
+        fields
+    }
+
+    /// Those of one variant of the enum `T`.
+    ///
+    /// # Errors
+    ///
+    /// If it has no such variant.
+    pub fn of_variant<T: DeserializeOwned>(name: &str) -> Result<Self> {
+        let mut fields = Self::of::<T>();
+        let variants = fields.examine(&[]).variants.get();
+        fields.variant = variants.iter().copied().find(|variant| *variant == name);
+        if fields.variant.is_none() {
+            fail!("the item is not an enum with a variant `{name}`");
         }
+        let findings = fields.examine(&[]);
+        fields.names = findings.names.get();
+        fields.length = findings.length.get();
+        Ok(fields)
+    }
+
+    /// One name for each field, in the struct's order.
+    pub fn in_order(&self) -> Vec<String> {
+        let mut names = self.names.to_vec();
+        names.dedup_by(|a, b| self.are_aliases(a, b));
+        names.into_iter().map(str::to_owned).collect()
     }
 
     /// How many of the fields this header names.
@@ -55,9 +76,10 @@ impl Fields {
             .count()
     }
 
-    /// Whether a field holds numbers.
-    pub fn is_numeric(&self, field: &str) -> bool {
-        self.examine(field).numeric.get()
+    /// Whether a column of this name fills a field that is not an `Option`.
+    pub fn requires(&self, column: &str) -> bool {
+        let mut fields = self.names.iter().filter(|field| same_name(column, field));
+        fields.any(|field| !self.examine(&[field]).optional.get())
     }
 
     /// Finds each field's column. `chosen` settles fields by hand; `optional` ones may have none,
@@ -137,7 +159,7 @@ impl Fields {
                 .collect::<Vec<_>>()
                 .join(", ")
         };
-        match (self.trial)(present, &Findings::default()) {
+        match self.trial(present, &Findings::default()) {
             Err(DecodeError::Missing(field)) => fail_quoting!(
                 format!("the missing column `{field}`"),
                 "there is no column `{field}`; the columns are {}",
@@ -155,7 +177,7 @@ impl Fields {
                 .iter()
                 .copied()
                 .chain(optional.into_iter().flatten().map(String::as_str));
-            if self.examine(field).optional.get()
+            if self.examine(&[field]).optional.get()
                 && !excused
                     .into_iter()
                     .any(|other| self.are_aliases(field, other))
@@ -176,152 +198,22 @@ impl Fields {
     fn are_aliases(&self, a: &str, b: &str) -> bool {
         a == b
             || matches!(
-                (self.trial)(&[a, b], &Findings::default()),
+                self.trial(&[a, b], &Findings::default()),
                 Err(DecodeError::Twice(_))
             )
     }
 
-    fn examine(&self, field: &str) -> Findings {
-        let findings = Findings::default();
-        let _ = (self.trial)(&[field], &findings);
-        findings
-    }
-}
-
-/// Offers a struct some of its fields.
-struct Trial<'a> {
-    keys: &'a [&'a str],
-    findings: &'a Findings,
-}
-
-impl<'de> de::Deserializer<'de> for Trial<'_> {
-    type Error = DecodeError;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, DecodeError> {
-        Err(DecodeError::custom("not a struct"))
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        names: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, DecodeError> {
-        self.findings.names.set(names);
-        visitor.visit_map(self)
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, DecodeError> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
-        seq tuple tuple_struct map enum identifier ignored_any
-    }
-}
-
-impl<'de> de::MapAccess<'de> for Trial<'_> {
-    type Error = DecodeError;
-
-    fn next_key_seed<K: DeserializeSeed<'de>>(
-        &mut self,
-        seed: K,
-    ) -> Result<Option<K::Value>, DecodeError> {
-        self.keys
-            .split_off_first()
-            .map(|key| seed.deserialize(key.into_deserializer()))
-            .transpose()
-    }
-
-    fn next_value_seed<V: DeserializeSeed<'de>>(
-        &mut self,
-        seed: V,
-    ) -> Result<V::Value, DecodeError> {
-        seed.deserialize(MadeUp(self.findings))
-    }
-}
-
-/// A value that most types accept.
-#[derive(Clone, Copy)]
-struct MadeUp<'a>(&'a Findings);
-
-impl MadeUp<'_> {
-    fn text(text: &'static str) -> ValueDecoder<'static, 'static> {
-        ValueDecoder {
-            value: Value::Text(text),
-            options: ParseOptions::exact(),
-            depth: 0,
-        }
-    }
-}
-
-macro_rules! made_up_numbers {
-    ($($method:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
-            self.0.numeric.set(true);
-            visitor.visit_u8(1)
-        }
-    )*};
-}
-
-impl<'de> de::Deserializer<'de> for MadeUp<'_> {
-    type Error = DecodeError;
-
-    made_up_numbers! {
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128 deserialize_f32
-        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 deserialize_f64
-    }
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
-        let wanted = RustType::of::<V::Value>();
-        self.0.numeric.set(wanted.is_decimal());
-        Self::text(if wanted.is_date() {
-            "2000-01-01T00:00:00+00:00"
-        } else {
-            "1"
+    fn trial(&self, keys: &[&str], findings: &Findings) -> Result<(), DecodeError> {
+        (self.build)(Trial {
+            keys,
+            variant: self.variant,
+            findings,
         })
-        .deserialize_str(visitor)
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
-        visitor.visit_bool(true)
-    }
-
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
-        self.0.optional.set(true);
-        self.0
-            .numeric
-            .set(RustType::of::<V::Value>().is_optional_fraction());
-        visitor.visit_none()
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, DecodeError> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
-        Self::text("[]").deserialize_seq(visitor)
-    }
-
-    fn deserialize_enum<V: Visitor<'de>>(
-        self,
-        name: &'static str,
-        variants: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, DecodeError> {
-        Self::text(variants.first().unwrap_or(&"")).deserialize_enum(name, variants, visitor)
-    }
-
-    serde::forward_to_deserialize_any! {
-        char str string bytes byte_buf unit unit_struct tuple tuple_struct map struct identifier ignored_any
+    fn examine(&self, keys: &[&str]) -> Findings {
+        let findings = Findings::default();
+        let _ = self.trial(keys, &findings);
+        findings
     }
 }

@@ -99,6 +99,18 @@ impl RustType {
         is_dated && (name.starts_with("jiff") || name.starts_with("chrono::"))
     }
 
+    /// Whether a type that [is a date](Self::is_date) has a time and no offset.
+    #[inline]
+    pub fn is_local_time(self) -> bool {
+        self.0.ends_with("::DateTime") || self.0.ends_with("::NaiveDateTime")
+    }
+
+    /// Whether a type that [is a date](Self::is_date) is an instant.
+    #[inline]
+    pub fn is_instant(self) -> bool {
+        self.0.ends_with("::Timestamp")
+    }
+
     /// Whether it is a type of `rust_decimal`.
     #[inline]
     pub fn is_decimal(self) -> bool {
@@ -118,13 +130,6 @@ impl RustType {
     /// Whether it is an integer of 128 bits, perhaps in an `Option`.
     pub fn is_wide_integer(self) -> bool {
         matches!(self.bare(), "i128" | "u128")
-    }
-
-    /// Whether it is an `Option` of a number that may have a fraction.
-    pub fn is_optional_fraction(self) -> bool {
-        ["f32>", "f64>", "Decimal>"]
-            .iter()
-            .any(|end| self.0.ends_with(end))
     }
 
     /// Whether blank text can be a value of this `Option`, as it cannot of a number, a boolean or a

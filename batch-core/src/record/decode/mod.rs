@@ -6,6 +6,7 @@ mod json;
 mod markup;
 mod typed;
 mod value;
+mod variant;
 
 use std::sync::{Arc, OnceLock};
 
@@ -165,12 +166,29 @@ impl Decoder {
         &self,
         value_at: impl Fn(usize) -> Value<'v>,
     ) -> Result<T> {
-        T::deserialize(RowDecoder {
+        let decoded = T::deserialize(RowDecoder {
             decoder: self,
-            value_at,
+            value_at: &value_at,
             next: 0,
             is_map: false,
-        })
-        .map_err(|error| error.into_error(|error| Error::without_values(error.to_string()).fatal()))
+        });
+        let fatal = |error: DecodeError| {
+            error.into_error(|error| Error::without_values(error.to_string()).fatal())
+        };
+        if self.options.tells_currencies_apart() {
+            self.check_currencies(&value_at).map_err(fatal)?;
+        }
+        decoded.map_err(fatal)
+    }
+
+    #[cold]
+    fn check_currencies<'v>(&self, value_at: &dyn Fn(usize) -> Value<'v>) -> Decoded<()> {
+        for (place, Column { field, .. }) in self.columns.iter().enumerate() {
+            if let value @ Value::Text(text) = value_at(place) {
+                let checked = self.options.check_currency(field, text);
+                checked.map_err(|error| locate(error, field, value))?;
+            }
+        }
+        Ok(())
     }
 }

@@ -2,8 +2,10 @@ use std::str::FromStr;
 
 use serde::de::{self, Error as _, IntoDeserializer, Visitor};
 
+use super::variant;
 use super::{DecodeError, Decoded};
-use crate::record::{ParseOptions, RustType, Value, row, same_name};
+use crate::record::parse::Moment;
+use crate::record::{ParseOptions, RustType, Value, row};
 
 /// Decodes one value into the type of its field.
 #[derive(Clone, Copy)]
@@ -88,6 +90,15 @@ impl<'s> ValueDecoder<'_, 's> {
     }
 }
 
+/// Bytes as a column of text has them, such as `\x00ff`.
+fn from_hex(text: &str) -> Option<Vec<u8>> {
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    let pairs = text.strip_prefix("\\x")?.as_bytes().chunks(2);
+    pairs
+        .map(|pair| Some((digit(pair.first()?)? * 16 + digit(pair.get(1)?)?) as u8))
+        .collect()
+}
+
 macro_rules! integers {
     ($($method:ident => $visit:ident),*) => {$(
         #[inline]
@@ -120,6 +131,12 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
         match self.value {
             Value::List(_) => self.nested(visitor),
             _ if self.options.markup => self.visit_as_list(visitor),
+            Value::Text(text) if self.depth == 0 && RustType::of::<V::Value>().is_bytes() => {
+                match from_hex(text) {
+                    Some(bytes) => visitor.visit_seq(bytes.into_deserializer()),
+                    None => self.nested(visitor),
+                }
+            }
             _ => self.nested(visitor),
         }
     }
@@ -170,8 +187,11 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
     #[inline]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         let wanted = RustType::of::<V::Value>();
+        let date = |text: &str, visitor: V| {
+            visitor.visit_str(&self.options.date(text, Moment::of(wanted))?)
+        };
         match self.value {
-            Value::Text(text) if wanted.is_date() => visitor.visit_str(&self.options.date(text)?),
+            Value::Text(text) if wanted.is_date() => date(text, visitor),
             Value::Text(text) if wanted.is_decimal() => {
                 visitor.visit_str(&self.options.decimal(text)?)
             }
@@ -191,9 +211,14 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
                 visitor.visit_str(&ParseOptions::EXACT.decimal(&number.to_string())?)
             }
             // Such as 20260403 in a sheet.
-            Value::Int(_) if wanted.is_date() && !self.options.typed => self
-                .value
-                .with_text(|text| visitor.visit_str(&self.options.date(text)?)),
+            Value::Int(_) | Value::Float(_) | Value::Json(_)
+                if wanted.is_date() && (!self.options.typed || self.options.excel_dates) =>
+            {
+                self.value.with_text(|text| date(text, visitor))
+            }
+            Value::Date(_) | Value::DateTime(_) if wanted.is_date() && wanted.is_instant() => {
+                self.value.with_text(|text| date(text, visitor))
+            }
             Value::Null => Err(DecodeError::custom(
                 "the field needs a value; make it an Option to allow none",
             )),
@@ -277,11 +302,6 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
         } else {
             text
         };
-        let mut alike = variants.iter().filter(|variant| same_name(variant, &text));
-        let variant = match (alike.next(), alike.next()) {
-            (Some(only), None) => only,
-            _ => text.as_str(),
-        };
-        visitor.visit_enum(variant.into_deserializer())
+        visitor.visit_enum(variant::named(&text, variants).into_deserializer())
     }
 }

@@ -1,150 +1,215 @@
+//! Dates and times, turned into the ISO 8601 that their types parse.
+
 use std::borrow::Cow;
 
-use jiff::civil::{Date, Time};
+use jiff::SignedDuration;
+use jiff::civil::{DateTime, Time, date};
 use jiff::fmt::strtime;
 use serde::de::Error as _;
 
+use super::day::split_time;
 use super::{DecodeError, ParseOptions};
+use crate::record::RustType;
+
+/// What a field makes of an offset from UTC.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::record) enum Moment {
+    /// It has no place for one, and its time would be another without it.
+    Local,
+    /// It needs one.
+    Instant,
+    Other,
+}
+
+impl Moment {
+    #[inline]
+    pub fn of(wanted: RustType) -> Self {
+        if wanted.is_local_time() {
+            Self::Local
+        } else if wanted.is_instant() {
+            Self::Instant
+        } else {
+            Self::Other
+        }
+    }
+}
 
 impl ParseOptions {
     /// A date, or a date and time, in ISO 8601.
-    pub(in crate::record) fn date<'t>(&self, text: &'t str) -> Result<Cow<'t, str>, DecodeError> {
-        let text = text.trim();
-        if let Some(format) = &self.date_format {
-            match formatted(format, text) {
-                Ok(iso) => return Ok(iso.into()),
-                Err(_) if !is_iso(text) => {
-                    return Err(DecodeError::custom(format!(
-                        "not a date of the form {format}"
-                    )));
-                }
-                Err(_) => {}
-            }
+    pub(in crate::record) fn date<'t>(
+        &self,
+        text: &'t str,
+        wanted: Moment,
+    ) -> Result<Cow<'t, str>, DecodeError> {
+        let iso = self.iso(text.trim())?;
+        let has_offset = || {
+            let mut time = iso.bytes().skip(10);
+            time.any(|byte| matches!(byte, b'Z' | b'z' | b'+' | b'-' | b'['))
+        };
+        match wanted {
+            Moment::Local if has_offset() => Err(DecodeError::custom(
+                "it has an offset from UTC, which the field would lose; make it a Timestamp",
+            )),
+            Moment::Instant if !has_offset() => self.instant(&iso).map(Cow::Owned),
+            _ => Ok(iso),
         }
-        if is_iso(text) && !text.ends_with(['M', 'm']) && text.as_bytes().get(12) != Some(&b':') {
+    }
+
+    fn instant(&self, local: &str) -> Result<String, DecodeError> {
+        let local: DateTime = local.parse().map_err(DecodeError::custom)?;
+        let Some(zone) = &self.zone else {
+            return Err(DecodeError::custom(
+                "it has no offset from UTC; make the field a DateTime, or name a file's time zone \
+                 with .zone(..)",
+            ));
+        };
+        let instants = zone.to_ambiguous_timestamp(local);
+        if instants.is_ambiguous() {
+            return Err(DecodeError::custom(
+                "the zone's clocks skip or repeat this time, so it is not one instant",
+            ));
+        }
+        let instant = instants.unambiguous().map_err(DecodeError::custom)?;
+        Ok(instant.to_string())
+    }
+
+    fn iso<'t>(&self, text: &'t str) -> Result<Cow<'t, str>, DecodeError> {
+        let format = self.date_format.as_deref();
+        if let Some(iso) = format.and_then(|format| formatted(format, text)) {
+            return Ok(iso.into());
+        }
+        if is_iso(text) && !has_loose_time(text) {
             return Ok(text.into());
         }
-        let (day, time) = match text.find(':') {
-            Some(colon) => text.split_at(
-                text[..colon]
-                    .trim_end_matches(|c: char| c.is_ascii_digit())
-                    .len(),
-            ),
-            None => (text, ""),
+        if self.excel_dates
+            && let Some(moment) = from_serial(text)
+        {
+            return Ok(moment.to_string().into());
+        }
+        let (day, time) = split_time(text);
+        let day = match format.map(|format| (format, formatted(format, day))) {
+            Some((_, Some(day))) => day,
+            Some((format, None)) if !is_iso(day) => {
+                return Err(DecodeError::custom(format!(
+                    "not a date of the form {format}"
+                )));
+            }
+            _ => self.day(day)?.to_string(),
         };
-        let day = day_of(day.trim_end_matches([' ', 'T', ',']))?;
-        let clock = ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M"]
+        if time.is_empty() {
+            return Ok(day.into());
+        }
+        let (time, offset) = split_offset(time);
+        let clock = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"]
             .iter()
             .find_map(|format| Time::strptime(format, time).ok());
         Ok(Cow::Owned(match clock {
-            Some(clock) => format!("{day}T{clock}"),
-            None if time.is_empty() => day.to_string(),
-            None => format!("{day}T{time}"),
+            Some(clock) => format!("{day}T{clock}{offset}"),
+            None => format!("{day}T{time}{offset}"),
         }))
     }
 }
 
 fn is_iso(text: &str) -> bool {
-    matches!(
-        text.as_bytes(),
-        [
-            b'0'..=b'9',
-            _,
-            _,
-            _,
-            b'-',
-            b'0'..=b'9',
-            _,
-            b'-',
-            _,
-            b'0'..=b'9',
-            ..
-        ]
-    )
+    let digit_at = |at: usize| text.as_bytes()[at].is_ascii_digit();
+    matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..])
+        && digit_at(0)
+        && digit_at(5)
+        && digit_at(9)
 }
 
-fn formatted(format: &str, text: &str) -> Result<String, jiff::Error> {
-    let parsed = strtime::parse(format, text)?;
-    Ok(match (parsed.to_timestamp(), parsed.hour()) {
+/// Whether an ISO day is followed by such a time as `2:05`, `02:05 PM` or `14:05 UTC`.
+fn has_loose_time(text: &str) -> bool {
+    let time = text.as_bytes().get(11..).unwrap_or_default();
+    time.get(1) == Some(&b':')
+        || (time.last() != Some(&b']')
+            && time
+                .iter()
+                .any(|byte| matches!(byte, b' ' | b'M' | b'm' | b'U')))
+}
+
+/// A time, and its offset as ISO 8601 has it. Other names of zones than these have several meanings.
+fn split_offset(time: &str) -> (&str, &str) {
+    let (clock, offset) = time.split_at(time.find(['+', '-']).unwrap_or(time.len()));
+    let clock = clock.trim_end();
+    let names = ["UTC", "GMT", "UT", "Z"];
+    match names.iter().find_map(|name| clock.strip_suffix(name)) {
+        Some(clock) if offset.is_empty() => (clock.trim_end(), "Z"),
+        Some(clock) => (clock.trim_end(), offset),
+        // As in `+0000 UTC` and `+0200 (CEST)`, where the name adds nothing.
+        None => match offset.split_once(' ') {
+            Some((offset, name)) if is_zone_name(name) => (clock, offset),
+            _ => (clock, offset),
+        },
+    }
+}
+
+fn is_zone_name(word: &str) -> bool {
+    let name = word.trim_matches(['(', ')']);
+    name.len() >= 3 && name.bytes().all(|byte| byte.is_ascii_uppercase())
+}
+
+fn formatted(format: &str, text: &str) -> Option<String> {
+    let parsed = strtime::parse(format, text).ok()?;
+    // Each field of a pattern also takes fewer digits: `%Y` reads 26 as the year 26, and `%Y%m%d`
+    // reads 260413 as 2604-01-03.
+    let is_short = match parsed.year() {
+        Some(year @ 0..1000) => !text.contains(&format!("{year:04}")),
+        _ if ["%Y%m%d", "%d%m%Y", "%m%d%Y"]
+            .iter()
+            .any(|run| format.contains(run)) =>
+        {
+            let mut runs = text.split(|c: char| !c.is_ascii_digit());
+            runs.all(|run| run.len() < 8)
+        }
+        _ => false,
+    };
+    Some(match (parsed.to_timestamp(), parsed.hour()) {
+        _ if is_short => return None,
         (Ok(instant), _) => instant.to_string(),
-        (_, Some(_)) => parsed.to_datetime()?.to_string(),
-        (_, None) => parsed.to_date()?.to_string(),
+        (_, Some(_)) => parsed.to_datetime().ok()?.to_string(),
+        (_, None) => parsed.to_date().ok()?.to_string(),
     })
 }
 
-fn day_of(text: &str) -> Result<Date, DecodeError> {
-    let ambiguous = |doubt: &str, formats: String| {
-        DecodeError::Ambiguous(format!(
-            "{doubt}; say how dates are written, as in {formats}"
-        ))
+/// Excel counts days from 1900, and takes that for a leap year.
+fn from_serial(text: &str) -> Option<DateTime> {
+    let (days, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
+    let start = match days.parse().ok()? {
+        1..=59 => date(1899, 12, 31),
+        61..=u32::MAX => date(1899, 12, 30),
+        _ => return None,
     };
-    let parts: Vec<&str> = text
-        .split(['/', '-', '.', ' ', ','])
-        .filter(|part| !part.is_empty() && !is_weekday(part))
-        .collect();
-    let mark = text
-        .chars()
-        .find(|c| matches!(c, '/' | '-' | '.'))
-        .unwrap_or(' ');
-    let date = |year: &str, month: &str, day: &str| {
-        let month = month_named(month).or(month.parse().ok())?;
-        let day = ["st", "nd", "rd", "th"]
-            .iter()
-            .find_map(|suffix| day.strip_suffix(suffix))
-            .unwrap_or(day);
-        Date::new(year.parse().ok()?, month, day.parse().ok()?).ok()
-    };
-    let is_year = |part: &str| part.len() == 4 && part.bytes().all(|byte| byte.is_ascii_digit());
-    let found = match parts[..] {
-        [digits]
-            if digits.len() == 8 && digits.is_ascii() && matches!(&digits[..2], "19" | "20") =>
-        {
-            date(&digits[..4], &digits[4..6], &digits[6..])
-        }
-        [year, month, day] if is_year(year) => date(year, month, day),
-        [first, second, year] if is_year(year) => {
-            match (date(year, second, first), date(year, first, second)) {
-                // Nobody writes the month first with dots.
-                (Some(a), Some(b)) if a != b && mark != '.' => {
-                    let formats = format!(
-                        ".date_format(\"%d{mark}%m{mark}%Y\") or \
-                         .date_format(\"%m{mark}%d{mark}%Y\")"
-                    );
-                    return Err(ambiguous(&format!("this could be {a} or {b}"), formats));
-                }
-                (a, b) => a.or(b),
-            }
-        }
-        [first, second, year]
-            if year.len() == 2
-                && date(year, second, first)
-                    .or(date(year, first, second))
-                    .is_some() =>
-        {
-            let month = if month_named(second).is_some() {
-                "%b"
-            } else {
-                "%m"
-            };
-            return Err(ambiguous(
-                "the year has only two digits",
-                format!(".date_format(\"%d{mark}{month}{mark}%y\")"),
-            ));
-        }
-        _ => None,
-    };
-    found.ok_or_else(|| DecodeError::custom("not a date"))
+    if !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let millis = format!("{days}.{fraction}").parse::<f64>().ok()? * 86_400_000.0;
+    // Fewer digits than these cannot tell milliseconds apart.
+    let unit = if fraction.len() < 9 { 1000.0 } else { 1.0 };
+    let elapsed = SignedDuration::from_millis(((millis / unit).round() * unit) as i64);
+    start.at(0, 0, 0, 0).checked_add(elapsed).ok()
 }
 
-fn month_named(word: &str) -> Option<i8> {
-    ["%B", "%b"]
-        .iter()
-        .find_map(|format| strtime::parse(format, word).ok()?.month())
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn is_weekday(word: &str) -> bool {
-    word.starts_with(char::is_alphabetic)
-        && ["%A", "%a"]
-            .iter()
-            .any(|format| strtime::parse(format, word).is_ok())
+    #[test]
+    fn serials_pass_over_the_day_that_never_was() {
+        let read = |text| from_serial(text).map(|moment| moment.to_string());
+        assert_eq!(read("59").unwrap(), "1900-02-28T00:00:00");
+        assert_eq!(read("61").unwrap(), "1900-03-01T00:00:00");
+        assert_eq!(read("46115,52083").unwrap(), "2026-04-03T12:30:00");
+        assert_eq!(
+            [read("60"), read("0"), read("20260403")],
+            [None, None, None]
+        );
+    }
+
+    #[test]
+    fn a_pattern_takes_no_short_year() {
+        assert_eq!(formatted("%d/%m/%Y", "01/01/0001").unwrap(), "0001-01-01");
+        assert_eq!(formatted("%d/%m/%Y", "01/01/26"), None);
+        assert_eq!(formatted("%Y%m%d", "260413"), None);
+    }
 }

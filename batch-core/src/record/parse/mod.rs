@@ -1,25 +1,35 @@
 //! How people spell numbers, dates, booleans and missing values.
 
+mod currency;
 mod date;
+mod day;
+mod evidence;
+mod guess;
 mod number;
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
-
+pub(super) use date::Moment;
+pub use guess::{Guess, Guesser};
+use jiff::tz::TimeZone;
 use serde::de::Error as _;
 
 use super::Value;
 use super::decode::DecodeError;
 
-/// The conventions of one input. What is not set is accepted only where it has a single reading.
+/// The conventions of one input. What is not set is left to its [`Guesser`].
 #[derive(Debug, Clone)]
 pub struct ParseOptions {
     /// The decimal mark, where the user has said.
     pub decimal_mark: Option<char>,
-    /// Whether other numbers of the input plainly have a decimal comma.
-    pub decimal_comma_seen: bool,
-    /// The ways of writing numbers that one file has shown so far.
-    pub marks_met: Option<Arc<AtomicU8>>,
+    /// What the file itself shows.
+    pub guesser: Guesser,
+    /// Whether `1e+05` is exact, and not a long number that a spreadsheet has rounded.
+    pub allows_exponents: bool,
+    /// Whether a number in a date field counts days as Excel does.
+    pub excel_dates: bool,
+    /// Where a time without an offset is, for a field that is an instant.
+    pub zone: Option<TimeZone>,
+    /// Whether the format gives each missing value as null, so that empty text is text.
+    pub marks_nulls: bool,
     /// A `strftime` pattern.
     pub date_format: Option<String>,
     /// Further spellings of a missing value.
@@ -48,8 +58,11 @@ impl ParseOptions {
     /// For values that a program wrote.
     pub const EXACT: Self = Self {
         decimal_mark: Some('.'),
-        decimal_comma_seen: false,
-        marks_met: None,
+        guesser: Guesser::NONE,
+        allows_exponents: false,
+        excel_dates: false,
+        zone: None,
+        marks_nulls: false,
         date_format: None,
         nulls: Vec::new(),
         typed: true,
@@ -66,7 +79,7 @@ impl ParseOptions {
     #[inline]
     fn is_null(&self, text: &str, is_text_field: bool) -> bool {
         let text = if is_text_field { text } else { text.trim() };
-        (text.is_empty() && !(self.typed && is_text_field))
+        (text.is_empty() && !((self.typed || self.marks_nulls) && is_text_field))
             || self.nulls.iter().any(|null| null == text)
     }
 
@@ -92,6 +105,12 @@ impl ParseOptions {
                     && value.with_text(|text| self.is_null(text, true))
             }
         }
+    }
+
+    /// Whether a text looks like a number or a date, as a column's name seldom does.
+    pub fn is_number_or_date(text: &str) -> bool {
+        number::Readings::of(&currency::split(text).0).is_number()
+            || day::Day::in_text(text).is_some()
     }
 
     pub(super) fn boolean(text: &str) -> Result<bool, DecodeError> {

@@ -1,72 +1,60 @@
+//! Numbers with group separators, either decimal mark, and signs in the accountants' ways.
+
 use std::borrow::Cow;
-use std::sync::atomic::Ordering::Relaxed;
 
 use serde::de::Error as _;
 
+use super::guess::Mark;
 use super::{DecodeError, ParseOptions};
 
-const DOUBTFUL_POINT: u8 = 1;
-const COMMA: u8 = 2;
+const GROUP_MARKS: [char; 7] = ['.', ',', ' ', '\'', '’', '\u{a0}', '\u{202f}'];
 
 /// A number taken apart, free of group separators.
-struct Number {
+pub(super) struct Number {
     negative: bool,
     whole: String,
     fraction: String,
     exponent: Option<i32>,
 }
 
+/// What a text is with each decimal mark.
+pub(super) struct Readings {
+    pub point: Option<Number>,
+    pub comma: Option<Number>,
+}
+
+impl Readings {
+    pub fn of(text: &str) -> Self {
+        Self {
+            point: Number::with_mark(text, '.'),
+            comma: Number::with_mark(text, ','),
+        }
+    }
+
+    pub fn is_number(&self) -> bool {
+        self.point.is_some() || self.comma.is_some()
+    }
+}
+
+fn rounded() -> DecodeError {
+    DecodeError::custom(
+        "written with an exponent that hides its last digits, as spreadsheets do to long numbers; \
+         if they are zeros, say .allow_exponents()",
+    )
+}
+
+fn say_which(doubt: &str) -> DecodeError {
+    DecodeError::Ambiguous(format!(
+        "{doubt}; say which with .decimal_mark('.') or .decimal_mark(',')"
+    ))
+}
+
 impl ParseOptions {
-    /// The decimal mark of a number that has only one reading.
-    pub fn evident_mark(text: &str) -> Option<char> {
-        match (Self::number_with(text, '.'), Self::number_with(text, ',')) {
-            (Some(_), None) => Some('.'),
-            (None, Some(_)) => Some(','),
-            _ => None,
-        }
-    }
-
-    /// `1.200` is taken for 1.2 unless something speaks against it. A decimal comma in the same
-    /// file does, whichever comes first.
-    fn meet(&self, mark: u8) -> Result<(), DecodeError> {
-        match &self.marks_met {
-            Some(met)
-                if self.decimal_mark.is_none()
-                    && met.fetch_or(mark, Relaxed) | mark == DOUBTFUL_POINT | COMMA =>
-            {
-                Err(DecodeError::Ambiguous(
-                    "the file has both a decimal comma and numbers like 1.200, which then mean \
-                 thousands; say .decimal_mark(',') or .decimal_mark('.'), \
-                 and check the rows that are already committed"
-                        .to_owned(),
-                ))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    #[inline]
-    fn meet_plain(&self, text: &str) -> Result<(), DecodeError> {
-        match text
-            .as_bytes()
-            .strip_prefix(b"-")
-            .unwrap_or(text.as_bytes())
-        {
-            digits @ [b'1'..=b'9', .., b'.', _, _, _] if digits.len() <= 7 => {
-                self.meet(DOUBTFUL_POINT)
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// The plain digits of a whole number.
     pub(in crate::record) fn integer(&self, text: &str) -> Result<String, DecodeError> {
         let number = self.number(text, true)?;
-        if number.is_rounded() && !self.typed {
-            return Err(DecodeError::custom(
-                "written with an exponent that hides its last digits, as spreadsheets do to long \
-                 numbers",
-            ));
+        if number.is_rounded() && self.distrusts_exponents() {
+            return Err(rounded());
         }
         let plain = number.plain();
         match plain.split_once('.') {
@@ -80,13 +68,14 @@ impl ParseOptions {
 
     #[inline]
     pub(in crate::record) fn float(&self, text: &str) -> Result<f64, DecodeError> {
-        match text.parse() {
-            Ok(value) if self.point_is_decimal() => self.meet_plain(text).map(|()| value),
-            _ => self
-                .number(text, false)?
-                .plain()
-                .parse()
-                .map_err(DecodeError::custom),
+        match text.parse::<f64>() {
+            Ok(value) if value.is_finite() && self.point_is_decimal() => Ok(value),
+            // `NaN` or `inf`.
+            Ok(value) if text.ends_with(char::is_alphabetic) => Ok(value),
+            _ => match self.number(text, false)?.plain().parse::<f64>() {
+                Ok(value) if value.is_finite() => Ok(value),
+                _ => Err(DecodeError::custom("out of range for f64")),
+            },
         }
     }
 
@@ -104,9 +93,17 @@ impl ParseOptions {
             && text.matches('.').count() < 2
             && self.point_is_decimal();
         let plain = if is_plain {
-            self.meet_plain(text).map(|()| Cow::Borrowed(text))?
+            Cow::Borrowed(text)
         } else {
-            self.number(text, false)?.plain().into()
+            let number = self.number(text, false)?;
+            // `1e3` is how programs write 1000. A spreadsheet cuts from 12 digits on, or in a
+            // narrow column.
+            let is_cut =
+                number.exponent >= Some(11) || (text.contains("E+") && !number.fraction.is_empty());
+            if is_cut && number.is_rounded() && self.distrusts_exponents() {
+                return Err(rounded());
+            }
+            number.plain().into()
         };
         // rust_decimal would round these silently: it keeps 96 bits, with at most 28 digits after
         // the point.
@@ -122,10 +119,17 @@ impl ParseOptions {
         Ok(plain)
     }
 
+    fn distrusts_exponents(&self) -> bool {
+        !self.typed && !self.allows_exponents
+    }
+
     #[inline]
     fn point_is_decimal(&self) -> bool {
-        self.decimal_mark
-            .map_or(!self.decimal_comma_seen, |mark| mark == '.')
+        match self.decimal_mark {
+            Some(mark) => mark == '.',
+            None => (self.guesser.settled())
+                .is_some_and(|settled| matches!(settled.guess.mark, Mark::Assumed | Mark::Point)),
+        }
     }
 
     fn number(&self, text: &str, whole: bool) -> Result<Number, DecodeError> {
@@ -135,29 +139,52 @@ impl ParseOptions {
             }
             _ => DecodeError::custom("not a number"),
         };
+        let text = &*self.without_currency(text)?;
         if let Some(mark) = self.decimal_mark {
-            return Self::number_with(text, mark).ok_or_else(invalid);
+            return Number::with_mark(text, mark).ok_or_else(invalid);
         }
-        match (Self::number_with(text, '.'), Self::number_with(text, ',')) {
-            (Some(point), Some(comma)) if text.contains(['.', ',']) => match text.contains(',') {
-                true if self.decimal_comma_seen => Ok(comma),
-                false if !self.decimal_comma_seen && !whole => {
-                    self.meet(DOUBTFUL_POINT).map(|()| point)
-                }
-                _ => Err(DecodeError::Ambiguous(format!(
-                    "this could be {} or {}; say which with .decimal_mark('.') or \
-                     .decimal_mark(',')",
-                    point.plain(),
-                    comma.plain()
-                ))),
-            },
-            (None, Some(comma)) => self.meet(COMMA).map(|()| comma),
-            (point, _) => point.ok_or_else(invalid),
+        let readings = Readings::of(text);
+        if let Some(mut evidence) = self.guesser.evidence() {
+            evidence.note_number(text, &readings, whole);
+        }
+        let Readings { point, comma } = readings;
+        let Some(mark) = self.guesser.settled().map(|settled| settled.guess.mark) else {
+            // Any reading that fits will do, so that the record's other fields are seen too.
+            let readings = point.into_iter().chain(comma);
+            return readings
+                .min_by_key(|number| number.fraction.len())
+                .ok_or_else(invalid);
+        };
+        let has_comma = text.contains(',');
+        match (point, comma, mark) {
+            (None, None, _) => Err(invalid()),
+            (Some(number), None, Mark::Assumed | Mark::Point | Mark::Open)
+            | (None, Some(number), Mark::Comma | Mark::Open) => Ok(number),
+            (Some(number), Some(_), _) if !has_comma && !text.contains('.') => Ok(number),
+            (Some(number), Some(_), Mark::Point) | (Some(_), Some(number), Mark::Comma)
+                if has_comma =>
+            {
+                Ok(number)
+            }
+            (Some(number), Some(_), Mark::Assumed | Mark::Point) if !has_comma && !whole => {
+                Ok(number)
+            }
+            (Some(point), Some(comma), _) => Err(say_which(&format!(
+                "this could be {} or {}",
+                point.plain(),
+                comma.plain()
+            ))),
+            _ => Err(say_which(
+                "the numbers before it were read with the other decimal mark, so check the rows \
+                 that are already committed",
+            )),
         }
     }
+}
 
+impl Number {
     /// Reads a number that has this decimal mark, if it has one at all.
-    fn number_with(text: &str, mark: char) -> Option<Number> {
+    fn with_mark(text: &str, mark: char) -> Option<Self> {
         let text = text.trim();
         let unsigned = text.strip_prefix(['-', '−']).or(text.strip_suffix('-'));
         let unsigned = unsigned.or(text
@@ -172,9 +199,8 @@ impl ParseOptions {
             None => (digits, None),
         };
         let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
-        let groups: Vec<&str> = whole
-            .split(['.', ',', ' ', '\'', '’', '\u{a0}', '\u{202f}'])
-            .collect();
+        let group_mark = whole.chars().find(|c| GROUP_MARKS.contains(c));
+        let groups: Vec<&str> = whole.split(group_mark.unwrap_or(mark)).collect();
         let well_grouped = match groups[..] {
             [first, ref middle @ .., last] => {
                 // Groups of two are the Indian way: 12,34,567.
@@ -190,16 +216,21 @@ impl ParseOptions {
             .bytes()
             .chain(fraction.bytes())
             .all(|byte| byte.is_ascii_digit());
-        (well_grouped && all_digits && whole.len() + fraction.len() > 0).then(|| Number {
+        (well_grouped && all_digits && whole.len() + fraction.len() > 0).then(|| Self {
             negative: unsigned.is_some(),
             whole,
             fraction: fraction.to_owned(),
             exponent,
         })
     }
-}
 
-impl Number {
+    /// Whether it is like `12,50`, which may be a mistyped `12,500`.
+    pub fn may_be_a_slip(&self) -> bool {
+        (1..=3).contains(&self.whole.len())
+            && !self.whole.starts_with('0')
+            && self.fraction.len() <= 4
+    }
+
     fn is_rounded(&self) -> bool {
         self.exponent
             .is_some_and(|exponent| exponent > self.fraction.len() as i32)

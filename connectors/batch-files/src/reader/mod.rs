@@ -3,6 +3,7 @@
 mod ignored;
 mod resume;
 mod slice;
+mod values;
 
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use batch_core::item::{
     Access, Ignored, Origin, ReadChunk, ReadSetup, Reader, SliceOverlap, Source,
 };
 use batch_core::path;
-use batch_core::record::{ParseOptions, Undecoded};
+use batch_core::record::{Guess, ParseOptions, Undecoded};
 use batch_core::stop::StopSignal;
 use batch_core::store::{Entry, Store};
 pub use slice::Slice;
@@ -30,6 +31,9 @@ use crate::store::LocalStore;
 pub struct FileReader<F, T, C = Input> {
     pub(crate) format: F,
     options: ParseOptions,
+    zone: Option<String>,
+    /// The file that the checkpoint is in, and what was guessed of it.
+    resumed: Option<(usize, Guess)>,
     read: ReadOptions,
     path: PathBuf,
     is_glob: bool,
@@ -56,6 +60,7 @@ struct OpenFile<C> {
     /// Whether it can be read again, as a pipe cannot.
     pub is_regular: bool,
     pub content_hash: Option<u64>,
+    pub guess: Option<Guess>,
 }
 
 impl<F, T, C> FileReader<F, T, C> {
@@ -74,6 +79,8 @@ impl<F, T, C> FileReader<F, T, C> {
         Self {
             format,
             options: ParseOptions::default(),
+            zone: None,
+            resumed: None,
             read,
             path: path.as_ref().to_owned(),
             is_glob: false,
@@ -132,25 +139,6 @@ impl<F, T, C> FileReader<F, T, C> {
         self
     }
 
-    /// The decimal mark, `'.'` or `','`. The other one then separates thousands.
-    pub fn decimal_mark(mut self, mark: char) -> Self {
-        self.options.decimal_mark = Some(mark);
-        self
-    }
-
-    /// How dates are written, as a `strftime` pattern such as `%d/%m/%Y`. ISO dates are read
-    /// besides.
-    pub fn date_format(mut self, pattern: &str) -> Self {
-        self.options.date_format = Some(pattern.to_owned());
-        self
-    }
-
-    /// Values that mean `None` in an `Option` field, such as `["NULL", "n/a"]`.
-    pub fn nulls(mut self, spellings: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.options.nulls = spellings.into_iter().map(Into::into).collect();
-        self
-    }
-
     fn list_files(&self) -> Result<Vec<(PathBuf, u64)>> {
         if !self.is_glob {
             // The size only weighs several files against each other.
@@ -185,12 +173,13 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
     }
 
     fn start_file(&mut self, index: usize, path: &Path, name: &str) -> Result<OpenFile<C>> {
+        let options = self.options_for(index)?;
         let OpenedFile {
             cursor,
             frame,
             is_regular,
             content_hash,
-        } = self.read.open(&mut self.format, path, &self.options)?;
+        } = self.read.open(&mut self.format, path, &options)?;
         let source = Arc::new(Source {
             name: name.to_owned(),
             frame,
@@ -201,6 +190,7 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
             source,
             is_regular,
             content_hash,
+            guess: options.guesser.guess(),
         })
     }
 
@@ -241,6 +231,7 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
         };
         let mut position = open.cursor.position().after(&self.earlier);
         position.file = open.index;
+        position.guess = open.guess;
         self.store_ignored(&mut position);
         position
     }
@@ -262,6 +253,9 @@ impl<T: Send + 'static, C: Cursor, F: Format<T, Cursor = C>> Reader for FileRead
             false => self.list_files()?,
         };
         self.earlier = Position::default();
+        self.resumed = checkpoint
+            .as_ref()
+            .and_then(|at| Some((at.file, at.guess?)));
         self.read.stop = setup.context().stop_signal().clone();
         self.read.keeps_text = setup.keeps_text();
         self.read.is_sliced = self.slice.is_some();

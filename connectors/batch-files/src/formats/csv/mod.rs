@@ -1,7 +1,14 @@
+//! Delimited text: CSV and its relatives.
+
+mod dialect;
+mod escape;
+mod open;
+mod options;
 mod reader;
+mod repeated;
 mod sample;
 mod split;
 mod writer;
 
-pub use reader::{Csv, CsvReader};
+pub use options::{Csv, CsvReader};
 pub use writer::{CsvOut, CsvWriter};

@@ -1,317 +1,54 @@
-use std::borrow::Cow;
-use std::path::Path;
+//! Finds the records of a delimited file, among the rows that are none.
+
 use std::sync::Arc;
 
-use batch_core::error::{Context, Error, ParseError, Result};
-use batch_core::file::{Format, Input, InputFile};
+use batch_core::error::{Error, ParseError, Result, fail};
+use batch_core::file::{Format, Input, InputFile, Tally, count_lines};
 use batch_core::item::Frame;
-use batch_core::record::{Columns, Decoder, Fields, Found, ParseOptions, Undecoded, Value};
+use batch_core::record::{Decoder, Found, Undecoded, Value};
 use serde::de::DeserializeOwned;
 
-use super::sample;
-use super::split::{Field, Record, Split, Syntax, is_empty_row};
-use crate::FileReader;
-use crate::formats::table::header::{self, Sample, usual_width};
-use crate::formats::table::{TableOptions, shows_decimal_comma, table_options};
+use super::Csv;
+use super::repeated::{Header, Likeness};
+use super::split::{Field, Record, SUB, Split, Syntax, is_empty_row};
 
-/// Reads CSV into structs or maps, by the names in its header.
-///
-/// An ordinary file needs no options. The item's field names show which row is the header and
-/// whether a comma, semicolon, tab or bar separates it. Names match in any letter case, spacing
-/// and order, and other columns are ignored. Text is never altered.
-///
-/// ```
-/// # use batch_runtime::prelude::*;
-/// #[derive(serde::Deserialize)]
-/// struct Book { book_id: i64, title: String, isbn: Option<String> }
-///
-/// let plain: CsvReader<Book> = CsvReader::new("books.csv");
-/// let legacy: CsvReader<Book> = CsvReader::new("in/*.csv.gz").glob().encoding("windows-1252").trailer_rows(1);
-/// ```
-pub type CsvReader<T> = FileReader<Csv, T>;
-
-/// The format of a [`CsvReader`].
-#[derive(Default)]
-pub struct Csv {
-    separator: Option<char>,
-    quote: Option<char>,
-    comment: Option<char>,
-    /// The columns' names, for a file that has no header; empty to take the item's fields in order.
-    names: Option<Vec<String>>,
-    table: TableOptions,
-    file: Option<CsvFile>,
-    fields: Vec<Field>,
-}
+const END_MARK: &str = "end-of-file mark";
 
 /// What was found at the top of the open file.
-struct CsvFile {
-    syntax: Syntax,
-    header: String,
-    /// The fields that a row must have, and how many it may have if the rest are blank.
-    widths: (usize, usize),
+pub(super) struct CsvFile {
+    pub syntax: Syntax,
+    pub shapes: Shapes,
+    /// `None` if no row is taken for its repetition.
+    pub header: Option<Header>,
+    /// The further spellings of null, if it is for the format to tell null from text.
+    pub nulls: Option<Vec<String>>,
+    pub keeps_empty_rows: bool,
+    pub tally: Tally,
+}
+
+pub(super) enum Shapes {
+    One(Shape),
+    /// By a row's first field; `None` for rows that are ignored.
+    Tagged(Vec<(String, Option<Shape>)>),
+}
+
+/// One type of record.
+pub(super) struct Shape {
+    /// The fields that a row must have.
+    pub least: usize,
     /// The columns of the header, with or without a name.
-    header_width: usize,
-    decoder: Arc<Decoder>,
+    pub named: usize,
+    /// The fields that it may have, if those past the header are blank.
+    pub most: usize,
+    pub decoder: Arc<Decoder>,
 }
 
-impl<T> CsvReader<T> {
-    /// Reads this file.
-    pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::with_format(
-            path,
-            Csv {
-                quote: Some('"'),
-                ..Csv::default()
-            },
-        )
+pub(super) fn why_empty(record: Record, fields: &[Field]) -> &'static str {
+    match fields {
+        [] if record.is_end_mark => END_MARK,
+        [] => "comment",
+        _ => "empty row",
     }
-
-    /// The character between fields, if it is not a comma, semicolon, tab or bar.
-    pub fn separator(mut self, separator: char) -> Self {
-        self.format.separator = Some(separator);
-        self
-    }
-
-    /// The character around a field, or `None` if quotes are plain text. Default `"`.
-    pub fn quote(mut self, quote: impl Into<Option<char>>) -> Self {
-        self.format.quote = quote.into();
-        self
-    }
-
-    /// Ignores lines that start with this character. By default they are data.
-    pub fn comment(mut self, mark: char) -> Self {
-        self.format.comment = Some(mark);
-        self
-    }
-
-    /// The file has no header, and its columns are the item's fields in order.
-    pub fn no_header(self) -> Self {
-        self.column_names(Vec::new())
-    }
-
-    /// The file has no header, and these are its columns.
-    pub fn column_names(mut self, names: impl Columns) -> Self {
-        self.format.names = Some(names.names());
-        self
-    }
-
-    table_options!();
-}
-
-fn ascii(mark: Option<char>) -> Result<Option<u8>> {
-    let byte = |mark: char| {
-        u8::try_from(mark)
-            .ok()
-            .filter(|byte| byte.is_ascii() && !matches!(byte, b'\n' | b'\r'))
-    };
-    mark.map(|mark| {
-        byte(mark).with_context(|| {
-            format!("{mark:?} cannot separate, quote or comment; it must be ASCII and no line end")
-        })
-    })
-    .transpose()
-}
-
-impl Csv {
-    fn read_header(
-        &mut self,
-        input: &mut Input,
-        fields: Fields,
-        options: &ParseOptions,
-    ) -> Result<Frame> {
-        let mut preamble = String::new();
-        for _ in 0..self.table.title_lines.unwrap_or(0) {
-            let length = input.line_at(0)?.map_or(0, |(_, length)| length);
-            preamble += input.take(length, 1)?;
-        }
-        let mut separator = ascii(self.separator)?;
-        if let Some((length, with_end)) = input.line_at(0)?
-            && let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', declared, ..] = input.window()
-                [..length]
-                .strip_prefix(b"\"")
-                .unwrap_or(&input.window()[..length])
-            && declared.is_ascii()
-        {
-            separator = separator.or(Some(*declared));
-            preamble += input.take(with_end, 1)?;
-        }
-        input.look_ahead((64 << 10).max(input.window().len() * 2))?;
-        let syntax = Syntax {
-            separator: b',',
-            quote: ascii(self.quote)?,
-            comment: ascii(self.comment)?,
-            spaced: false,
-        };
-        let samples = sample::all(input.window(), input.at_end(), syntax, separator);
-
-        let (sample, names, header) = match &self.names {
-            None => {
-                let (sample, index) =
-                    header::find(samples, fields, self.table.title_lines.is_none())?;
-                let (mut sample, index) = respace(sample, index, input);
-                let header = sample
-                    .rows
-                    .drain(..=index)
-                    .next_back()
-                    .context("no header")?;
-                let mut text = String::new();
-                let mut passed = 0;
-                while passed < header.span.end
-                    && let Split::Record(row) =
-                        sample
-                            .syntax
-                            .split(input.window(), input.at_end(), &mut self.fields)
-                {
-                    input
-                        .take(row.length, row.inner_lines + 1)?
-                        .clone_into(&mut text);
-                    passed += row.length;
-                }
-                (sample, header.cells, text)
-            }
-            Some(names) => {
-                let sample = header::most_regular(samples).context("no separator")?;
-                let numbered = || {
-                    (1..=usual_width(&sample.rows).0)
-                        .map(|number| number.to_string())
-                        .collect()
-                };
-                let own = [
-                    names.clone(),
-                    fields.names.iter().map(|name| (*name).to_owned()).collect(),
-                ]
-                .into_iter()
-                .find(|names| !names.is_empty());
-                let names = own.unwrap_or_else(numbered);
-                (sample, names, String::new())
-            }
-        };
-        let columns = fields
-            .columns(&names, &self.table.chosen, Some(&self.table.optional))
-            .map_err(|error| with_likely_cause(error, &names, fields))?;
-        let texts_in = |column| {
-            sample
-                .rows
-                .iter()
-                .filter_map(move |row| row.cells.get(column).map(String::as_str))
-        };
-        let decimal_comma_seen = shows_decimal_comma(&columns, fields, texts_in);
-
-        // A blank field past the header's end may hide a separator inside a value, unless the rows
-        // have it as a rule.
-        let least = names
-            .iter()
-            .rposition(|name| !name.trim().is_empty())
-            .map_or(0, |last| last + 1);
-        let least = columns
-            .iter()
-            .map(|column| column.index + 1)
-            .fold(least, usize::max);
-        let widths = (least, names.len().max(usual_width(&sample.rows).0));
-        let decoder = Arc::new(Decoder::new(
-            columns,
-            ParseOptions {
-                decimal_comma_seen,
-                ..options.clone()
-            },
-        ));
-        preamble += &header;
-        self.file = Some(CsvFile {
-            syntax: sample.syntax,
-            header: header.trim_end().to_owned(),
-            widths,
-            header_width: names.len(),
-            decoder,
-        });
-        Ok(Frame {
-            header: preamble,
-            ..Frame::default()
-        })
-    }
-
-    /// The first record that is not an empty row, starting this far into the window, and where it
-    /// starts.
-    #[inline]
-    fn find_record(
-        syntax: Syntax,
-        input: &mut Input,
-        mut from: usize,
-        fields: &mut Vec<Field>,
-    ) -> Result<Option<(usize, Record)>> {
-        loop {
-            match syntax.split(&input.window()[from..], input.at_end(), fields) {
-                Split::Record(record) if !is_empty_row(fields, &input.window()[from..]) => {
-                    return Ok(Some((from, record)));
-                }
-                Split::Record(empty) if from == 0 => input.pass(empty.length),
-                Split::Record(empty) => from += empty.length,
-                Split::NeedMore => input.more()?,
-                Split::UnclosedQuote => {
-                    return Err(unclosed_quote(
-                        input.line() + batch_core::file::count_lines(&input.window()[..from]),
-                    ));
-                }
-                Split::End => return Ok(None),
-            }
-        }
-    }
-
-    #[cold]
-    fn is_in_trailer(&self, syntax: Syntax, input: &mut Input, record: Record) -> Result<bool> {
-        let mut end = record.length;
-        for _ in 0..self.table.trailer_rows {
-            match Self::find_record(syntax, input, end, &mut Vec::new())? {
-                Some((start, next)) => end = start + next.length,
-                None => return Ok(true),
-            }
-        }
-        Ok(false)
-    }
-}
-
-/// Splits again if the header has a space after each separator, as a typed file may.
-fn respace(sample: Sample<Syntax>, header: usize, input: &Input) -> (Sample<Syntax>, usize) {
-    let cells = &sample.rows[header].cells;
-    let spaced = cells.len() > 1
-        && cells[1..].iter().all(|cell| cell.starts_with(' '))
-        && !cells[0].starts_with(' ');
-    let again = spaced.then(|| {
-        sample::one(
-            input.window(),
-            input.at_end(),
-            Syntax {
-                spaced,
-                ..sample.syntax
-            },
-        )
-    });
-    (
-        again
-            .filter(|again| again.rows.len() > header)
-            .unwrap_or(sample),
-        header,
-    )
-}
-
-fn with_likely_cause(error: Error, header: &[String], fields: Fields) -> Error {
-    let cause = match header {
-        [first, ..] if first.starts_with("PK\u{3}\u{4}") => {
-            "this is a zip archive or a workbook, not CSV"
-        }
-        _ if header.iter().any(|name| name.contains('\0')) => {
-            "this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")"
-        }
-        [_] if fields.names.len() > 1 => {
-            "the header is a single column, so the separator is not a comma, semicolon, tab or \
-             bar; name it with .separator(..)"
-        }
-        _ if fields.named_in(header) == 0 && !fields.names.is_empty() => {
-            "no row names any field of the item, so it is the wrong file, or has no header and \
-             needs .no_header()"
-        }
-        _ => return error,
-    };
-    error.context(cause)
 }
 
 fn unclosed_quote(line: u64) -> Error {
@@ -322,36 +59,177 @@ fn unclosed_quote(line: u64) -> Error {
 }
 
 impl CsvFile {
+    /// Why a row is passed over without a look at its values, if it is.
+    #[inline]
+    fn reason_to_pass(
+        &self,
+        record: Record,
+        fields: &[Field],
+        text: &[u8],
+    ) -> Option<&'static str> {
+        let is_kept = || match (fields, &self.shapes) {
+            ([_, _, ..], _) | ([_], Shapes::One(Shape { named: 1, .. })) => self.keeps_empty_rows,
+            _ => false,
+        };
+        (is_empty_row(fields, text) && !is_kept()).then(|| why_empty(record, fields))
+    }
+
+    /// The row that starts this far into the window.
+    #[inline]
+    fn row_at(
+        &self,
+        input: &mut Input,
+        from: usize,
+        fields: &mut Vec<Field>,
+    ) -> Result<Option<Record>> {
+        loop {
+            match self
+                .syntax
+                .split(&input.window()[from..], input.at_end(), fields)
+            {
+                Split::Record(record) => return Ok(Some(record)),
+                Split::NeedMore => input.more()?,
+                Split::UnclosedQuote => {
+                    return Err(unclosed_quote(
+                        input.line() + count_lines(&input.window()[..from]),
+                    ));
+                }
+                Split::End => return Ok(None),
+            }
+        }
+    }
+
+    /// Whether no more than this many rows are left, apart from empty ones. If so, it counts them.
     #[cold]
-    fn flaw(&self, record: Record, fields: &[Field], text: &str, line: u64) -> Option<Error> {
-        let (least, most) = self.widths;
-        let fits = (least..=most).contains(&fields.len())
+    fn count_trailer(&self, input: &mut Input, trailer_rows: usize) -> Result<bool> {
+        let mut fields = Vec::new();
+        let mut passed = Vec::new();
+        let mut rows = 0;
+        let mut from = 0;
+        while let Some(record) = self.row_at(input, from, &mut fields)? {
+            match self.reason_to_pass(record, &fields, &input.window()[from..]) {
+                Some(reason) => passed.push(reason),
+                None if rows == trailer_rows => return Ok(false),
+                None => rows += 1,
+            }
+            from += record.length;
+        }
+        self.tally.ignore("trailer row", rows as u64);
+        passed
+            .iter()
+            .for_each(|reason| self.tally.ignore(reason, 1));
+        Ok(true)
+    }
+
+    #[inline]
+    fn is_header(&self, fields: &[Field], text: &str, line: u64) -> Result<bool> {
+        let header = self.header.as_ref();
+        let Some(header) = header.filter(|header| header.may_be(fields, text.as_bytes())) else {
+            return Ok(false);
+        };
+        let cells = fields
+            .iter()
+            .map(|field| field.text(text, &self.syntax).unwrap_or_default());
+        match header.compare(cells) {
+            Likeness::Same => Ok(true),
+            Likeness::Data => Ok(false),
+            Likeness::Reordered => fail!(
+                "line {line} is a header with its columns in another order; read the parts as \
+                 files of their own with .glob(), or say .keep_repeated_headers() if it is data"
+            ),
+        }
+    }
+
+    /// `None` for a row whose tag is ignored.
+    #[inline]
+    fn shape_of(
+        &self,
+        record: Record,
+        fields: &[Field],
+        text: &str,
+        line: u64,
+    ) -> Result<Option<&Shape>> {
+        let shapes = match &self.shapes {
+            Shapes::One(shape) => return Ok(Some(shape)),
+            Shapes::Tagged(shapes) => shapes,
+        };
+        let tag = fields[0].text(text, &self.syntax)?;
+        let found = shapes.iter().find(|(own, _)| own == tag.trim());
+        match found.map(|(_, shape)| shape.as_ref()) {
+            Some(Some(shape)) => Ok(Some(shape)),
+            _ if record.is_misquoted && record.inner_lines > 0 => Err(unclosed_quote(line)),
+            Some(None) => Ok(None),
+            None => {
+                let tags: Vec<&str> = shapes.iter().map(|(tag, _)| tag.as_str()).collect();
+                let problem = format!("the first field is none of the tags {}", tags.join(", "));
+                Err(ParseError::new(problem).into())
+            }
+        }
+    }
+
+    #[cold]
+    fn flaw(
+        &self,
+        shape: &Shape,
+        record: Record,
+        fields: &[Field],
+        text: &str,
+        line: u64,
+    ) -> Option<Error> {
+        let least = shape.least;
+        let fits = (least..=shape.most).contains(&fields.len())
             && fields
                 .iter()
-                .skip(self.header_width)
+                .skip(shape.named)
                 .all(|field| field.is_blank(text.as_bytes()));
         // Skipping such a record would drop the good rows that its open quote has swallowed.
         let holds_several_rows = || {
-            text.bytes()
-                .filter(|byte| *byte == self.syntax.separator)
-                .count()
-                >= 2 * least.saturating_sub(1)
+            let separators = text.bytes().filter(|byte| *byte == self.syntax.separator);
+            separators.count() >= 2 * least.saturating_sub(1)
         };
         let problem = match (record.is_misquoted, fits) {
             (false, true) => return None,
             (misquoted, _) if record.inner_lines > 0 && (misquoted || holds_several_rows()) => {
                 return Some(unclosed_quote(line));
             }
-            (true, _) => {
-                "text follows a closing quote; a quote inside a quoted field must be doubled"
-                    .to_owned()
-            }
+            (true, _) => "text follows a closing quote; a quote inside a quoted field must be \
+                          doubled, or else say .escape('\\\\')"
+                .to_owned(),
             (false, false) => format!(
                 "the row has {} fields where {least} are expected",
                 fields.len()
             ),
         };
         Some(ParseError::new(problem).into())
+    }
+
+    #[inline]
+    fn push(
+        &self,
+        shape: &Shape,
+        fields: &[Field],
+        text: &str,
+        found: &mut Undecoded,
+    ) -> Result<()> {
+        if self.nulls.is_none() && fields.iter().all(Field::is_raw) {
+            found.push_parts(&shape.decoder, text, |column| fields[column].span());
+            return Ok(());
+        }
+        let mut texts = Vec::with_capacity(fields.len());
+        for field in fields {
+            texts.push(field.text(text, &self.syntax)?);
+        }
+        let null = if self.syntax.is_postgres { r"\N" } else { "" };
+        let is_null = |field: Field| {
+            let raw = &text[field.span()];
+            let nulls = self.nulls.as_ref().filter(|_| !field.quoted);
+            nulls.is_some_and(|nulls| raw == null || nulls.iter().any(|null| raw == null))
+        };
+        found.push_row(&shape.decoder, |column| match is_null(fields[column]) {
+            true => Value::Null,
+            false => Value::Text(&texts[column]),
+        });
+        Ok(())
     }
 }
 
@@ -360,7 +238,10 @@ impl<T: DeserializeOwned> Format<T> for Csv {
 
     fn open(&mut self, file: &mut InputFile<'_>) -> Result<(Input, Frame)> {
         let mut input = file.text()?;
-        let frame = self.read_header(&mut input, Fields::of::<T>(), file.options())?;
+        let frame = Frame {
+            header: self.read_top::<T>(&mut input, file)?,
+            ..Frame::default()
+        };
         Ok((input, frame))
     }
 
@@ -374,39 +255,38 @@ impl<T: DeserializeOwned> Format<T> for Csv {
         let Some(file) = &self.file else {
             return Ok(false);
         };
-        loop {
-            let Some((_, record)) = Self::find_record(file.syntax, input, 0, &mut self.fields)?
-            else {
-                return Ok(false);
-            };
-            if self.table.trailer_rows > 0 && self.is_in_trailer(file.syntax, input, record)? {
-                return Ok(false);
-            }
-            let line = input.line();
+        let trailer_rows = self.table.trailer_rows;
+        while let Some(record) = file.row_at(input, 0, &mut self.fields)? {
             let fields = &self.fields;
-            let text = input.take(record.length, record.inner_lines + 1)?;
-            // Files that were joined end to end repeat their header.
-            if fields.len() > 1
-                && text.len() <= file.header.len() + 5
-                && text.trim_end().trim_start_matches('\u{feff}') == file.header
-            {
+            if let Some(reason) = file.reason_to_pass(record, fields, input.window()) {
+                input.pass(record.length);
+                file.tally.ignore(reason, 1);
                 continue;
             }
-            if (record.is_misquoted || fields.len() != file.widths.0)
-                && let Some(flaw) = file.flaw(record, fields, text, line)
-            {
-                return Err(flaw);
+            if trailer_rows > 0 && file.count_trailer(input, trailer_rows)? {
+                break;
             }
-            if fields.iter().all(Field::is_raw) {
-                found.push_parts(&file.decoder, text, |column| fields[column].span());
-            } else {
-                let texts: Vec<Cow<'_, str>> = fields
-                    .iter()
-                    .map(|field| field.text(text, file.syntax))
-                    .collect();
-                found.push_row(&file.decoder, |column| Value::Text(&texts[column]));
+            let line = input.line();
+            let text = input.take(record.length, record.inner_lines + 1)?;
+            if file.is_header(fields, text, line)? {
+                file.tally.ignore("repeated header", 1);
+                continue;
             }
-            return Ok(true);
+            let Some(shape) = file.shape_of(record, fields, text, line)? else {
+                file.tally.ignore("row with an ignored tag", 1);
+                continue;
+            };
+            if record.is_misquoted || fields.len() != shape.least {
+                if text.as_bytes().trim_ascii_end() == [SUB] {
+                    file.tally.ignore(END_MARK, 1);
+                    continue;
+                }
+                if let Some(flaw) = file.flaw(shape, record, fields, text, line) {
+                    return Err(flaw);
+                }
+            }
+            return file.push(shape, fields, text, found).map(|()| true);
         }
+        Ok(false)
     }
 }

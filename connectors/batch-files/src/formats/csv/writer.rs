@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::path::Path;
 
 use batch_core::error::{Result, fail};
@@ -6,6 +5,7 @@ use batch_core::file::{Encode, Framing};
 use batch_core::record::{Columns, Mismatch, Rows, Value};
 use serde::Serialize;
 
+use super::dialect::Dialect;
 use crate::FileWriter;
 use crate::formats::unfit;
 
@@ -21,10 +21,10 @@ pub type CsvWriter = FileWriter<CsvOut>;
 
 /// The format of a [`CsvWriter`].
 pub struct CsvOut {
-    separator: char,
+    dialect: Dialect,
     names_header: bool,
-    spreadsheet: bool,
-    line_end: &'static str,
+    /// Each tag with its variant.
+    tags: Vec<(String, String)>,
     columns: Vec<String>,
     /// Whether the user chose the columns, so that other fields are left out on purpose.
     chosen: bool,
@@ -37,10 +37,35 @@ impl CsvWriter {
         Self::with_format(path, CsvOut::default())
     }
 
-    /// The character between fields. Default a comma.
-    pub fn separator(mut self, separator: char) -> Self {
-        self.format.separator = separator;
+    /// What stands between fields, such as `';'` or `"||"`. Default a comma.
+    pub fn separator(mut self, separator: impl Into<String>) -> Self {
+        self.format.dialect.separator = separator.into();
         self
+    }
+
+    /// Writes the empty string as `""`, so that it differs from `None`. PostgreSQL's `COPY` reads
+    /// it so, and so does [`CsvReader::quoted_as_text`](super::CsvReader::quoted_as_text).
+    pub fn quote_empty_text(mut self) -> Self {
+        self.format.dialect.quotes_empty_text = true;
+        self
+    }
+
+    /// Writes the text format of PostgreSQL's `COPY`: tabs, backslash escapes, and `\N` for `None`.
+    /// Add [`no_header`](Self::no_header) unless the file is loaded with `HEADER`.
+    pub fn postgres_text(mut self) -> Self {
+        let dialect = &mut self.format.dialect;
+        dialect.is_postgres = true;
+        if dialect.separator == "," {
+            dialect.separator = "\t".to_owned();
+        }
+        self
+    }
+
+    /// Writes this variant of the item's enum as `tag` and then its fields, for
+    /// [`CsvReader::variant`](super::CsvReader::variant). Such a file has no row of column names.
+    pub fn variant(mut self, tag: &str, name: &str) -> Self {
+        self.format.tags.push((tag.to_owned(), name.to_owned()));
+        self.no_header()
     }
 
     /// Writes no row of column names.
@@ -58,7 +83,7 @@ impl CsvWriter {
 
     /// Ends lines with CRLF.
     pub fn crlf(mut self) -> Self {
-        self.format.line_end = "\r\n";
+        self.format.dialect.line_end = "\r\n";
         self
     }
 
@@ -74,10 +99,15 @@ impl Default for CsvOut {
     fn default() -> Self {
         let row = Rows::new(Mismatch::FillWithNull);
         Self {
-            separator: ',',
+            dialect: Dialect {
+                separator: ",".to_owned(),
+                line_end: "\n",
+                spreadsheet: false,
+                quotes_empty_text: false,
+                is_postgres: false,
+            },
             names_header: true,
-            spreadsheet: false,
-            line_end: "\n",
+            tags: Vec::new(),
             columns: Vec::new(),
             chosen: false,
             row,
@@ -87,71 +117,35 @@ impl Default for CsvOut {
 
 impl CsvOut {
     /// As [`CsvWriter::for_spreadsheet`].
-    pub fn for_spreadsheet(self) -> Self {
-        Self {
-            spreadsheet: true,
-            ..self
-        }
+    pub fn for_spreadsheet(mut self) -> Self {
+        self.dialect.spreadsheet = true;
+        self
     }
 
     fn write_header(&self, out: &mut Vec<u8>) {
         if self.names_header && self.columns.iter().any(|name| !name.is_empty()) {
-            self.write_row(self.columns.iter().map(|name| Value::Text(name)), out);
+            self.dialect
+                .write_row(self.columns.iter().map(|name| Value::Text(name)), out);
         }
     }
 
-    #[inline]
-    fn write_row<'v>(&self, values: impl Iterator<Item = Value<'v>>, out: &mut Vec<u8>) {
-        let start = out.len();
-        for (index, value) in values.enumerate() {
-            if index > 0 {
-                out.push(self.separator as u8);
-            }
-            match value {
-                Value::Text(text) | Value::Json(text) => self.write_text(text, out),
-                Value::Int(number) => {
-                    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes())
-                }
-                Value::Float(number) => {
-                    out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes())
-                }
-                Value::Null | Value::Bool(_) | Value::BigInt(_) | Value::Bytes(_) => {
-                    drop(write!(out, "{value}"))
-                }
-                other => other.with_text(|text| self.write_text(text, out)),
-            }
-        }
-        // A row of one empty field must not look like an empty line.
-        if out.len() == start {
-            out.extend_from_slice(b"\"\"");
-        }
-        out.extend_from_slice(self.line_end.as_bytes());
-    }
-
-    #[inline]
-    fn write_text(&self, text: &str, out: &mut Vec<u8>) {
-        let is_formula = self.spreadsheet
-            && text
-                .trim_start_matches(' ')
-                .starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
-            && !is_number(text);
-        let separator = self.separator as u8;
-        // A spreadsheet may take any of these for the separator, and then run what follows it.
-        let splits = self.spreadsheet && text.contains([';', ',', '\t']);
-        let special = text.bytes().fold(false, |found, byte| {
-            found | (byte == separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r')
-        });
-        if !(special || is_formula || splits) {
-            return out.extend_from_slice(text.as_bytes());
-        }
-        out.extend_from_slice(if is_formula { b"\"'" } else { b"\"" });
-        for part in text.split_inclusive('"') {
-            out.extend_from_slice(part.as_bytes());
-            if part.ends_with('"') {
-                out.push(b'"');
-            }
-        }
-        out.push(b'"');
+    fn write_tagged<T: Serialize>(&mut self, item: &T, out: &mut Vec<u8>) -> Result<()> {
+        self.row = Rows::new(Mismatch::FillWithNull);
+        self.row.push(item).map_err(unfit)?;
+        // A variant without fields arrives as its name.
+        let (variant, fields) = match (self.row.variant(), self.row.row(0).next()) {
+            (Some(variant), _) => (variant, usize::MAX),
+            (None, Some(Value::Text(variant))) if self.row.names() == [""] => (variant, 0),
+            (None, _) => fail!("the item is not an enum, as .variant(..) needs"),
+        };
+        let Some((tag, _)) = self.tags.iter().find(|(_, own)| own == variant) else {
+            fail!("`{variant}` has no tag; give it one with .variant(..)");
+        };
+        let values = [Value::Text(tag)]
+            .into_iter()
+            .chain(self.row.row(0).take(fields));
+        self.dialect.write_row(values, out);
+        Ok(())
     }
 
     /// Puts the columns and the row's buffer in step, after the first item or a restart.
@@ -178,19 +172,14 @@ impl CsvOut {
     }
 }
 
-fn is_number(text: &str) -> bool {
-    text.bytes()
-        .skip(1)
-        .all(|byte| byte.is_ascii_digit() || byte == b'.')
-        && text.parse::<f64>().is_ok()
-}
-
 impl Framing for CsvOut {
     fn options(&self) -> String {
         let flags = [
             (!self.names_header, ", no row of names"),
-            (self.spreadsheet, ", for a spreadsheet"),
-            (self.line_end != "\n", ", CRLF"),
+            (self.dialect.spreadsheet, ", for a spreadsheet"),
+            (self.dialect.line_end != "\n", ", CRLF"),
+            (self.dialect.quotes_empty_text, ", empty text quoted"),
+            (self.dialect.is_postgres, ", PostgreSQL's text format"),
         ];
         let flags: String = flags
             .iter()
@@ -202,19 +191,29 @@ impl Framing for CsvOut {
         } else {
             String::new()
         };
-        format!("CSV with `{}`{flags}{columns}", self.separator)
+        let tags = self
+            .tags
+            .iter()
+            .map(|(tag, variant)| format!(", {variant} tagged `{tag}`"));
+        let tags: String = tags.collect();
+        format!(
+            "CSV with `{}`{flags}{columns}{tags}",
+            self.dialect.separator
+        )
     }
 
     fn opening(&mut self, header: &str, _: bool) -> Result<String> {
-        if !self.separator.is_ascii()
-            || self.separator.is_ascii_alphanumeric()
-            || "\"\r\n.-".contains(self.separator)
-        {
-            fail!("{:?} cannot be the separator", self.separator);
+        self.dialect.check()?;
+        if self.chosen && !self.tags.is_empty() {
+            fail!(".variant(..) writes every field, so it cannot go with .columns(..)");
         }
         Ok(format!(
             "{}{header}",
-            if self.spreadsheet { "\u{feff}" } else { "" }
+            if self.dialect.spreadsheet {
+                "\u{feff}"
+            } else {
+                ""
+            }
         ))
     }
 
@@ -228,7 +227,7 @@ impl Framing for CsvOut {
     }
 
     fn line_end(&self) -> &str {
-        self.line_end
+        self.dialect.line_end
     }
 
     fn columns(&mut self) -> Option<&mut Vec<String>> {
@@ -239,6 +238,9 @@ impl Framing for CsvOut {
 impl<T: Serialize> Encode<T> for CsvOut {
     #[inline]
     fn encode(&mut self, item: &T, is_first: bool, out: &mut Vec<u8>) -> Result<()> {
+        if !self.tags.is_empty() {
+            return self.write_tagged(item, out);
+        }
         if self.row.names().is_empty() {
             self.row.push(item).map_err(unfit)?;
             self.settle_columns()
@@ -255,7 +257,7 @@ impl<T: Serialize> Encode<T> for CsvOut {
         if is_first {
             self.write_header(out);
         }
-        self.write_row(self.row.row(0), out);
+        self.dialect.write_row(self.row.row(0), out);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 pub(super) mod header;
 
-use batch_core::record::{Column, Fields, ParseOptions};
+use batch_core::record::{Column, ParseOptions};
 
 /// Where the table is, and which columns fill which fields.
 #[derive(Default)]
@@ -49,17 +49,16 @@ macro_rules! table_options {
 
 pub(super) use table_options;
 
-/// Whether the texts in the numeric columns plainly have a decimal comma. `texts_in` gives a
-/// column's first ones.
-pub(super) fn shows_decimal_comma<'t, I: Iterator<Item = &'t str>>(
-    columns: &[Column],
-    fields: Fields,
+/// Shows the file's guesser every column, also those that the item does not read. `texts_in` gives
+/// a column's first texts.
+pub(super) fn note_columns<'t, I: Iterator<Item = &'t str>>(
+    options: &ParseOptions,
+    width: usize,
     texts_in: impl Fn(usize) -> I,
-) -> bool {
-    let numeric = columns
-        .iter()
-        .filter(|column| fields.is_numeric(&column.field));
-    let numbers = numeric.flat_map(|column| texts_in(column.index));
-    let marks: Vec<char> = numbers.filter_map(ParseOptions::evident_mark).collect();
-    marks.contains(&',') && !marks.contains(&'.')
+) {
+    let is_value = |text: &&str| options.nulls.iter().all(|null| null != text.trim());
+    for column in 0..width {
+        let texts: Vec<&str> = texts_in(column).filter(is_value).collect();
+        options.guesser.note_column(&texts);
+    }
 }

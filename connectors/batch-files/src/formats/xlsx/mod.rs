@@ -18,7 +18,7 @@ use row::SheetRow;
 use serde::de::DeserializeOwned;
 
 use super::table::header::{self, ROWS_SEARCHED, Sample};
-use super::table::{TableOptions, shows_decimal_comma, table_options};
+use super::table::{TableOptions, note_columns, table_options};
 use crate::FileReader;
 
 /// The header is looked for in about this many bytes of cells, with one for each empty cell.
@@ -103,14 +103,8 @@ impl Sheet {
                 }
             })
         };
-        let decimal_comma_seen = shows_decimal_comma(&columns, fields, texts_in);
-        self.decoder = Arc::new(Decoder::new(
-            columns,
-            ParseOptions {
-                decimal_comma_seen,
-                ..options.clone()
-            },
-        ));
+        note_columns(options, names.len(), texts_in);
+        self.decoder = Arc::new(Decoder::new(columns, options.clone()));
         Ok(top)
     }
 }
@@ -168,6 +162,14 @@ impl<T: DeserializeOwned> Format<T> for Sheet {
             header if self.name.is_some() => header?,
             header => header.context("in its first sheet (name another with .sheet(..))")?,
         };
+        // The guess is made from what is decoded here.
+        let mut first = Undecoded::default();
+        for row in cursor.ahead() {
+            first.push_row(&self.decoder, |column| row.get(column));
+        }
+        first
+            .iter()
+            .for_each(|record| drop(record.decode_row::<T>()));
         Ok((
             cursor,
             Frame {
