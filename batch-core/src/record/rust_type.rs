@@ -105,6 +105,12 @@ impl RustType {
         self.0.ends_with("::DateTime") || self.0.ends_with("::NaiveDateTime")
     }
 
+    /// Whether it is jiff's `Time`.
+    #[inline]
+    pub fn is_time_of_day(self) -> bool {
+        self == Self::of::<jiff::civil::Time>()
+    }
+
     /// Whether a type that [is a date](Self::is_date) is an instant.
     #[inline]
     pub fn is_instant(self) -> bool {

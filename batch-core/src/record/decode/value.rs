@@ -195,6 +195,10 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
             Value::Text(text) if wanted.is_decimal() => {
                 visitor.visit_str(&self.options.decimal(text)?)
             }
+            Value::Text(text) if wanted.is_time_of_day() => {
+                ParseOptions::without_offset(text)?;
+                visitor.visit_str(text)
+            }
             Value::Text(text) => visitor.visit_str(text),
             Value::Map(_) | Value::List(_) if self.options.markup => {
                 self.text_of_element(|text| text.deserialize_str(visitor))
@@ -216,8 +220,11 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
             {
                 self.value.with_text(|text| date(text, visitor))
             }
-            Value::Date(_) | Value::DateTime(_) if wanted.is_date() && wanted.is_instant() => {
-                self.value.with_text(|text| date(text, visitor))
+            Value::DateTime(local) if wanted.is_date() && wanted.is_instant() => {
+                visitor.visit_str(&self.options.instant(local)?)
+            }
+            Value::Date(day) if wanted.is_date() && wanted.is_instant() => {
+                visitor.visit_str(&self.options.instant(day.into())?)
             }
             Value::Null => Err(DecodeError::custom(
                 "the field needs a value; make it an Option to allow none",
@@ -243,7 +250,11 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
     }
 
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        self.deserialize_f64(visitor)
+        let number = self.scalar(|value| value.float())?;
+        if number.is_finite() && (number as f32).is_infinite() {
+            return Err(DecodeError::custom("out of range for f32"));
+        }
+        visitor.visit_f64(number)
     }
 
     #[inline]

@@ -19,6 +19,9 @@ const NAMES: [&str; 36] = [
 
 /// The number without its currency, and the currency if there is one.
 pub(super) fn split(text: &str) -> (Cow<'_, str>, Option<&str>) {
+    if text.bytes().all(|byte| byte <= b'9' && byte != b'$') {
+        return (text.into(), None);
+    }
     let is_part = |c: char| c.is_alphabetic() || SIGNS.contains(&c);
     let (before, rest) = text.split_at(text.find(is_part).unwrap_or(text.len()));
     let (word, after) = rest.split_at(rest.find(|c| !is_part(c)).unwrap_or(rest.len()));

@@ -42,21 +42,26 @@ impl ParseOptions {
         wanted: Moment,
     ) -> Result<Cow<'t, str>, DecodeError> {
         let iso = self.iso(text.trim())?;
-        let has_offset = || {
-            let mut time = iso.bytes().skip(10);
-            time.any(|byte| matches!(byte, b'Z' | b'z' | b'+' | b'-' | b'['))
-        };
         match wanted {
-            Moment::Local if has_offset() => Err(DecodeError::custom(
-                "it has an offset from UTC, which the field would lose; make it a Timestamp",
-            )),
-            Moment::Instant if !has_offset() => self.instant(&iso).map(Cow::Owned),
+            Moment::Local => Self::without_offset(&iso).map(|()| iso),
+            Moment::Instant if !has_offset(&iso) => {
+                let local = iso.parse().map_err(DecodeError::custom)?;
+                self.instant(local).map(Cow::Owned)
+            }
             _ => Ok(iso),
         }
     }
 
-    fn instant(&self, local: &str) -> Result<String, DecodeError> {
-        let local: DateTime = local.parse().map_err(DecodeError::custom)?;
+    pub(in crate::record) fn without_offset(iso: &str) -> Result<(), DecodeError> {
+        match has_offset(iso) {
+            true => Err(DecodeError::custom(
+                "it has an offset from UTC, which the field would lose; make it a Timestamp",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    pub(in crate::record) fn instant(&self, local: DateTime) -> Result<String, DecodeError> {
         let Some(zone) = &self.zone else {
             return Err(DecodeError::custom(
                 "it has no offset from UTC; make the field a DateTime, or name a file's time zone \
@@ -108,6 +113,12 @@ impl ParseOptions {
             None => format!("{day}T{time}{offset}"),
         }))
     }
+}
+
+/// Whether an ISO time, with or without a day, ends with an offset or a zone.
+fn has_offset(iso: &str) -> bool {
+    let mut time = iso.bytes().skip(if is_iso(iso) { 10 } else { 0 });
+    time.any(|byte| matches!(byte, b'Z' | b'z' | b'+' | b'-' | b'['))
 }
 
 fn is_iso(text: &str) -> bool {

@@ -69,7 +69,7 @@ impl ParseOptions {
     #[inline]
     pub(in crate::record) fn float(&self, text: &str) -> Result<f64, DecodeError> {
         match text.parse::<f64>() {
-            Ok(value) if value.is_finite() && self.point_is_decimal() => Ok(value),
+            Ok(value) if value.is_finite() && self.reads_as_rust(text) => Ok(value),
             // `NaN` or `inf`.
             Ok(value) if text.ends_with(char::is_alphabetic) => Ok(value),
             _ => match self.number(text, false)?.plain().parse::<f64>() {
@@ -91,7 +91,7 @@ impl ParseOptions {
         let is_plain = is_plain
             && !text.is_empty()
             && text.matches('.').count() < 2
-            && self.point_is_decimal();
+            && self.reads_as_rust(text);
         let plain = if is_plain {
             Cow::Borrowed(text)
         } else {
@@ -123,13 +123,16 @@ impl ParseOptions {
         !self.typed && !self.allows_exponents
     }
 
+    /// Whether a number in Rust's syntax means the same here.
     #[inline]
-    fn point_is_decimal(&self) -> bool {
-        match self.decimal_mark {
-            Some(mark) => mark == '.',
-            None => (self.guesser.settled())
-                .is_some_and(|settled| matches!(settled.guess.mark, Mark::Assumed | Mark::Point)),
-        }
+    fn reads_as_rust(&self, text: &str) -> bool {
+        let point_is_decimal = match (self.decimal_mark, self.guesser.settled()) {
+            (Some(mark), _) => mark == '.',
+            (None, Some(settled)) => matches!(settled.guess.mark, Mark::Assumed | Mark::Point),
+            // The guesser must see it.
+            (None, None) => return false,
+        };
+        point_is_decimal || !text.contains('.')
     }
 
     fn number(&self, text: &str, whole: bool) -> Result<Number, DecodeError> {

@@ -1,7 +1,7 @@
 //! Running a query once, where each page would run all of it again.
 
-use batch_core::db::sql::quote;
 use batch_core::db::Db;
+use batch_core::db::sql::quote;
 use batch_core::error::Result;
 
 use super::Pages;

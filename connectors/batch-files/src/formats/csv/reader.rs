@@ -101,11 +101,11 @@ impl CsvFile {
 
     /// Whether no more than this many rows are left, apart from empty ones. If so, it counts them.
     #[cold]
-    fn count_trailer(&self, input: &mut Input, trailer_rows: usize) -> Result<bool> {
+    fn count_trailer(&self, input: &mut Input, first: Record, trailer_rows: usize) -> Result<bool> {
         let mut fields = Vec::new();
         let mut passed = Vec::new();
-        let mut rows = 0;
-        let mut from = 0;
+        let mut rows = 1;
+        let mut from = first.length;
         while let Some(record) = self.row_at(input, from, &mut fields)? {
             match self.reason_to_pass(record, &fields, &input.window()[from..]) {
                 Some(reason) => passed.push(reason),
@@ -263,7 +263,7 @@ impl<T: DeserializeOwned> Format<T> for Csv {
                 file.tally.ignore(reason, 1);
                 continue;
             }
-            if trailer_rows > 0 && file.count_trailer(input, trailer_rows)? {
+            if trailer_rows > 0 && file.count_trailer(input, record, trailer_rows)? {
                 break;
             }
             let line = input.line();

@@ -243,11 +243,11 @@ impl Syntax {
         let past_spaces = |at: usize| at + bytes[at..].iter().take_while(|b| **b == b' ').count();
         let at = past_spaces(start);
         let quote = self.quote.filter(|quote| bytes.get(at) == Some(quote))?;
-        let line =
-            &bytes[..memchr::memchr2(b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |n| at + n)];
-        let field = self.quoted::<false>(line, at + 1, quote, &mut 0)?;
-        let next = line.get(past_spaces(field.end + 1));
-        (self.separator != b' ' && next.is_none_or(|next| *next == self.separator)).then_some(at)
+        let mut lines = 0;
+        let field = self.quoted::<false>(bytes, at + 1, quote, &mut lines)?;
+        let next = bytes.get(past_spaces(field.end + 1));
+        let ends_field = next.is_none_or(|next| [self.separator, b'\n', b'\r'].contains(next));
+        (self.separator != b' ' && lines == 0 && ends_field).then_some(at)
     }
 
     #[inline]

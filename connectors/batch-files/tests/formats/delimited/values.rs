@@ -1,7 +1,7 @@
 //! Dates, numbers and variants.
 
 use jiff::Timestamp;
-use jiff::civil::{Date, DateTime};
+use jiff::civil::{Date, DateTime, Time};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
@@ -34,6 +34,10 @@ fn a_short_year_is_never_the_first_century() {
 #[test]
 fn an_offset_is_never_dropped() {
     assert_eq!(column::<DateTime>(case("offset.csv"), plain), "! ! !");
+    assert_eq!(
+        column::<Time>(file("v\n10:00\n10:00+02:00\n"), plain),
+        "10:00:00 !"
+    );
     let spelled = file("v\n13.04.2026 10:00 +0200\n2026-04-13 10:00:00 UTC\n");
     assert_eq!(column::<DateTime>(spelled, plain), "! !");
     assert_eq!(
@@ -101,6 +105,7 @@ fn an_exponent_that_hides_digits_needs_its_option() {
         "100000 3000"
     );
     assert_eq!(column::<f64>(file("v\n1e400\n-inf\n"), plain), "-inf !");
+    assert_eq!(column::<f32>(file("v\n1e39\n0.5\n"), plain), "0.5 !");
 }
 
 #[test]
