@@ -17,6 +17,15 @@ use crate::support::{Place, assert_has, tests_on};
 
 tests_on!(memory, sqlite, postgres: the_database_passes);
 
+#[test]
+fn the_reader_kit_takes_an_input_with_bad_records() {
+    let reader = |test: &TestJob| {
+        fs::write(test.path("in.csv"), "id\n1\nx\n3\n")?;
+        Ok(CsvReader::<(u32,)>::new(test.path("in.csv")))
+    };
+    check_reader(reader, &[(1,), (3,)]).unwrap();
+}
+
 fn the_database_passes(place: &Place) {
     let places = Mutex::new(Vec::new());
     let make = || {

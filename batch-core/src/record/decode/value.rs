@@ -2,8 +2,7 @@ use std::str::FromStr;
 
 use serde::de::{self, Error as _, IntoDeserializer, Visitor};
 
-use super::variant;
-use super::{DecodeError, Decoded};
+use super::{DecodeError, Decoded, variant};
 use crate::record::parse::Moment;
 use crate::record::{ParseOptions, RustType, Value, row};
 

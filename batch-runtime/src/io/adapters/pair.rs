@@ -72,6 +72,7 @@ impl<W> Side<W> {
     where
         W: Writer<T>,
     {
+        chunk.refer_to(items);
         let key = self
             .writer
             .effects()

@@ -212,16 +212,20 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
 
     /// Folds the rest of the open file into the hashes, and opens the next.
     fn next_file(&mut self) -> Result<()> {
-        let Some(mut done) = self.open.take() else {
-            return Ok(());
-        };
+        // After a failure the checkpoint is still asked for, so the open file stays until then.
+        let index = self.open.as_ref().map_or(0, |open| open.index + 1);
+        let counted = self.read.tally.get();
+        let next = self
+            .open_file(index)
+            .inspect_err(|_| self.read.tally.set(counted))?;
+        let done = self.open.as_mut().context("no file is open")?;
         let name = &done.source.name;
         done.cursor
             .advance_to(&Position::end())
             .with_context(|| format!("cannot read {name}"))
             .map_err(Error::fatal)?;
         self.earlier = done.cursor.position().after(&self.earlier);
-        self.open = Some(self.open_file(done.index + 1)?);
+        self.open = Some(next);
         Ok(())
     }
 

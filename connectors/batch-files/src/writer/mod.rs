@@ -358,6 +358,10 @@ impl<T, F: Encode<T>> Writer<T> for FileWriter<F> {
     }
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
+        if self.staging.is_none() && !chunk.context().is_dry_run() {
+            return Err(not_passed_on("open"));
+        }
+        chunk.refer_to(items);
         let buffer = &mut self.buffer;
         for (index, item) in items.iter().enumerate() {
             let start = buffer.bytes.len();
@@ -423,6 +427,10 @@ impl<T, F: Encode<T>> Writer<T> for FileWriter<F> {
     fn preview(&self, item: &T) -> Option<String> {
         self.format.preview(item)
     }
+}
+
+fn not_passed_on(method: &str) -> Error {
+    Error::without_values(format!("a writer around this one must pass `{method}` on")).fatal()
 }
 
 impl<F> std::fmt::Debug for FileWriter<F> {

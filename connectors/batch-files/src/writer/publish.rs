@@ -89,6 +89,9 @@ impl Staging {
 
     /// Renames the files from this one on, and clears away all that is hidden.
     pub fn publish(&self, first: usize, form: Form) -> Result<()> {
+        if !self.progress.sealed {
+            return Err(super::not_passed_on("finish"));
+        }
         let count = self.progress.files.len();
         if !self.claim.is_published()? {
             self.rename_from(first, form)?;

@@ -5,6 +5,7 @@ mod ignored;
 #[cfg(feature = "parquet")]
 mod parquet;
 
+mod stores;
 mod support;
 #[cfg(any(feature = "parquet", feature = "xlsx"))]
 mod typed_output;
