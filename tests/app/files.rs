@@ -75,6 +75,8 @@ fn export(
         ))),
         #[cfg(feature = "parquet")]
         Some("parquet") => job.run(step.write(rolled(ParquetWriter::new(&output), rollover))),
+        #[cfg(feature = "xlsx")]
+        Some("xlsx") => job.run(step.write(rolled(XlsxWriter::new(&output), rollover))),
         _ => job.run(step.write(rolled(LineWriter::new(&output), rollover))),
     }
     .map(drop)

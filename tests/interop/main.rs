@@ -52,7 +52,14 @@ fn sales() -> Vec<Sale> {
         local: Some(Date::MAX.at(23, 59, 59, 0)),
         instant: Some("1969-12-31T00:00:00Z".parse().unwrap()),
     };
-    vec![ordinary, extreme, Sale { id: 3, ..Sale::default() }]
+    vec![
+        ordinary,
+        extreme,
+        Sale {
+            id: 3,
+            ..Sale::default()
+        },
+    ]
 }
 
 /// Calls a function of `peers.py`.
@@ -60,18 +67,30 @@ fn sales() -> Vec<Sale> {
 fn peer(function: &str, path: &Path) {
     let python = std::env::var_os("BATCH_TEST_PYTHON").expect("run this through .ci/interop");
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/interop/peers.py");
-    let output = Command::new(python).arg(script).arg(function).arg(path).output().unwrap();
-    assert!(output.status.success(), "{function}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = Command::new(python)
+        .arg(script)
+        .arg(function)
+        .arg(path)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{function}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 fn write<T: Send + 'static>(test: &TestJob, items: Vec<T>, writer: impl Writer<T>) {
     let step = ChunkStep::new("write", pass_through());
-    test.run_step(step.read(IterReader::new(items)).write(writer)).unwrap();
+    test.run_step(step.read(IterReader::new(items)).write(writer))
+        .unwrap();
 }
 
 fn read<R: Reader<Item: Clone>>(reader: R) -> Vec<R::Item> {
     let items = Collector::new();
-    let step = ChunkStep::new("read", pass_through()).read(reader).write(items.clone());
+    let step = ChunkStep::new("read", pass_through())
+        .read(reader)
+        .write(items.clone());
     TestJob::new().unwrap().run_step(step).unwrap();
     items.items()
 }
@@ -79,23 +98,33 @@ fn read<R: Reader<Item: Clone>>(reader: R) -> Vec<R::Item> {
 #[test]
 fn they_read_a_series_and_the_empty_file_of_the_next_night() {
     let test = TestJob::new().unwrap();
-    write(&test, sales(), ParquetWriter::new(test.path("series/sales.parquet")).rollover(1));
+    write(
+        &test,
+        sales(),
+        ParquetWriter::new(test.path("series/sales.parquet")).rollover(1),
+    );
     peer("check_series", &test.path("series"));
 
     let empty = test.path("empty.parquet");
     let path = empty.clone();
     let next_night = JobDefinition::new("test", move |job| {
-        let step = ChunkStep::new("write", pass_through()).read(IterReader::new(Vec::<Sale>::new()));
+        let step =
+            ChunkStep::new("write", pass_through()).read(IterReader::new(Vec::<Sale>::new()));
         job.run(step.write(ParquetWriter::new(&path))).map(drop)
     });
-    test.launch(JobRequest::of(next_night).new_instance()).unwrap();
+    test.launch(JobRequest::of(next_night).new_instance())
+        .unwrap();
     peer("check_empty", &empty);
 }
 
 #[test]
 fn they_read_an_empty_file_of_a_first_night() {
     let test = TestJob::new().unwrap();
-    write(&test, Vec::<Sale>::new(), ParquetWriter::new(test.path("out.parquet")));
+    write(
+        &test,
+        Vec::<Sale>::new(),
+        ParquetWriter::new(test.path("out.parquet")),
+    );
     peer("check_unknown_columns", &test.path("out.parquet"));
 }
 
@@ -124,7 +153,11 @@ fn they_read_declared_columns() {
 #[test]
 fn openpyxl_reads_our_workbook() {
     let test = TestJob::new().unwrap();
-    write(&test, sales(), XlsxWriter::new(test.path("out.xlsx")).sheet("Sales"));
+    write(
+        &test,
+        sales(),
+        XlsxWriter::new(test.path("out.xlsx")).sheet("Sales"),
+    );
     peer("check_workbook", &test.path("out.xlsx"));
 }
 
@@ -157,7 +190,10 @@ fn we_read_duckdbs_other_types() {
         days: BTreeMap::from([("a".to_owned(), date(2026, 4, 3))]),
         body: serde_json::json!({"a": [1]}),
     };
-    assert_eq!(read(ParquetReader::<Nested>::new(test.path("in.parquet"))), [expected]);
+    assert_eq!(
+        read(ParquetReader::<Nested>::new(test.path("in.parquet"))),
+        [expected]
+    );
 }
 
 #[test]

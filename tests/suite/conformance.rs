@@ -116,6 +116,17 @@ fn parquet_passes() {
 #[cfg(feature = "xlsx")]
 #[test]
 fn xlsx_passes() {
+    let fields = batch_runtime::connector::Rows::of(&sales()[0])
+        .unwrap()
+        .names()
+        .to_vec();
+    check_writer(
+        |test| Ok(XlsxWriter::new(test.path("a")).columns(fields.clone())),
+        &sales(),
+        |test| read_all(XlsxReader::new(test.path("a"))),
+    )
+    .unwrap();
+
     let place = Place::memory();
     let mut workbook = rust_xlsxwriter::Workbook::new();
     let sheet = workbook

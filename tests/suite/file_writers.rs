@@ -26,6 +26,8 @@ const OUTPUTS: &[&str] = &[
     "out.xml --rollover 150",
     #[cfg(feature = "parquet")]
     "out.parquet",
+    #[cfg(feature = "xlsx")]
+    "out.xlsx",
 ];
 
 fn contents(place: &Place) -> Vec<(String, Vec<u8>)> {

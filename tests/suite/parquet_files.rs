@@ -229,3 +229,25 @@ fn a_damaged_file_fails_the_step() {
     bytes[4..24].fill(0);
     assert!(load::<Narrow>(&place.test(), &place.write("in.parquet", bytes)).is_err());
 }
+
+#[cfg(feature = "postgres")]
+#[test]
+fn a_postgres_decimal_keeps_its_declared_digits() {
+    let place = Place::postgres();
+    let out = place.path("out.parquet");
+    let query =
+        "SELECT 1 AS id, 10::numeric(12, 2) AS price, 1e37::numeric(38) AS wide, 0.5 AS free";
+    let reader = QueryReader::<Row>::new(query).unique_key("id");
+    let step = ChunkStep::new("copy", pass_through()).read(reader);
+    place
+        .test()
+        .run_step(step.write(ParquetWriter::new(&out)))
+        .unwrap();
+    let expected = Row::from_iter([
+        ("id", Value::Int(1)),
+        ("price", Value::Decimal("10.00")),
+        ("wide", Value::Decimal(&10_i128.pow(37).to_string())),
+        ("free", Value::Decimal("0.500000000000000000")),
+    ]);
+    assert_eq!(read(ParquetReader::<Row>::new(&out)), [expected]);
+}

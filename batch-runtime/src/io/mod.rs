@@ -10,14 +10,14 @@ pub use plans::KeyRange;
 
 /// The ones that the prelude has.
 pub(crate) mod everyday {
-    #[cfg(feature = "xlsx")]
-    pub use batch_files::formats::XlsxReader;
     pub use batch_files::formats::{
         CsvReader, CsvWriter, FixedWidthReader, FixedWidthWriter, JsonLinesReader, JsonLinesWriter,
         JsonReader, JsonWriter, Layout, LineReader, LineWriter,
     };
     #[cfg(feature = "parquet")]
     pub use batch_files::formats::{ParquetReader, ParquetType, ParquetWriter};
+    #[cfg(feature = "xlsx")]
+    pub use batch_files::formats::{XlsxReader, XlsxWriter};
     #[cfg(feature = "xml")]
     pub use batch_files::formats::{XmlReader, XmlWriter};
 

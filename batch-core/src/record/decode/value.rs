@@ -62,6 +62,13 @@ impl<'s> ValueDecoder<'_, 's> {
         }
     }
 
+    /// JSON has a null of its own, also in a cell of a source that has none.
+    #[inline]
+    fn is_empty_json_string(&self, option: RustType) -> bool {
+        let is_in_json = self.depth > 0 && !self.options.typed && !self.options.markup;
+        is_in_json && self.value == Value::Text("") && option.may_be_blank()
+    }
+
     fn nested<'de, V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         self.nested_with(&[], visitor)
     }
@@ -267,7 +274,7 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
         let is_null = self
             .options
             .stands_for_null(self.value, RustType::of::<V::Value>().may_be_blank());
-        if is_null {
+        if is_null && !self.is_empty_json_string(RustType::of::<V::Value>()) {
             visitor.visit_none()
         } else {
             visitor.visit_some(self)

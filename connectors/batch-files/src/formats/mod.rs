@@ -22,7 +22,7 @@ pub use lines::{LineReader, LineWriter, Lines};
 #[cfg(feature = "parquet")]
 pub use parquet::{ParquetOut, ParquetReader, ParquetRows, ParquetType, ParquetWriter, RowCursor};
 #[cfg(feature = "xlsx")]
-pub use xlsx::{Sheet, SheetCursor, XlsxReader};
+pub use xlsx::{Sheet, SheetCursor, XlsxOut, XlsxReader, XlsxWriter};
 #[cfg(feature = "xml")]
 pub use xml::{Document, Elements, XmlReader, XmlWriter};
 

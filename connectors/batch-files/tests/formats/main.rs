@@ -4,6 +4,8 @@ mod delimited;
 mod ignored;
 #[cfg(feature = "parquet")]
 mod parquet;
+#[cfg(feature = "xlsx")]
+mod xlsx;
 
 mod support;
 #[cfg(any(feature = "parquet", feature = "xlsx"))]

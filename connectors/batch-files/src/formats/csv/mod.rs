@@ -5,7 +5,6 @@ mod escape;
 mod open;
 mod options;
 mod reader;
-mod repeated;
 mod sample;
 mod split;
 mod writer;

@@ -9,11 +9,11 @@ use serde::de::DeserializeOwned;
 
 use super::Csv;
 use super::reader::{CsvFile, Shape, Shapes, why_empty};
-use super::repeated::Header;
 use super::sample::{self, SEPARATORS};
 use super::split::{Split, Syntax, is_empty_row};
 use crate::formats::table::header::{self, Row, Sample, usual_width};
 use crate::formats::table::note_columns;
+use crate::formats::table::repeated::Header;
 
 /// The header is looked for in this many bytes.
 const BYTES_SEARCHED: usize = 128 << 10;

@@ -9,8 +9,8 @@ use batch_core::record::{Decoder, Found, Undecoded, Value};
 use serde::de::DeserializeOwned;
 
 use super::Csv;
-use super::repeated::{Header, Likeness};
 use super::split::{Field, Record, SUB, Split, Syntax, is_empty_row};
+use crate::formats::table::repeated::{Header, Likeness};
 
 const END_MARK: &str = "end-of-file mark";
 
@@ -124,7 +124,8 @@ impl CsvFile {
     #[inline]
     fn is_header(&self, fields: &[Field], text: &str, line: u64) -> Result<bool> {
         let header = self.header.as_ref();
-        let Some(header) = header.filter(|header| header.may_be(fields, text.as_bytes())) else {
+        let raw = fields.iter().map(|field| &text.as_bytes()[field.span()]);
+        let Some(header) = header.filter(|header| header.may_be(raw)) else {
             return Ok(false);
         };
         let cells = fields

@@ -1,6 +1,7 @@
 //! What CSV files and sheets share: a table under a header, among rows that are not part of it.
 
 pub(super) mod header;
+pub(super) mod repeated;
 
 use batch_core::record::{Column, ParseOptions};
 

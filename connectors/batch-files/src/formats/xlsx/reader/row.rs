@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use batch_core::record::{Value, Values};
 
+use super::value::Fault;
+
 #[derive(Clone, Default)]
 pub(super) struct SheetRow {
     /// From 1.
@@ -11,6 +13,8 @@ pub(super) struct SheetRow {
     /// The column of each value, from 0, in rising order.
     pub columns: Vec<u32>,
     pub values: Values,
+    /// The columns whose cells have no value, and why, in rising order.
+    pub faults: Vec<(u32, Fault)>,
     /// The columns that the sheet has used up to this row.
     pub width: usize,
 }
@@ -23,6 +27,33 @@ impl SheetRow {
             .map_or(Value::Text(""), |place| self.values.get(place))
     }
 
+    pub fn has(&self, column: u32) -> bool {
+        self.columns.binary_search(&column).is_ok()
+    }
+
+    pub fn fault(&self, column: usize) -> Option<Fault> {
+        let place = self
+            .faults
+            .binary_search_by_key(&(column as u32), |(own, _)| *own);
+        place.ok().map(|place| self.faults[place].1)
+    }
+
+    /// What was typed into a cell of text.
+    pub fn text_in(&self, column: usize) -> Option<&str> {
+        match (self.get(column), self.fault(column)) {
+            (Value::Text(text), None) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Adds another row's cell, which must be to the right of all that it has.
+    pub fn copy_cell(&mut self, source: &Self, column: u32) {
+        self.columns.push(column);
+        self.values.push(source.get(column as usize));
+        self.faults
+            .extend(source.fault(column as usize).map(|fault| (column, fault)));
+    }
+
     pub fn cells(&self) -> impl Iterator<Item = (u32, Value<'_>)> {
         self.columns.iter().copied().zip(self.values.iter())
     }
@@ -31,13 +62,6 @@ impl SheetRow {
         self.values
             .iter()
             .all(|value| matches!(value, Value::Text(text) if text.trim_ascii().is_empty()))
-    }
-
-    pub fn has_same_cells(&self, other: &Self) -> bool {
-        let is_filled = |(_, value): &(u32, Value<'_>)| *value != Value::Text("");
-        self.cells()
-            .filter(is_filled)
-            .eq(other.cells().filter(is_filled))
     }
 
     pub fn texts(&self) -> impl Iterator<Item = Cow<'_, str>> {

@@ -4,7 +4,10 @@
 //! archive it must seek to that part's header, so each part is checked then. Other sheets and
 //! pictures cost nothing.
 
+use std::cell::Cell;
+use std::collections::HashSet;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::rc::Rc;
 
 use batch_core::error::{Error, Result, fail};
 use batch_core::store::ObjectReader;
@@ -17,6 +20,9 @@ const MAX_RATIO: u64 = 100;
 /// memory.
 const BYTES_PER_STYLE_TAG: u64 = 32;
 
+/// In the name of the element that lists merged cells.
+const MERGE_TAG: &[u8] = b"mergeCell";
+
 const RAISE: &str = "if that is right, raise .max_unpacked_size(..)";
 
 /// A workbook's file, which fails every read once a part has been refused.
@@ -24,6 +30,9 @@ pub struct Archive {
     file: BufReader<ObjectReader>,
     max_unpacked_size: u64,
     has_sought: bool,
+    /// The places that have been checked for a part.
+    checked: HashSet<u64>,
+    has_merged_cells: Rc<Cell<bool>>,
     /// Kept here, since `calamine` passes over the errors of some parts.
     refusal: Option<Error>,
 }
@@ -40,12 +49,20 @@ impl Archive {
             file,
             max_unpacked_size,
             has_sought: false,
+            checked: HashSet::new(),
+            has_merged_cells: Rc::default(),
             refusal: None,
         };
         let result = read(&mut archive);
         // `calamine` would take a file that has changed for a damaged one.
         archive.file.get_ref().check()?;
         archive.refusal.map_or(result, Err)
+    }
+
+    /// Becomes true once a part that may have merged cells has been opened. It saves parsing every
+    /// sheet twice.
+    pub fn has_merged_cells(&self) -> Rc<Cell<bool>> {
+        Rc::clone(&self.has_merged_cells)
     }
 
     /// Checks the part that starts here, if one does. Damage is left for `calamine` to report.
@@ -60,16 +77,26 @@ impl Archive {
             tags: 0,
             text: 0,
         };
+        let mut tail = Vec::new();
+        let mut add = |block: &[u8], packed| {
+            // The tag may lie across two blocks.
+            tail.drain(..tail.len().saturating_sub(MERGE_TAG.len()));
+            tail.extend_from_slice(block);
+            if memchr::memmem::find(&tail, MERGE_TAG).is_some() {
+                self.has_merged_cells.set(true);
+            }
+            sizes.add(block, packed)
+        };
         let mut block = [0; 16 << 10];
         if header.is_deflated {
             let mut part = DeflateDecoder::new(&mut self.file);
             while let Ok(count @ 1..) = part.read(&mut block) {
-                sizes.add(&block[..count], part.total_in())?;
+                add(&block[..count], part.total_in())?;
             }
         } else {
             let mut part = (&mut self.file).take(header.packed_size);
             while let Ok(count @ 1..) = part.read(&mut block) {
-                sizes.add(&block[..count], header.packed_size)?;
+                add(&block[..count], header.packed_size)?;
             }
         }
         Ok(())
@@ -80,8 +107,10 @@ impl Read for Archive {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if std::mem::take(&mut self.has_sought) && self.refusal.is_none() {
             let position = self.file.stream_position()?;
-            self.refusal = self.check_part().err();
-            self.file.seek(SeekFrom::Start(position))?;
+            if self.checked.insert(position) {
+                self.refusal = self.check_part().err();
+                self.file.seek(SeekFrom::Start(position))?;
+            }
         }
         match self.refusal {
             Some(_) => Err(io::ErrorKind::FileTooLarge.into()),

@@ -4,16 +4,14 @@ use std::borrow::Cow;
 
 use batch_core::record::same_name;
 
-use super::split::Field;
-
-pub(super) enum Likeness {
+pub enum Likeness {
     Same,
     /// It names the header's columns in other places.
     Reordered,
     Data,
 }
 
-pub(super) struct Header {
+pub struct Header {
     names: Vec<String>,
     /// For each first byte of a name, a bit for each last byte, both folded to 6 bits. That rules
     /// out nearly every row at a glance.
@@ -44,18 +42,19 @@ impl Header {
     }
 
     #[inline]
-    pub fn may_be(&self, fields: &[Field], record: &[u8]) -> bool {
-        let passes = |field: &&Field| match record[field.span()] {
+    pub fn may_be<'t>(&self, fields: impl Iterator<Item = &'t [u8]>) -> bool {
+        let passes = |field: &&[u8]| match field {
             // A byte order mark, or padding.
             [0xef, ..] => true,
-            [b' ', ..] | [.., b' '] => self.has_ends(record[field.span()].trim_ascii()),
-            ref text => self.has_ends(text),
+            [b' ', ..] | [.., b' '] => self.has_ends(field.trim_ascii()),
+            _ => self.has_ends(field),
         };
-        fields.iter().take(3).filter(passes).count() >= self.needed
+        fields.take(3).filter(passes).count() >= self.needed
     }
 
+    /// Whether this begins and ends as one of the names does.
     #[inline]
-    fn has_ends(&self, text: &[u8]) -> bool {
+    pub fn has_ends(&self, text: &[u8]) -> bool {
         let ends = text.first().zip(text.last());
         ends.is_some_and(|(first, last)| self.ends[fold(*first)] >> fold(*last) & 1 == 1)
     }

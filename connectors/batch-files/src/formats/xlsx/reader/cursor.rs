@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use batch_core::error::Result;
-use batch_core::file::{Cursor, Position};
+use batch_core::file::{Cursor, InputFile, Position};
 use batch_core::item::Origin;
 use batch_core::record::Value;
 use batch_core::stop::StopSignal;
@@ -18,7 +18,9 @@ const MAX_BLANK_ROWS_AFTER_STOP: usize = 10_000;
 pub struct SheetCursor {
     rows: SheetRows,
     stop: StopSignal,
-    /// Rows that have been looked at and not taken. None is blank.
+    keeps_empty_rows: bool,
+    trailer_rows: usize,
+    /// Rows that have been looked at and not taken. None is blank, unless those are kept.
     ahead: VecDeque<SheetRow>,
     /// The row that was taken last.
     last: SheetRow,
@@ -28,25 +30,45 @@ pub struct SheetCursor {
 }
 
 impl SheetCursor {
-    pub(super) fn new(rows: SheetRows, stop: StopSignal, keeps_text: bool) -> Self {
-        let text = keeps_text.then(String::new);
+    pub(super) fn new(
+        rows: SheetRows,
+        file: &InputFile<'_>,
+        keeps_empty_rows: bool,
+        trailer_rows: usize,
+    ) -> Self {
         Self {
             rows,
-            stop,
+            stop: file.stop_signal().clone(),
+            keeps_empty_rows,
+            trailer_rows,
             ahead: VecDeque::new(),
             last: SheetRow::default(),
             hash: 0,
-            text,
+            text: file.keeps_text().then(String::new),
         }
     }
 
-    /// The row that comes after this many others, not counting blank ones.
+    pub(super) fn visible_sheets(&self) -> &[String] {
+        &self.rows.visible_sheets
+    }
+
+    /// Whether a row is left above the trailer.
+    pub(super) fn has_record(&mut self) -> Result<bool> {
+        Ok(self.peek(self.trailer_rows)?.is_some())
+    }
+
+    /// Once the end has been seen, the rows that have not been taken, empty ones included.
+    pub(super) fn rows_left(&self) -> u64 {
+        self.rows.last_row - self.last.number
+    }
+
+    /// The row that comes after this many others.
     pub(super) fn peek(&mut self, others: usize) -> Result<Option<&SheetRow>> {
         let mut blanks = 0;
         while self.ahead.len() <= others
-            && let Some(row) = self.rows.next()?
+            && let Some(row) = self.next_row()?
         {
-            if row.is_blank() {
+            if !self.keeps_empty_rows && row.is_blank() {
                 blanks += 1;
             } else {
                 self.ahead.push_back(row);
@@ -58,12 +80,26 @@ impl SheetCursor {
         Ok(self.ahead.get(others))
     }
 
+    /// A row without cells is not in the file, and is made up here if it is kept.
+    fn next_row(&mut self) -> Result<Option<SheetRow>> {
+        let before = self.ahead.back().unwrap_or(&self.last);
+        let number = before.number + 1;
+        if self.keeps_empty_rows && number < self.rows.next_number()? {
+            return Ok(Some(SheetRow {
+                number,
+                width: before.width,
+                ..SheetRow::default()
+            }));
+        }
+        self.rows.next()
+    }
+
     /// The rows that `peek` has seen.
     pub(super) fn ahead(&self) -> impl Iterator<Item = &SheetRow> {
         self.ahead.iter()
     }
 
-    /// Takes the next row that is not blank.
+    /// Takes the next row.
     pub(super) fn take(&mut self) -> Result<Option<&SheetRow>> {
         let has_row = self.pass()?;
         if let Some(text) = self.text.as_mut().filter(|_| has_row) {
@@ -100,7 +136,8 @@ impl Cursor for SheetCursor {
     }
 
     fn advance_to(&mut self, position: &Position) -> Result<()> {
-        while self.offset() < position.offset() && self.pass()? {
+        while self.offset() < position.offset() && self.has_record()? {
+            self.pass()?;
             self.stop.check()?;
         }
         Ok(())
