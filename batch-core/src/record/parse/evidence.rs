@@ -179,6 +179,7 @@ impl Evidence {
         match (signs.points, signs.commas, &self.late) {
             (1.., 0, _) if is_proved(b';') => Mark::Point,
             (0, 1.., _) if is_proved(b',') => Mark::Comma,
+            (1.., 1.., _) if self.fields.commas > 0 => Mark::Mixed,
             (_, 1.., _) | (0, 0, Some(Signs { commas: 1.., .. })) => Mark::Open,
             (1.., 0, _) => Mark::Assumed,
             (0, 0, Some(late)) if late.has_marks => Mark::Assumed,

@@ -35,6 +35,9 @@ pub(super) enum Mark {
     Comma,
     /// Only numbers with one reading are read.
     Open,
+    /// The file contradicts itself. As `Open`, but a decimal comma is taken only in a number whose
+    /// groups confirm it, such as `1.200,50`.
+    Mixed,
 }
 
 /// The order of day and month.
@@ -52,7 +55,7 @@ impl Guess {
     /// that run refused such values, the file may since have been fixed.
     fn after(mut self, earlier: Self) -> Self {
         self.mark = match (earlier.mark, self.mark) {
-            (Mark::Open, now) | (Mark::Assumed, now @ Mark::Point) => now,
+            (Mark::Open | Mark::Mixed, now) | (Mark::Assumed, now @ Mark::Point) => now,
             (before, _) => before,
         };
         if earlier.dotted == Order::DayFirst {

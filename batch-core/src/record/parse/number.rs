@@ -161,8 +161,12 @@ impl ParseOptions {
         let has_comma = text.contains(',');
         match (point, comma, mark) {
             (None, None, _) => Err(invalid()),
-            (Some(number), None, Mark::Assumed | Mark::Point | Mark::Open)
+            (Some(number), None, Mark::Assumed | Mark::Point | Mark::Open | Mark::Mixed)
             | (None, Some(number), Mark::Comma | Mark::Open) => Ok(number),
+            (None, Some(number), Mark::Mixed) if text.trim().matches(GROUP_MARKS).count() > 1 => {
+                Ok(number)
+            }
+            (_, _, Mark::Mixed) if has_comma => Err(say_which("the file has both decimal marks")),
             (Some(number), Some(_), _) if !has_comma && !text.contains('.') => Ok(number),
             (Some(number), Some(_), Mark::Point) | (Some(_), Some(number), Mark::Comma)
                 if has_comma =>

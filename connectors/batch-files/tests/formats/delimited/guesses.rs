@@ -19,6 +19,11 @@ fn a_number_with_two_readings_needs_evidence() {
     for name in ["thousands_point.csv", "one_typo.csv", "late_comma.csv"] {
         assert_has(refused::<Amount>(case(name), plain), &[".decimal_mark("]);
     }
+    let both = file("v;w\n12.50;x\n12,50;x\n");
+    assert_has(
+        refused::<Amount>(both, plain),
+        &["line 3", "both decimal marks"],
+    );
     let cities = case("thousands_point.csv");
     assert_eq!(
         column::<Decimal>(cities, |csv| csv.decimal_mark(',')),
