@@ -42,7 +42,7 @@ pub use batch_core::item::{
     Reader, Source, StepContext, Summary, WriteSetup, Writer,
 };
 pub use batch_core::record::{Columns, Row, Storable};
-pub use batch_files::{FileReader, FileWriter, Footer, Slice};
+pub use batch_files::{FileReader, FileWriter, Footer, Slice, TotalsWriter};
 pub use batch_macros::{job, step};
 #[cfg(feature = "postgres")]
 pub use batch_postgres::{PostgresExt, tokio_postgres};

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use super::Charset;
 use crate::error::Result;
 use crate::store::ObjectReader;
 
@@ -59,6 +60,15 @@ pub trait Framing {
     /// The format and every option that shapes its bytes, which a half-written file must keep.
     /// It is stored, so a restart is refused if its wording has changed.
     fn options(&self) -> String;
+
+    /// Tells it the file's encoding, before [`opening`](Self::opening). With true it says that it
+    /// appends its records in that encoding; otherwise they are UTF-8, and the writer converts them.
+    fn set_charset(&mut self, _charset: Charset) -> bool {
+        false
+    }
+
+    /// Tells it that release 0.1.0 began the file, so that it can go on in that release's spelling.
+    fn continue_version_1(&mut self) {}
 
     /// Refuses options that cannot work, and gives what stands before the first record.
     ///

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use encoding_rs::{Encoding, UTF_8};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::{Cursor, Position};
+use super::{Charset, Cursor, Position};
 use crate::error::{Error, Result, fail};
 use crate::item::Origin;
 
@@ -37,8 +36,7 @@ pub struct Input {
     /// The last record's place in the buffer, and its first line.
     record: (Range<usize>, u64),
     max_record_size: usize,
-    /// The encoding, if it is not UTF-8.
-    pub(super) encoding: Option<&'static Encoding>,
+    charset: Charset,
     pub(super) has_bom: bool,
     /// For a regular file, the bytes that have been taken from the disk, and how many it has.
     pub(super) on_disk: Option<(Arc<AtomicU64>, u64)>,
@@ -52,26 +50,24 @@ pub struct Input {
 impl Input {
     pub(super) fn new(
         mut bytes: Box<dyn Read + Send>,
-        encoding_of: impl FnOnce(&[u8]) -> Option<&'static Encoding>,
+        charset_of: impl FnOnce(&[u8]) -> Option<Charset>,
+        is_text: bool,
         max_record_size: usize,
     ) -> Result<Self> {
         let mut head = Vec::new();
         bytes.by_ref().take(128).read_to_end(&mut head)?;
-        let bom = Encoding::for_bom(&head);
-        let encoding = bom
-            .map(|(encoding, _)| encoding)
-            .or_else(|| encoding_of(&head))
-            .filter(|encoding| *encoding != UTF_8);
+        let bom = Charset::for_bom(&head).filter(|(charset, _)| is_text || charset.is_utf8());
+        let charset = bom
+            .map(|(charset, _)| charset)
+            .or_else(|| charset_of(&head))
+            .unwrap_or_default();
         let rest =
             io::Cursor::new(head.split_off(bom.map_or(0, |(_, length)| length))).chain(bytes);
         Ok(Self {
-            source: match encoding {
-                Some(_) => Box::new(
-                    encoding_rs_io::DecodeReaderBytesBuilder::new()
-                        .encoding(encoding)
-                        .build(rest),
-                ),
-                None => Box::new(rest),
+            source: if is_text {
+                charset.transcode(rest)
+            } else {
+                Box::new(rest)
             },
             buffer: Vec::new(),
             window: 0..0,
@@ -82,7 +78,7 @@ impl Input {
             line: 1,
             record: (0..0, 1),
             max_record_size,
-            encoding,
+            charset,
             has_bom: bom.is_some(),
             on_disk: None,
             state: 0,
@@ -105,7 +101,13 @@ impl Input {
 
     /// The name of the file's encoding, if that is not UTF-8.
     pub fn encoding_name(&self) -> Option<&'static str> {
-        self.encoding.map(Encoding::name)
+        (!self.charset.is_utf8()).then(|| self.charset.name())
+    }
+
+    /// The file's encoding.
+    #[inline]
+    pub fn charset(&self) -> Charset {
+        self.charset
     }
 
     /// The line on which the window starts.
@@ -193,17 +195,28 @@ impl Input {
     /// If the window is shorter.
     #[inline]
     pub fn take(&mut self, length: usize, lines: u64) -> Result<&str> {
+        self.take_bytes(length, lines)?;
+        let bytes = &self.buffer[self.record.0.clone()];
+        simdutf8::basic::from_utf8(bytes).map_err(|_| self.not_text(bytes))
+    }
+
+    /// As [`take`](Self::take), for a file that was opened as [bytes](super::InputFile::bytes).
+    ///
+    /// # Errors
+    ///
+    /// If it is longer than a record may be.
+    ///
+    /// # Panics
+    ///
+    /// If the window is shorter.
+    #[inline]
+    pub fn take_bytes(&mut self, length: usize, lines: u64) -> Result<&[u8]> {
         let record = self.window.start..self.window.start + length;
         self.record = (record.clone(), self.line);
         self.check_size(length)?;
         self.window.start += length;
         self.line += lines;
-        let bytes = &self.buffer[record];
-        match simdutf8::basic::from_utf8(bytes) {
-            // The decoder puts this character where it meets bytes that it cannot read.
-            Ok(text) if self.encoding.is_none() || !text.contains('\u{fffd}') => Ok(text),
-            _ => Err(self.not_text(bytes)),
-        }
+        Ok(&self.buffer[record])
     }
 
     /// Consumes one line as a record, and returns it without its line end.
@@ -221,9 +234,9 @@ impl Input {
 
     #[cold]
     fn not_text(&self, bytes: &[u8]) -> Error {
-        let good = String::from_utf8_lossy(bytes).find('\u{fffd}').unwrap_or(0);
+        let good = str::from_utf8(bytes).map_or_else(|error| error.valid_up_to(), str::len);
         let line = self.record.1 + count_lines(&bytes[..good]);
-        let encoding = self.encoding.unwrap_or(UTF_8).name();
+        let encoding = self.charset.name();
         Error::msg(format_args!(
             "line {line} is not valid {encoding}; name the file's encoding, as in \
              .encoding(\"windows-1252\")"

@@ -6,13 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use encoding_rs::Encoding;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::stoppable::Stoppable;
 use super::survey::survey;
-use super::{Format, Input, Tally};
-use crate::error::{Context, Result, fail};
+use super::{Charset, Format, Input, Tally};
+use crate::error::{Result, fail};
 use crate::item::Frame;
 use crate::record::ParseOptions;
 use crate::stop::StopSignal;
@@ -91,7 +90,7 @@ pub struct InputFile<'a> {
     is_regular: bool,
     /// Of all its bytes, if it is sliced and was opened as seekable.
     content_hash: Option<u64>,
-    encoding: Option<&'static Encoding>,
+    encoding: Option<&'static str>,
     has_bom: bool,
 }
 
@@ -155,13 +154,39 @@ impl<'a> InputFile<'a> {
         &mut self,
         declared: impl FnOnce(&[u8]) -> Option<String>,
     ) -> Result<Input> {
-        let known = |label: &String| Encoding::for_label_no_replacement(label.as_bytes());
-        let chosen =
-            |label| known(label).with_context(|| format!("`{label}` is not a known encoding"));
-        let chosen = self.read.encoding.as_ref().map(chosen).transpose()?;
-        // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-        let encoding_of =
-            |head: &[u8]| chosen.or_else(|| known(&declared(head)?).map(Encoding::output_encoding));
+        self.input(declared, true)
+    }
+
+    /// Opens it decompressed but not decoded, for records that are not all text. Take them with
+    /// [`Input::take_bytes`], and decode their text with [`Input::charset`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`text`](Self::text).
+    pub fn bytes(&mut self) -> Result<Input> {
+        self.input(|_| None, false)
+    }
+
+    fn input(
+        &mut self,
+        declared: impl FnOnce(&[u8]) -> Option<String>,
+        is_text: bool,
+    ) -> Result<Input> {
+        let chosen = self
+            .read
+            .encoding
+            .as_deref()
+            .map(Charset::for_label)
+            .transpose()?;
+        // A declaration that could be read as ASCII is in neither of these, whatever it says.
+        let is_possible = |charset: &Charset| !charset.is_utf16() && !charset.is_ebcdic();
+        let charset_of = |head: &[u8]| {
+            chosen.or_else(|| {
+                Charset::for_label(&declared(head)?)
+                    .ok()
+                    .filter(is_possible)
+            })
+        };
 
         let mut on_disk = None;
         let mut bytes: Box<dyn Read + Send> = Box::new(io::stdin());
@@ -175,10 +200,14 @@ impl<'a> InputFile<'a> {
         if self.is_regular {
             bytes = Box::new(Stoppable::new(bytes, self.read.stop.clone()));
         }
-        let mut input = Input::new(bytes, encoding_of, self.read.max_record_size)?;
+        let mut input = Input::new(bytes, charset_of, is_text, self.read.max_record_size)?;
         input.on_disk = on_disk;
-        self.encoding = input.encoding;
-        self.has_bom = input.has_bom;
+        self.encoding = if is_text {
+            input.encoding_name()
+        } else {
+            Some(Frame::BINARY)
+        };
+        self.has_bom = input.has_bom && is_text;
         Ok(input)
     }
 
@@ -210,7 +239,7 @@ impl<'a> InputFile<'a> {
 
     /// Makes a reject file have the encoding of this one.
     fn complete(&self, frame: &mut Frame) {
-        frame.encoding = self.encoding.map(|encoding| encoding.name().to_owned());
+        frame.encoding = self.encoding.map(str::to_owned);
         frame
             .header
             .insert_str(0, if self.has_bom { "\u{feff}" } else { "" });

@@ -1,6 +1,7 @@
 //! What a file format is. It only finds, decodes and encodes records; `FileReader` and `FileWriter`
 //! do the rest.
 
+mod charset;
 mod encode;
 mod format;
 mod input;
@@ -10,6 +11,7 @@ mod stoppable;
 mod survey;
 mod tally;
 
+pub use charset::Charset;
 pub use encode::{Converter, Encode, Framing};
 pub use format::{Cursor, Format};
 pub use input::{Input, count_lines};

@@ -51,3 +51,9 @@ pub struct Frame {
     /// The name of the encoding, if it is not UTF-8.
     pub encoding: Option<String>,
 }
+
+impl Frame {
+    /// The `encoding` of records that are kept as bytes, and follow each other without line ends.
+    /// Each character of the header stands for one byte.
+    pub const BINARY: &str = "binary";
+}

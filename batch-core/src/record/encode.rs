@@ -181,6 +181,12 @@ impl<'a> Serializer for Encoder<'a> {
 
     #[inline]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Encoded {
+        // `Some(Value::Null)` is JSON's null, and only `None` is SQL's.
+        if RustType::of::<T>().is_json()
+            && serde_json::to_value(value).is_ok_and(|json| json.is_null())
+        {
+            return self.put(Value::Json("null"));
+        }
         value.serialize(self)
     }
 

@@ -195,6 +195,17 @@ impl Fields {
         Ok(())
     }
 
+    /// Each field with its aliases, except those of a type whose aliases cannot be told.
+    pub fn with_aliases(&self) -> Vec<&'static [&'static str]> {
+        // Serde lists the names of one field together.
+        let fields = self.names.chunk_by(|a, b| self.are_aliases(a, b));
+        let is_told = |names: &&[&str]| {
+            let twice = self.trial(&[names[0], names[0]], &Findings::default());
+            matches!(twice, Err(DecodeError::Twice(_)))
+        };
+        fields.filter(is_told).collect()
+    }
+
     fn are_aliases(&self, a: &str, b: &str) -> bool {
         a == b
             || matches!(

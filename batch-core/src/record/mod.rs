@@ -4,6 +4,7 @@
 mod columns;
 mod decode;
 mod encode;
+mod exact_json;
 mod fields;
 mod finite;
 mod json;
@@ -20,7 +21,8 @@ mod values;
 
 pub use columns::Columns;
 use decode::decode_json;
-pub use decode::{Column, Decoder, TEXT_KEY, decode_value};
+pub use decode::{Column, Decoder, LEAF_KEY, TEXT_KEY, decode_value};
+pub use exact_json::write_json;
 pub use fields::{Fields, same_name};
 pub use finite::is_finite;
 pub use json::write_object as write_json_object;

@@ -56,6 +56,12 @@ impl RustType {
         }
     }
 
+    /// Whether it is an `Option`.
+    #[inline]
+    pub fn is_option(self) -> bool {
+        self.0.starts_with("core::option::Option<")
+    }
+
     /// Whether it is `()`.
     #[inline]
     pub fn is_unit(self) -> bool {
@@ -88,6 +94,15 @@ impl RustType {
     #[inline]
     pub fn is_json_serializer(self) -> bool {
         self.0.starts_with("&mut serde_json::ser::Serializer")
+            || self.0.starts_with(
+                "batch_core::record::exact_json::ExactJson<&mut serde_json::ser::Serializer",
+            )
+    }
+
+    /// Whether it is a date without a time.
+    #[inline]
+    pub fn is_day(self) -> bool {
+        self.is_date() && self.0.ends_with("Date")
     }
 
     /// Whether it is a date, with or without a time, which people write in many ways.
@@ -123,6 +138,12 @@ impl RustType {
         self.0.starts_with("rust_decimal::")
     }
 
+    /// Whether it is `rust_decimal::Decimal` itself, or a reference to one.
+    #[inline]
+    pub fn is_plain_decimal(self) -> bool {
+        self.0.ends_with("rust_decimal::decimal::Decimal")
+    }
+
     /// Whether it is an exact decimal of any crate, perhaps in an `Option`.
     pub fn is_any_decimal(self) -> bool {
         self.bare().ends_with("Decimal")
@@ -136,6 +157,15 @@ impl RustType {
     /// Whether it is an integer of 128 bits, perhaps in an `Option`.
     pub fn is_wide_integer(self) -> bool {
         matches!(self.bare(), "i128" | "u128")
+    }
+
+    /// Whether it is an `Option` of text, a number, a boolean or a date.
+    pub fn is_optional_scalar(self) -> bool {
+        !matches!(
+            self.data_type(),
+            DataType::Unknown | DataType::List | DataType::Bytes | DataType::Json
+        ) || self.is_temporal()
+            || self.is_wide_integer()
     }
 
     /// Whether blank text can be a value of this `Option`, as it cannot of a number, a boolean or a

@@ -17,4 +17,4 @@ pub mod formats;
 pub use compression::Compression;
 pub use reader::{FileReader, Slice, matching_files};
 pub use store::LocalStore;
-pub use writer::{FileWriter, Footer, OutputCheckpoint};
+pub use writer::{FileWriter, Footer, OutputCheckpoint, TotalsWriter};

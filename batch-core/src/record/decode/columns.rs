@@ -2,6 +2,7 @@
 
 use serde::de::{self, DeserializeSeed, IntoDeserializer, Visitor};
 
+use super::json::as_document;
 use super::{DecodeError, Decoded, Decoder, ValueDecoder, locate};
 use crate::record::{ParseOptions, Row, RustType, Value, Values, row};
 
@@ -29,14 +30,11 @@ impl<'d, 'v, F: Fn(usize) -> Value<'v>> RowDecoder<'d, F> {
             _ => self.decoder.depth,
         };
         if RustType::of::<T>().is_json() && !self.is_map && depth == 0 {
-            match value {
-                // CSV keeps JSON as text, and so do some databases.
-                Value::Text(json) if serde_json::from_str::<de::IgnoredAny>(json).is_ok() => {
-                    value = Value::Json(json)
-                }
-                Value::Bool(_) | Value::Int(_) | Value::Float(_) => options = ParseOptions::exact(),
-                _ => {}
+            if let Value::Bool(_) | Value::Int(_) | Value::Float(_) = value {
+                options = ParseOptions::exact();
             }
+            value = as_document(value, RustType::of::<T>(), options)
+                .map_err(|error| locate(error, &column.field, value))?;
         }
         decode(ValueDecoder {
             value,

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::typed::field_for;
 use super::{DecodeError, Decoded, ValueDecoder};
-use crate::record::{DataType, Row, Schema, Value, Values};
+use crate::record::{DataType, ParseOptions, Row, RustType, Schema, Value, Values};
 
 /// A string that is borrowed unless it has escapes.
 #[derive(Deserialize)]
@@ -50,6 +50,60 @@ fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Decoded<T> {
             None => DecodeError::custom(format_args!("not valid JSON: {error} of the record")),
         }
     })
+}
+
+/// A column's value for a field that is a `serde_json::Value`. CSV keeps JSON as text, and so do
+/// some databases.
+pub(super) fn as_document<'v>(
+    value: Value<'v>,
+    field: RustType,
+    options: &ParseOptions,
+) -> Decoded<Value<'v>> {
+    let value = match options.or_null(value) {
+        Value::Text(text) => match parse::<&RawValue>(text) {
+            Ok(json) => Value::Json(json.get()),
+            Err(error) if text.trim_ascii_start().starts_with(['{', '[']) => return Err(error),
+            Err(_) => value,
+        },
+        Value::Null if !options.typed => Value::Null,
+        _ => value,
+    };
+    if value == Value::Json("null") && options.typed && !field.is_option() {
+        return Err(DecodeError::custom(
+            "JSON's null would be written as SQL's NULL; make the field an \
+             Option<serde_json::Value>, which tells them apart",
+        ));
+    }
+    Ok(value)
+}
+
+/// The digits of a number without the zeros around them.
+fn significant(number: &str) -> String {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or(number);
+    mantissa
+        .replace(['-', '.'], "")
+        .trim_matches('0')
+        .to_owned()
+}
+
+/// Refuses a number that has lost digits as a float, where the field has not asked for a float.
+fn check_exact(number: &str, float: f64, wanted: RustType) -> Decoded<()> {
+    // A float keeps any 15 digits.
+    if number.len() <= 15 && !number.contains(['e', 'E']) {
+        return Ok(());
+    }
+    let digits = significant(number);
+    // Under `#[serde(flatten)]` the field may be a float after all, which C prints with 17 digits.
+    if digits == significant(zmij::Buffer::new().format(float))
+        || digits == significant(&format!("{float:e}"))
+        || (!wanted.is_json() && digits == significant(&format!("{float:.16e}")))
+    {
+        return Ok(());
+    }
+    Err(DecodeError::custom(
+        "a serde_json::Value or a flattened field would round this number; read it into a Decimal, \
+         an i128, an f64 or a Row",
+    ))
 }
 
 impl<'v, 's> ValueDecoder<'v, 's> {
@@ -133,8 +187,13 @@ impl<'v, 's> ValueDecoder<'v, 's> {
             _ if !fields.is_empty() => {
                 parse::<&RawValue>(json).and(Err(DecodeError::custom("not an object")))
             }
-            _ => de::Deserializer::deserialize_any(parse::<serde_json::Value>(json)?, visitor)
-                .map_err(DecodeError::custom),
+            _ => {
+                let value = parse::<serde_json::Value>(json)?;
+                if let Some(float) = value.as_f64().filter(|_| value.is_f64()) {
+                    check_exact(json.trim_ascii(), float, RustType::of::<V::Value>())?;
+                }
+                de::Deserializer::deserialize_any(value, visitor).map_err(DecodeError::custom)
+            }
         }
     }
 

@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 use columns::RowDecoder;
 pub(super) use error::DecodeError;
 use error::{Decoded, locate};
-pub use markup::TEXT_KEY;
+pub use markup::{LEAF_KEY, TEXT_KEY};
 use serde::de::DeserializeOwned;
 pub(super) use value::ValueDecoder;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::de::{self, DeserializeSeed, Error as _, IntoDeserializer, Visitor};
 
-use super::{DecodeError, Decoded, ValueDecoder, locate};
+use super::{DecodeError, Decoded, LEAF_KEY, ValueDecoder, locate};
 use crate::record::{Map, Row, Schema, Value, Values, same_name};
 
 impl<'v, 's> ValueDecoder<'v, 's> {
@@ -73,7 +73,9 @@ impl<'v, 's> ValueDecoder<'v, 's> {
         Ok(Entries {
             outer: self,
             map,
-            rest: map.iter(),
+            rest: map
+                .iter()
+                .filter(move |(key, _)| !(self.options.markup && *key == LEAF_KEY)),
             current: (Value::Null, Value::Null),
             fields,
         })

@@ -191,7 +191,8 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
     }
 
     #[inline]
-    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
+    fn deserialize_str<V: Visitor<'de>>(mut self, visitor: V) -> Decoded<V::Value> {
+        self.drop_zone_of_day(RustType::of::<V::Value>());
         let wanted = RustType::of::<V::Value>();
         let date = |text: &str, visitor: V| {
             visitor.visit_str(&self.options.date(text, Moment::of(wanted))?)
@@ -270,10 +271,11 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
+        let option = RustType::of::<V::Value>();
         let is_null = self
             .options
-            .stands_for_null(self.value, RustType::of::<V::Value>().may_be_blank());
-        if is_null && !self.is_empty_json_string(RustType::of::<V::Value>()) {
+            .stands_for_null(self.content_for(option), option.may_be_blank());
+        if is_null && !self.is_empty_json_string(option) {
             visitor.visit_none()
         } else {
             visitor.visit_some(self)

@@ -3,11 +3,11 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use batch_core::error::{Context, Result, fail};
+use batch_core::file::Charset;
 use batch_core::item::Frame;
 use batch_core::path;
 use batch_core::store::Store;
 use batch_files::{Compression, LocalStore};
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
 use super::query::Skipper;
 use crate::repository::JobRepository;
@@ -121,10 +121,21 @@ struct RejectFile<'a> {
 
 impl RejectFile<'_> {
     fn add(&mut self, frame: &Frame, original: &[u8]) -> Result<()> {
+        let is_binary = frame.encoding.as_deref() == Some(Frame::BINARY);
         match &self.frame {
             None => {
                 self.frame = Some(frame.clone());
-                self.write(frame.header.as_bytes())?;
+                if is_binary {
+                    self.write(
+                        &frame
+                            .header
+                            .chars()
+                            .map(|byte| byte as u8)
+                            .collect::<Vec<_>>(),
+                    )?;
+                } else {
+                    self.write(frame.header.as_bytes())?;
+                }
             }
             Some(first) if first != frame => {
                 fail!(
@@ -137,7 +148,7 @@ impl RejectFile<'_> {
             Some(_) => self.write(frame.between.as_bytes())?,
         }
         self.count += 1;
-        self.line_is_open = !original.ends_with(b"\n") && !original.ends_with(b"\r");
+        self.line_is_open = !is_binary && !original.ends_with(b"\n") && !original.ends_with(b"\r");
         self.write(original)
     }
 
@@ -151,21 +162,29 @@ impl RejectFile<'_> {
         Ok(self.count)
     }
 
-    /// Records are stored as UTF-8, and go out in the encoding that they came in.
+    fn encoding(&self) -> Option<&str> {
+        self.frame.as_ref()?.encoding.as_deref()
+    }
+
+    /// Text is stored as UTF-8, and goes out in the encoding that it came in.
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let label = self
-            .frame
-            .as_ref()
-            .and_then(|frame| frame.encoding.as_deref());
-        let Some(encoding) = label.and_then(|label| Encoding::for_label(label.as_bytes())) else {
+        let Some(charset) = self
+            .encoding()
+            .and_then(|label| Charset::for_label(label).ok())
+        else {
             return Ok(self.out.write_all(bytes)?);
         };
-        let text = String::from_utf8_lossy(bytes);
-        let encoded = match encoding {
-            _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            _ => encoding.encode(&text).0,
-        };
+        let mut text = String::from_utf8_lossy(bytes);
+        let mut encoded = Vec::new();
+        // A few characters of the Asian encodings can be read but not written.
+        while let Err(unfit) = charset.encode(&text, &mut encoded) {
+            if !text.contains(unfit) {
+                fail!("a skipped record cannot be written in {}", charset.name());
+            }
+            text = text
+                .replace(unfit, &format!("&#{};", u32::from(unfit)))
+                .into();
+        }
         Ok(self.out.write_all(&encoded)?)
     }
 }

@@ -63,12 +63,17 @@ impl Framing for Lines {
 }
 
 impl<T: Display> Encode<T> for Lines {
-    fn encode(&mut self, item: &T, _: bool, out: &mut Vec<u8>) -> Result<()> {
+    fn encode(&mut self, item: &T, is_first: bool, out: &mut Vec<u8>) -> Result<()> {
         let start = out.len();
         write!(out, "{item}")?;
         if memchr::memchr2(b'\n', b'\r', &out[start..]).is_some() {
             return Err(unfit(
                 "the item has a line break in it, and would be read back as two",
+            ));
+        }
+        if is_first && out[start..].starts_with("\u{feff}".as_bytes()) {
+            return Err(unfit(
+                "U+FEFF at the start of a file would be read as a byte order mark",
             ));
         }
         out.push(b'\n');

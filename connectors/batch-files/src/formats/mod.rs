@@ -1,5 +1,6 @@
 //! The file formats, each with its reader and writer.
 
+mod absent_fields;
 mod csv;
 mod fixed_width;
 mod json;

@@ -1,8 +1,10 @@
 //! A reader of one file or several, in any format.
 
+mod files;
 mod ignored;
 mod resume;
 mod slice;
+mod stream;
 mod values;
 
 use std::marker::PhantomData;
@@ -17,7 +19,8 @@ use batch_core::item::{
 use batch_core::path;
 use batch_core::record::{Guess, ParseOptions, Undecoded};
 use batch_core::stop::StopSignal;
-use batch_core::store::{Entry, Store};
+use batch_core::store::Store;
+pub use files::matching_files;
 pub use slice::Slice;
 
 use crate::compression::Compression;
@@ -37,6 +40,8 @@ pub struct FileReader<F, T, C = Input> {
     read: ReadOptions,
     path: PathBuf,
     is_glob: bool,
+    is_optional: bool,
+    is_stream: bool,
     slice: Option<Slice>,
     /// Present when the records of a slice are grouped.
     overlap: Option<Arc<SliceOverlap>>,
@@ -84,6 +89,8 @@ impl<F, T, C> FileReader<F, T, C> {
             read,
             path: path.as_ref().to_owned(),
             is_glob: false,
+            is_optional: false,
+            is_stream: false,
             slice: None,
             overlap: None,
             files: Vec::new(),
@@ -105,6 +112,15 @@ impl<F, T, C> FileReader<F, T, C> {
         }
     }
 
+    /// Lets the file be absent, or the pattern match none. The step then completes without records,
+    /// and counts an `absent file` as ignored.
+    pub fn optional(self) -> Self {
+        Self {
+            is_optional: true,
+            ..self
+        }
+    }
+
     /// Reads from this store, and not from the local file system. Give the path as a URL of a
     /// scheme of the store's.
     pub fn store(mut self, store: impl Store + 'static) -> Self {
@@ -120,8 +136,8 @@ impl<F, T, C> FileReader<F, T, C> {
         }
     }
 
-    /// The encoding of a file without a byte order mark, such as `windows-1252` or `shift_jis`.
-    /// Default UTF-8.
+    /// The encoding of a file without a byte order mark, such as `windows-1252`, `shift_jis`
+    /// or, for EBCDIC, `ibm037`. Default UTF-8.
     pub fn encoding(mut self, label: &str) -> Self {
         self.read.encoding = Some(label.to_owned());
         self
@@ -137,21 +153,6 @@ impl<F, T, C> FileReader<F, T, C> {
     pub fn max_nesting(mut self, levels: u16) -> Self {
         self.options.max_nesting = levels.min(256);
         self
-    }
-
-    fn list_files(&self) -> Result<Vec<(PathBuf, u64)>> {
-        if !self.is_glob {
-            // The size only weighs several files against each other.
-            return Ok(vec![(self.path.clone(), 1)]);
-        }
-        let with_total = |total: &mut u64, Entry { path, size }| {
-            *total += size;
-            Some((path, *total))
-        };
-        Ok(matching_files(&*self.read.store, &self.path)?
-            .into_iter()
-            .scan(0, with_total)
-            .collect())
     }
 }
 
@@ -201,7 +202,10 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
         }
         while let Some(open) = &mut self.open {
             match self.format.find(&mut open.cursor, found) {
-                Ok(false) if open.index + 1 < self.files.len() => self.next_file()?,
+                Ok(false) if open.index + 1 < self.files.len() => {
+                    self.count_end();
+                    self.next_file()?;
+                }
                 Ok(false) => break,
                 found => return found.map_err(fatal_unless_bad_record),
             }
@@ -216,7 +220,7 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
         let index = self.open.as_ref().map_or(0, |open| open.index + 1);
         let counted = self.read.tally.get();
         let next = self
-            .open_file(index)
+            .open_from(index)
             .inspect_err(|_| self.read.tally.set(counted))?;
         let done = self.open.as_mut().context("no file is open")?;
         let name = &done.source.name;
@@ -225,13 +229,18 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
             .with_context(|| format!("cannot read {name}"))
             .map_err(Error::fatal)?;
         self.earlier = done.cursor.position().after(&self.earlier);
-        self.open = Some(next);
+        self.hash_passed(index, next.as_ref());
+        self.open = next;
         Ok(())
     }
 
     fn position(&mut self) -> Position {
         let Some(open) = &mut self.open else {
-            return Position::default();
+            // The last files were passed over, or there is none.
+            let mut position = self.earlier.clone();
+            position.file = self.files.len().saturating_sub(1);
+            self.store_ignored(&mut position);
+            return position;
         };
         let mut position = open.cursor.position().after(&self.earlier);
         position.file = open.index;
@@ -265,10 +274,12 @@ impl<T: Send + 'static, C: Cursor, F: Format<T, Cursor = C>> Reader for FileRead
         self.read.is_sliced = self.slice.is_some();
         self.end = None;
         self.read.tally.set(Ignored::default());
-        let first = self.open_file(0)?;
+        let first = self.open_first(checkpoint.as_ref())?;
         let opening = self.read.tally.get();
-        self.check_slice(&first, setup)?;
-        self.open = Some(first);
+        if let Some(first) = &first {
+            self.check_slice(first, setup)?;
+        }
+        self.open = first;
         self.read.tally.set(self.own_opening(opening));
         match checkpoint {
             Some(at) => self.resume(&at, setup).map(|()| self.restore_ignored(&at)),
@@ -301,6 +312,8 @@ impl<T: Send + 'static, C: Cursor, F: Format<T, Cursor = C>> Reader for FileRead
     fn describe(&self) -> String {
         if self.path == Path::new("-") {
             "standard input".to_owned()
+        } else if self.is_stream {
+            self.path.display().to_string()
         } else {
             path::absolute(&self.path).display().to_string()
         }
@@ -360,22 +373,6 @@ fn or_bad_record(found: Result<bool>) -> Result<bool> {
             Err(error)
         }
     })
-}
-
-/// The files that match a pattern, in the order of their names.
-pub fn matching_files(store: &dyn Store, pattern: &Path) -> Result<Vec<Entry>> {
-    // Hidden files are passed over as a shell would, and our own partial outputs are among them.
-    let is_hidden = |path: &Path| {
-        path.file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-    };
-    let mut files = store.glob(pattern)?;
-    files.retain(|file| is_hidden(pattern) || !is_hidden(&file.path));
-    files.sort();
-    if files.is_empty() {
-        fail!("no file matches {}", pattern.display());
-    }
-    Ok(files)
 }
 
 impl<F, T, C> std::fmt::Debug for FileReader<F, T, C> {

@@ -19,7 +19,12 @@ impl<T, C: Cursor, F: Format<T, Cursor = C>> FileReader<F, T, C> {
         while self.open.as_ref().is_some_and(|open| open.index < at.file) {
             self.next_file()?;
         }
-        let open = self.open.as_mut().context("no file is open")?;
+        if self.open.is_none() && self.position().matches(at) {
+            return Ok(());
+        }
+        let open = self.open.as_mut().context(
+            "a file has changed in the part that is already committed; put it back as it was",
+        )?;
         let name = open.source.name.clone();
         let is_regular = open.is_regular;
         open.cursor

@@ -1,10 +1,13 @@
 //! Files that appear whole: encoded into a buffer, staged under hidden names, sealed, and
 //! published.
 
+mod buffer;
+mod encoding;
 mod names;
 mod partial;
 mod publish;
 mod staging;
+mod totals;
 
 use std::any::{Any, TypeId, type_name};
 use std::io::BufReader;
@@ -16,10 +19,14 @@ use batch_core::file::{Converter, Encode, Framing};
 use batch_core::item::{Chunk, Counts, Effects, Summary, WriteSetup, Writer};
 use batch_core::path;
 use batch_core::store::Store;
+use buffer::Buffer;
+use encoding::Encoding;
+pub(crate) use encoding::encode as encode_text;
 use names::Names;
 use publish::Form;
 pub use staging::OutputCheckpoint;
 use staging::Staging;
+pub use totals::TotalsWriter;
 
 use crate::compression::Compression;
 use crate::store::LocalStore;
@@ -32,11 +39,12 @@ pub struct Footer<'a, S = ()> {
     pub items: u64,
     /// The step's final counts.
     pub counts: Counts,
-    /// The step's `#[state]`.
+    /// The step's `#[state]`, or with [`FileWriter::footer_with_totals`] the totals of this file.
     pub state: &'a S,
 }
 
-type MakeFooter = Box<dyn Fn(u64, &Summary<'_>) -> Result<String> + Send>;
+/// Takes the number of items in a file, and their totals as they are stored.
+type MakeFooter = Box<dyn Fn(u64, Option<&str>, &Summary<'_>) -> Result<String> + Send>;
 
 /// A writer of files that appear whole when the step completes. Use it by the name of its format,
 /// such as [`CsvWriter`](crate::formats::CsvWriter).
@@ -53,8 +61,10 @@ pub struct FileWriter<F> {
     header: Option<String>,
     footer: Option<(TypeId, &'static str, MakeFooter)>,
     items_per_file: Option<u64>,
+    encoding_label: Option<String>,
+    encoding: Encoding,
     /// What each file begins with.
-    opening: String,
+    opening: Vec<u8>,
     /// Absent in a dry run.
     staging: Option<Staging>,
     /// How many of the sealed files an earlier run has published.
@@ -63,16 +73,6 @@ pub struct FileWriter<F> {
     last_run: Option<Vec<String>>,
     buffer: Buffer,
     marked: (usize, usize, u64),
-}
-
-/// What has been written since the last checkpoint.
-#[derive(Default)]
-struct Buffer {
-    bytes: Vec<u8>,
-    /// Where in those bytes a file ends, and with how many items.
-    file_ends: Vec<(usize, u64)>,
-    /// The items in the last file.
-    items: u64,
 }
 
 impl<F> FileWriter<F> {
@@ -86,7 +86,9 @@ impl<F> FileWriter<F> {
             header: None,
             footer: None,
             items_per_file: None,
-            opening: String::new(),
+            encoding_label: None,
+            encoding: Encoding::default(),
+            opening: Vec::new(),
             staging: None,
             published: 0,
             last_run: None,
@@ -102,6 +104,13 @@ impl<F> FileWriter<F> {
         self
     }
 
+    /// The encoding, such as `windows-1252`, `utf-16` or `ibm037`. Default UTF-8. An item with a
+    /// character that it lacks is a [`ConstraintViolation`](batch_core::error::ConstraintViolation).
+    pub fn encoding(mut self, label: &str) -> Self {
+        self.encoding_label = Some(label.to_owned());
+        self
+    }
+
     /// Text for the top of each file, followed by a line end. It is written as it is, provided that
     /// an XML or JSON document stays well formed.
     pub fn header(mut self, text: impl Into<String>) -> Self {
@@ -114,7 +123,7 @@ impl<F> FileWriter<F> {
         mut self,
         make: impl Fn(&Footer<'_, S>) -> String + Send + 'static,
     ) -> Self {
-        let make = move |items, summary: &Summary<'_>| {
+        let make = move |items, _: Option<&str>, summary: &Summary<'_>| {
             let state = (&() as &dyn Any)
                 .downcast_ref()
                 .map_or_else(|| summary.state(), Ok)?;
@@ -141,17 +150,6 @@ impl<F> FileWriter<F> {
             .with_context(|| format!("cannot write {}", self.given.display()))
             .map_err(Error::fatal)
     }
-}
-
-#[cold]
-fn too_many(path: &Path, max_items: u64) -> Error {
-    Error::msg(format_args!(
-        "cannot write {}: a file of this format holds at most {max_items} items; write several \
-         with .rollover({max_items}), and begin again with {new_instance}",
-        path.display(),
-        new_instance = Remedy::NewInstance
-    ))
-    .fatal()
 }
 
 /// Text with a line end, or nothing.
@@ -183,6 +181,16 @@ impl<F: Framing> FileWriter<F> {
         let claim = setup.claim(&names.whole())?;
 
         let mut progress = checkpoint.unwrap_or_default();
+        progress.is_from_version_1 |= progress.generation == 0 && !progress.files.is_empty();
+        if progress.is_from_version_1 {
+            self.format.continue_version_1();
+        }
+        if progress.is_from_version_1 && !progress.sealed && !self.encoding.charset.is_utf8() {
+            fail!(
+                "it is half written in UTF-8; change that back, or begin again with {}",
+                Remedy::NewInstance
+            );
+        }
         let options = self.options();
         if !progress.options.is_empty() && progress.options != options {
             fail!(
@@ -223,7 +231,7 @@ impl<F: Framing> FileWriter<F> {
             staging.resume(setup.generation())?;
         }
         if staging.progress.files.is_empty() {
-            staging.add_file(self.opening.as_bytes())?;
+            staging.add_file(&self.opening)?;
         }
         self.staging = Some(staging);
         Ok(())
@@ -240,10 +248,13 @@ impl<F: Framing> FileWriter<F> {
         if self.form() == Form::Converted && (self.header.is_some() || self.footer.is_some()) {
             fail!("this format has no place for a header or a footer");
         }
-        self.opening = self.format.opening(
-            &line(self.header.clone(), self.format.line_end()),
-            self.footer.is_some(),
-        )?;
+        if self.form() == Form::Converted && self.encoding_label.is_some() {
+            fail!("this format is not text, so it has no encoding");
+        }
+        self.encoding = Encoding::new(self.encoding_label.as_deref(), &mut self.format)?;
+        let header = line(self.header.clone(), self.format.line_end());
+        let opening = self.format.opening(&header, self.footer.is_some())?;
+        self.opening = self.encoding.opening(&opening)?;
         Ok(())
     }
 
@@ -258,7 +269,11 @@ impl<F: Framing> FileWriter<F> {
             .items_per_file
             .map(|items| format!(", {items} items to a file"))
             .unwrap_or_default();
-        format!("{}{header}{rollover}", self.format.options())
+        let encoding = match self.encoding.charset {
+            charset if charset.is_utf8() => String::new(),
+            charset => format!(", in {}", charset.name()),
+        };
+        format!("{}{header}{rollover}{encoding}", self.format.options())
     }
 
     fn form(&self) -> Form {
@@ -274,6 +289,7 @@ impl<F: Framing> FileWriter<F> {
             bytes,
             file_ends,
             items,
+            totals,
         } = &mut self.buffer;
         let Some(staging) = &mut self.staging else {
             bytes.clear();
@@ -281,12 +297,12 @@ impl<F: Framing> FileWriter<F> {
             return Ok(OutputCheckpoint::default());
         };
         let mut start = 0;
-        for (end, items) in file_ends.drain(..) {
-            staging.append(&bytes[start..end], items)?;
-            staging.add_file(self.opening.as_bytes())?;
-            start = end;
+        for end in file_ends.drain(..) {
+            staging.append(&bytes[start..end.at], end.items, end.totals)?;
+            staging.add_file(&self.opening)?;
+            start = end.at;
         }
-        staging.append(&bytes[start..], *items)?;
+        staging.append(&bytes[start..], *items, totals.clone())?;
         bytes.clear();
         if flush {
             staging.sync()?;
@@ -312,14 +328,16 @@ impl<F: Framing> FileWriter<F> {
         }
         let line_end = self.format.line_end();
         let header = line(self.header.clone(), line_end);
-        let closing = |items| {
+        let closing = |items, totals: Option<&str>| {
             let footer = self
                 .footer
                 .as_ref()
-                .map(|(.., make)| make(items, summary))
+                .map(|(.., make)| make(items, totals, summary))
                 .transpose()?;
-            self.format
-                .closing(items == 0, &header, &line(footer, line_end))
+            let closing = self
+                .format
+                .closing(items == 0, &header, &line(footer, line_end))?;
+            self.encoding.frame(closing, "footer")
         };
         let compression = Compression::of(&self.path);
         let compress: Converter<'_> = Box::new(|plain, out| {
@@ -332,7 +350,7 @@ impl<F: Framing> FileWriter<F> {
             .or((compression != Compression::None).then_some(compress));
         match &mut self.staging {
             Some(staging) => staging.seal(closing, converter.as_ref()),
-            None => closing(self.buffer.items).map(drop),
+            None => closing(self.buffer.items, self.buffer.totals.as_deref()).map(drop),
         }
     }
 }
@@ -358,32 +376,7 @@ impl<T, F: Encode<T>> Writer<T> for FileWriter<F> {
     }
 
     fn write(&mut self, items: &[T], chunk: &mut Chunk<'_>) -> Result<()> {
-        if self.staging.is_none() && !chunk.context().is_dry_run() {
-            return Err(not_passed_on("open"));
-        }
-        chunk.refer_to(items);
-        let buffer = &mut self.buffer;
-        for (index, item) in items.iter().enumerate() {
-            let start = buffer.bytes.len();
-            let rolls_over = self.items_per_file.is_some_and(|most| buffer.items >= most);
-            match self
-                .format
-                .encode(item, rolls_over || buffer.items == 0, &mut buffer.bytes)
-            {
-                Ok(()) if rolls_over => buffer
-                    .file_ends
-                    .push((start, std::mem::replace(&mut buffer.items, 1))),
-                Ok(()) if self.format.max_items() == Some(buffer.items) => {
-                    return Err(too_many(&self.given, buffer.items));
-                }
-                Ok(()) => buffer.items += 1,
-                Err(error) => {
-                    buffer.bytes.truncate(start);
-                    chunk.omit(index, error);
-                }
-            }
-        }
-        Ok(())
+        self.write_each(items, chunk, |_, _| Ok(()))
     }
 
     fn undo(&mut self) {

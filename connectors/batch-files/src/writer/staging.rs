@@ -29,6 +29,21 @@ pub struct OutputCheckpoint {
     /// The options that shaped what has been written.
     #[serde(default)]
     pub(super) options: String,
+    /// Whether release 0.1.0 began it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_from_version_1: bool,
+    /// Of the last file, if its footer wants them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) totals: Option<String>,
+}
+
+/// A line of the index: a file that rollover has ended.
+#[derive(Serialize, Deserialize)]
+struct Listed {
+    #[serde(flatten)]
+    extent: Extent,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    totals: Option<String>,
 }
 
 pub(super) struct Staging {
@@ -36,7 +51,7 @@ pub(super) struct Staging {
     pub claim: OutputClaim,
     pub progress: OutputCheckpoint,
     /// The files before the current one.
-    full: Vec<Extent>,
+    full: Vec<Listed>,
     current: Option<Partial>,
     index: Option<Partial>,
     /// Whether a checkpoint may refer to the files.
@@ -59,7 +74,7 @@ impl Staging {
 
     /// Goes back to the checkpoint, with the files under the names of this generation.
     pub fn resume(&mut self, generation: u32) -> Result<()> {
-        let mut extents = Vec::new();
+        let mut extents = Vec::<Listed>::new();
         if let Some(extent) = self.progress.index {
             let index = self.adopt(Hidden::Index, extent, generation)?;
             let mut listed = String::new();
@@ -72,17 +87,22 @@ impl Staging {
         }
         let unlisted = std::mem::take(&mut self.progress.files);
         let listed = extents.len();
-        extents.extend(&unlisted);
-        for (index, extent) in extents.iter().enumerate() {
-            self.current = Some(self.adopt(Hidden::Partial(index), *extent, generation)?);
+        extents.extend(unlisted.into_iter().map(|extent| Listed {
+            extent,
+            totals: None,
+        }));
+        for (index, file) in extents.iter().enumerate() {
+            self.current = Some(self.adopt(Hidden::Partial(index), file.extent, generation)?);
         }
         self.progress.generation = generation;
-        self.progress.files.extend(extents.pop());
+        self.progress
+            .files
+            .extend(extents.pop().map(|file| file.extent));
         let from_version_1 = extents.split_off(listed);
         self.full = extents;
         from_version_1
             .into_iter()
-            .try_for_each(|extent| self.list(extent))
+            .try_for_each(|file| self.list(file))
     }
 
     /// A start that was killed may have renamed the file, or copied a part of it, and committed
@@ -143,7 +163,8 @@ impl Staging {
     pub fn add_file(&mut self, opening: &[u8]) -> Result<()> {
         if let Some((mut file, extent)) = self.current.take().zip(self.progress.files.pop()) {
             file.sync()?;
-            self.list(extent)?;
+            let totals = self.progress.totals.take();
+            self.list(Listed { extent, totals })?;
         }
         let index = self.full.len();
         if index == MAX_FILES {
@@ -156,21 +177,22 @@ impl Staging {
         Ok(())
     }
 
-    fn list(&mut self, extent: Extent) -> Result<()> {
+    fn list(&mut self, file: Listed) -> Result<()> {
         let index = match self.index.take() {
             Some(index) => index,
             None => self.create_file(Hidden::Index)?,
         };
         let index = self.index.insert(index);
-        index.write_all((serde_json::to_string(&extent)? + "\n").as_bytes())?;
+        index.write_all((serde_json::to_string(&file)? + "\n").as_bytes())?;
         index.flush()?;
         self.progress.index = Some(index.extent(0));
-        self.full.push(extent);
+        self.full.push(file);
         Ok(())
     }
 
-    /// Adds to the current file, which then holds this many items.
-    pub fn append(&mut self, bytes: &[u8], items: u64) -> Result<()> {
+    /// Adds to the current file, which then holds this many items, with these totals.
+    pub fn append(&mut self, bytes: &[u8], items: u64, totals: Option<String>) -> Result<()> {
+        self.progress.totals = totals;
         if let (Some(file), Some(extent)) = (&mut self.current, self.progress.files.last_mut()) {
             file.write_all(bytes)?;
             file.flush()?;
@@ -203,7 +225,12 @@ impl Staging {
         self.close()?;
         let this = &*self;
         let generation = this.progress.generation;
-        let extents = this.full.iter().chain(&this.progress.files).enumerate();
+        let extents = this
+            .full
+            .iter()
+            .map(|file| &file.extent)
+            .chain(&this.progress.files)
+            .enumerate();
         Ok(extents.map(move |(index, extent)| {
             this.read_back(&this.resume_file(
                 Hidden::Partial(index),
@@ -217,20 +244,26 @@ impl Staging {
     /// Reads each file back to check it, and completes it under its hidden name.
     pub fn seal(
         &mut self,
-        closing: impl Fn(u64) -> Result<Vec<u8>>,
+        closing: impl Fn(u64, Option<&str>) -> Result<Vec<u8>>,
         converter: Option<&Converter<'_>>,
     ) -> Result<()> {
         self.close()?;
         let generation = self.progress.generation;
         let mut sealed = Vec::new();
-        for (index, extent) in self.full.iter().chain(&self.progress.files).enumerate() {
+        let full = self.full.iter().map(|file| (&file.extent, &file.totals));
+        let last = self
+            .progress
+            .files
+            .iter()
+            .map(|extent| (extent, &self.progress.totals));
+        for (index, (extent, totals)) in full.chain(last).enumerate() {
             let target = self.names.target(index);
             self.store()
                 .check_target(&target)
                 .with_context(|| target.display().to_string())?;
             let mut file =
                 self.resume_file(Hidden::Partial(index), generation, generation, *extent)?;
-            let closing = closing(extent.items)?;
+            let closing = closing(extent.items, totals.as_deref())?;
             file.write_all(&closing)?;
             file.flush()?;
             sealed.push(match converter {

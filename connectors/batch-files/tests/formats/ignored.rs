@@ -1,7 +1,6 @@
 //! Rows that are not records are counted once.
 
-use std::fs;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use batch_runtime::connector::{Decoder, Format, Found, Input, InputFile, Tally, Undecoded};
@@ -9,7 +8,7 @@ use batch_runtime::prelude::*;
 use batch_runtime::testing::TestJob;
 use batch_runtime::{FileReader, Frame, by_value};
 
-use crate::support::read;
+use crate::support::{file_in, read};
 
 /// A title, lines of which the empty ones are no records, and a trailer that is never passed.
 #[derive(Default)]
@@ -45,14 +44,8 @@ impl Format<String> for Report {
     }
 }
 
-fn report(path: &PathBuf) -> FileReader<Report, String> {
+fn report(path: &Path) -> FileReader<Report, String> {
     FileReader::with_format(path, Report::default())
-}
-
-fn file(test: &TestJob, name: &str, text: &str) -> PathBuf {
-    let path = test.path(name);
-    fs::write(&path, text).unwrap();
-    path
 }
 
 const TEXT: &str = "title\n\na\n\na\nb\n\n\nb\n\nc\nd\n\nd\n\nEND\n";
@@ -61,14 +54,14 @@ const COUNTS: [(&str, u64); 3] = [("empty", 7), ("title", 1), ("trailer", 1)];
 #[test]
 fn through_restarts_groups_and_patterns() {
     let test = TestJob::new().unwrap();
-    let path = file(&test, "a.txt", TEXT);
+    let path = file_in(&test, "a.txt", TEXT);
     assert_eq!(read(|| report(&path)).ignored(), COUNTS);
     assert_eq!(
         read(|| report(&path).group_by(String::clone)).ignored(),
         COUNTS
     );
 
-    let bare = file(&test, "b.txt", "title\n\nEND\n");
+    let bare = file_in(&test, "b.txt", "title\n\nEND\n");
     assert_eq!(
         read(|| report(&bare)).ignored(),
         COUNTS.map(|(why, _)| (why, 1))
@@ -88,7 +81,7 @@ fn assert_counts(test: &TestJob) {
 #[test]
 fn after_a_restart_at_the_end() {
     let test = TestJob::new().unwrap();
-    let path = file(&test, "a.txt", TEXT);
+    let path = file_in(&test, "a.txt", TEXT);
     for fails in [true, false] {
         let step = ChunkStep::new("copy", by_value(|line: String, _| Ok(Some(line))))
             .chunk(100)
@@ -110,7 +103,7 @@ fn after_a_restart_at_the_end() {
 fn summed_over_slices_with_and_without_groups() {
     for count in 1..9 {
         let (plain, grouped) = (TestJob::new().unwrap(), TestJob::new().unwrap());
-        let path = file(&plain, "a.txt", TEXT);
+        let path = file_in(&plain, "a.txt", TEXT);
         let plan = || Plan::of(report(&path).find_slices(count).unwrap());
         let lines = |slice| {
             ChunkStep::new("copy", by_value(|line: String, _| Ok(Some(line))))

@@ -16,6 +16,13 @@ pub fn case(name: &str) -> PathBuf {
         .join(name)
 }
 
+/// A new file in a test's directory.
+pub fn file_in(test: &TestJob, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+    let path = test.path(name);
+    std::fs::write(&path, bytes).unwrap();
+    path
+}
+
 /// What a step that skips every `ParseError` made of an input.
 #[derive(Debug)]
 pub struct Outcome<T> {

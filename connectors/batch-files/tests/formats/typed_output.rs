@@ -1,4 +1,4 @@
-//! What the tests of Parquet and xlsx share: nights of one job, and awkward items.
+//! What the tests of writers share: nights of one job, and awkward items.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;

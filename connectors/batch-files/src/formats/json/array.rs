@@ -4,10 +4,13 @@ use std::sync::Arc;
 use batch_core::error::{Error, Result, fail};
 use batch_core::file::{Encode, Format, Framing, Input, InputFile, count_lines};
 use batch_core::item::Frame;
-use batch_core::record::{Decoder, Found, ParseOptions, Undecoded};
+use batch_core::record::{Decoder, Found, ParseOptions, Undecoded, write_json};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::scan::{pass_value, peek, value_length};
+use crate::formats::absent_fields::AbsentFields;
+use crate::formats::unfit;
 use crate::{FileReader, FileWriter};
 
 /// Reads the elements of a JSON array one at a time, however large the file.
@@ -21,6 +24,8 @@ pub type JsonWriter = FileWriter<JsonArray>;
 pub struct JsonArray {
     key: Option<String>,
     decoder: Arc<Decoder>,
+    absent: AbsentFields,
+    quotes_decimals: bool,
 }
 
 impl<T> JsonReader<T> {
@@ -29,7 +34,8 @@ impl<T> JsonReader<T> {
         Self::with_format(path, JsonArray::default())
     }
 
-    /// The file is an object, and the array is its member of this name.
+    /// The file is an object, and the array is its member of this name. Several such objects may
+    /// follow each other, as the pages of an API do.
     pub fn under(mut self, key: &str) -> Self {
         self.format.key = Some(key.to_owned());
         self
@@ -41,102 +47,105 @@ impl JsonWriter {
     pub fn new(path: impl AsRef<Path>) -> Self {
         Self::with_format(path, JsonArray::default())
     }
-}
 
-/// Passes over white space and these marks, and shows the byte that follows.
-#[inline]
-fn peek(input: &mut Input, marks: &[u8]) -> Result<Option<u8>> {
-    loop {
-        let window = input.window();
-        match window
-            .iter()
-            .position(|byte| !byte.is_ascii_whitespace() && !marks.contains(byte))
-        {
-            Some(at) => {
-                let next = window[at];
-                input.pass(at);
-                return Ok(Some(next));
-            }
-            None if input.at_end() => return Ok(None),
-            None => {
-                // A CR at the very end may be half of a CRLF.
-                input.pass(window.len().saturating_sub(1));
-                input.more()?;
-            }
-        }
+    /// Writes each `Decimal` as a string, for a program that would read a number as a float.
+    pub fn decimals_as_strings(mut self) -> Self {
+        self.format.quotes_decimals = true;
+        self
     }
 }
 
-/// The length of the value at the start of the window. It only matches brackets and quotes, so
-/// that a bad element can be set aside and the next one read.
-#[inline]
-fn value_length(input: &mut Input) -> Result<usize> {
-    let mut at = 0;
-    let mut depth = 0_usize;
-    let mut in_string = false;
+/// The input's state outside every object, where the array is a member of objects.
+const BETWEEN_PAGES: u64 = 1;
+
+/// Passes members of an object up to the value of `key`. If the object ends first, it gives the
+/// names of those that it has passed.
+fn find_member(key: &str, input: &mut Input) -> Result<Result<(), Vec<String>>> {
+    let mut seen = Vec::new();
     loop {
-        let window = input.window();
-        while let Some(&byte) = window.get(at) {
-            match (in_string, byte) {
-                (true, b'\\') => at += 1,
-                (true, b'\n') => {
-                    fail!(
-                        "a string in the record that starts on line {} is not closed on its line",
-                        input.line()
-                    )
-                }
-                (true, b'"') if depth == 0 => return Ok(at + 1),
-                (_, b'"') => in_string = !in_string,
-                (true, _) => {
-                    at += memchr::memchr3(b'"', b'\\', b'\n', &window[at..])
-                        .unwrap_or(window.len() - at)
-                        - 1
-                }
-                (_, b'{' | b'[') => depth += 1,
-                (_, b'}' | b']') if depth == 1 => return Ok(at + 1),
-                (_, b'}' | b']' | b',' | b' ' | b'\t' | b'\n' | b'\r') if depth == 0 => {
-                    return Ok(at.max(1));
-                }
-                (_, b'}' | b']') => depth -= 1,
-                _ => {}
+        match peek(input, b",")? {
+            Some(b'"') => {}
+            Some(b'}') => {
+                input.pass(1);
+                return Ok(Err(seen));
             }
-            at += 1;
-        }
-        if input.at_end() {
-            fail!(
-                "the file ends inside the record that starts on line {}; it is cut short, or a \
-                 bracket there is not closed",
+            Some(_) => fail!(
+                "line {} is not JSON: a member's name was expected",
                 input.line()
-            );
+            ),
+            None => fail!("the file ends before its object is closed, so it is cut short"),
         }
-        input.more()?;
+        let length = value_length(input)?;
+        let name: String = serde_json::from_str(input.take(length, 0)?)?;
+        peek(input, b":")?;
+        if name == key {
+            return Ok(Ok(()));
+        }
+        pass_value(input)?;
+        if seen.len() < 100 {
+            seen.push(name);
+        }
     }
+}
+
+/// Goes from the start of an object to the value of `key`.
+fn enter_page(key: &str, input: &mut Input) -> Result<()> {
+    let first = peek(input, b"")?;
+    let line = input.line();
+    if first != Some(b'{') {
+        fail!("what starts on line {line} is not a JSON object, so it has no member `{key}`");
+    }
+    input.pass(1);
+    find_member(key, input)?.or_else(|seen| {
+        fail!(
+            "the object on line {line} has no member `{key}`; its members are {}",
+            seen.join(", ")
+        )
+    })
+}
+
+fn enter_array(input: &mut Input) -> Result<()> {
+    match peek(input, b"")? {
+        Some(b'[') if input.window().get(1) != Some(&0) => input.pass(1),
+        Some(b'[' | 0) => {
+            fail!("this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")")
+        }
+        Some(b'{') => fail!(
+            "line {} starts an object, not an array; name the array inside it with .under(..), or \
+             use JsonLinesReader",
+            input.line()
+        ),
+        Some(_) => fail!("line {} does not start a JSON array", input.line()),
+        None => fail!("the file is empty; an array without elements is []"),
+    }
+    Ok(())
 }
 
 impl JsonArray {
-    fn find_member(key: &str, input: &mut Input) -> Result<()> {
-        let mut seen = Vec::new();
-        input.pass(1);
-        while peek(input, b",")? == Some(b'"') {
-            let length = value_length(input)?;
-            let name: String = serde_json::from_str(input.take(length, 0)?)?;
-            peek(input, b":")?;
-            if name == key {
-                return Ok(());
+    /// At the end of an array: goes into that of the next page, or gives false.
+    #[cold]
+    fn next_array(&self, input: &mut Input) -> Result<bool> {
+        let Some(key) = &self.key else {
+            return self.check_the_rest(input).map(|()| false);
+        };
+        if *input.state() != BETWEEN_PAGES {
+            input.pass(1);
+            if find_member(key, input)?.is_ok() {
+                return enter_array(input).map(|()| true);
             }
-            let length = value_length(input)?;
-            input.pass(length);
-            seen.push(name);
+            *input.state() = BETWEEN_PAGES;
         }
-        fail!(
-            "the object has no member `{key}`; its members are {}",
-            seen.join(", ")
-        )
+        if peek(input, b"")?.is_none() {
+            return Ok(false);
+        }
+        *input.state() = 0;
+        enter_page(key, input)?;
+        enter_array(input).map(|()| true)
     }
 
     /// Looks past the closing bracket without consuming it, so that a restart there still finds it.
     fn check_the_rest(&self, input: &mut Input) -> Result<()> {
-        while self.key.is_none() {
+        loop {
             if !input.window()[1..].trim_ascii().is_empty() {
                 fail!(
                     "more follows the array that ends on line {}; if a bracket there is one too \
@@ -145,11 +154,10 @@ impl JsonArray {
                 );
             }
             if input.at_end() {
-                break;
+                return Ok(());
             }
             input.more()?;
         }
-        Ok(())
     }
 }
 
@@ -169,26 +177,12 @@ impl<T: DeserializeOwned> Format<T> for JsonArray {
             encoding: None,
         };
         if let Some(key) = &self.key {
-            if peek(&mut input, b"")? != Some(b'{') {
-                fail!("the file is not a JSON object, so it has no member `{key}`");
-            }
-            Self::find_member(key, &mut input)?;
+            enter_page(key, &mut input)?;
             frame.header = format!("{{{}: [\n", serde_json::json!(key));
             frame.footer = "\n]}\n".to_owned();
         }
-        match peek(&mut input, b"")? {
-            Some(b'[') if input.window().get(1) != Some(&0) => input.pass(1),
-            Some(b'[' | 0) => {
-                fail!("this is not UTF-8 text; if it is UTF-16, say .encoding(\"utf-16le\")")
-            }
-            Some(b'{') => fail!(
-                "line {} starts an object, not an array; name the array inside it with .under(..), \
-                 or use JsonLinesReader",
-                input.line()
-            ),
-            Some(_) => fail!("line {} does not start a JSON array", input.line()),
-            None => fail!("the file is empty; an array without elements is []"),
-        }
+        enter_array(&mut input)?;
+        self.absent = AbsentFields::of::<T>(file.tally());
         Ok((input, frame))
     }
 
@@ -199,13 +193,19 @@ impl<T: DeserializeOwned> Format<T> for JsonArray {
 
     #[inline]
     fn find(&mut self, input: &mut Input, found: &mut Undecoded) -> Result<bool> {
+        while *input.state() == BETWEEN_PAGES || peek(input, b",")? == Some(b']') {
+            if !self.next_array(input)? {
+                return Ok(false);
+            }
+        }
         match peek(input, b",")? {
             None => fail!("the file ends before the array is closed, so it is cut short"),
-            Some(b']') => self.check_the_rest(input).map(|()| false),
             Some(b'{' | b'[' | b'"' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n') => {
                 let length = value_length(input)?;
                 let lines = count_lines(&input.window()[..length]);
-                found.push_text(&self.decoder, input.take(length, lines)?);
+                let record = input.take(length, lines)?;
+                super::watch(&mut self.absent, record);
+                found.push_text(&self.decoder, record);
                 Ok(true)
             }
             Some(_) => {
@@ -221,7 +221,14 @@ impl<T: DeserializeOwned> Format<T> for JsonArray {
 
 impl Framing for JsonArray {
     fn options(&self) -> String {
-        "a JSON array".to_owned()
+        format!(
+            "a JSON array{}",
+            super::decimals_option(self.quotes_decimals)
+        )
+    }
+
+    fn continue_version_1(&mut self) {
+        self.quotes_decimals = true;
     }
 
     fn opening(&mut self, header: &str, has_footer: bool) -> Result<String> {
@@ -250,7 +257,7 @@ impl<T: Serialize> Encode<T> for JsonArray {
     #[inline]
     fn encode(&mut self, item: &T, is_first: bool, out: &mut Vec<u8>) -> Result<()> {
         out.extend_from_slice(if is_first { b"[\n" } else { b",\n" });
-        super::encode(item, out)
+        write_json(item, self.quotes_decimals, out).map_err(unfit)
     }
 
     fn preview(&self, item: &T) -> Option<String> {

@@ -4,10 +4,12 @@ use std::sync::Arc;
 use batch_core::error::{Result, fail};
 use batch_core::file::{Encode, Format, Framing, Input, InputFile, Tally};
 use batch_core::item::Frame;
-use batch_core::record::{Decoder, Fields, Found, ParseOptions, Undecoded};
+use batch_core::record::{Decoder, Fields, Found, ParseOptions, Undecoded, write_json};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::formats::absent_fields::AbsentFields;
+use crate::formats::unfit;
 use crate::{FileReader, FileWriter};
 
 /// Reads JSON Lines: one value on each line. Keys match in any letter case, as CSV headers do.
@@ -21,6 +23,8 @@ pub type JsonLinesWriter = FileWriter<JsonLines>;
 pub struct JsonLines {
     decoder: Arc<Decoder>,
     tally: Tally,
+    absent: AbsentFields,
+    quotes_decimals: bool,
 }
 
 impl<T> JsonLinesReader<T> {
@@ -35,6 +39,12 @@ impl JsonLinesWriter {
     pub fn new(path: impl AsRef<Path>) -> Self {
         Self::with_format(path, JsonLines::default())
     }
+
+    /// Writes each `Decimal` as a string, for a program that would read a number as a float.
+    pub fn decimals_as_strings(mut self) -> Self {
+        self.format.quotes_decimals = true;
+        self
+    }
 }
 
 impl<T: DeserializeOwned> Format<T> for JsonLines {
@@ -43,6 +53,7 @@ impl<T: DeserializeOwned> Format<T> for JsonLines {
     fn open(&mut self, file: &mut InputFile<'_>) -> Result<(Input, Frame)> {
         let mut input = file.text()?;
         self.tally = file.tally();
+        self.absent = AbsentFields::of::<T>(file.tally());
         self.decoder = Decoder::of_text(ParseOptions {
             typed: true,
             ..file.options().clone()
@@ -73,6 +84,7 @@ impl<T: DeserializeOwned> Format<T> for JsonLines {
             // Files that were joined end to end may each bring a byte order mark.
             let line = line.trim_start_matches('\u{feff}').trim_ascii();
             if !line.is_empty() {
+                super::watch(&mut self.absent, line);
                 found.push_text(&self.decoder, line);
                 return Ok(true);
             }
@@ -89,14 +101,20 @@ impl<T: DeserializeOwned> Format<T> for JsonLines {
 
 impl Framing for JsonLines {
     fn options(&self) -> String {
-        "JSON Lines".to_owned()
+        format!("JSON Lines{}", super::decimals_option(self.quotes_decimals))
+    }
+
+    fn continue_version_1(&mut self) {
+        self.quotes_decimals = true;
     }
 }
 
 impl<T: Serialize> Encode<T> for JsonLines {
     #[inline]
     fn encode(&mut self, item: &T, _: bool, out: &mut Vec<u8>) -> Result<()> {
-        super::encode(item, out).map(|()| out.push(b'\n'))
+        write_json(item, self.quotes_decimals, out).map_err(unfit)?;
+        out.push(b'\n');
+        Ok(())
     }
 
     fn preview(&self, item: &T) -> Option<String> {

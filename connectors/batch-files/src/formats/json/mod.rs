@@ -1,24 +1,41 @@
 mod array;
 mod lines;
+mod scan;
+
+use std::collections::BTreeMap;
 
 pub use array::{JsonArray, JsonReader, JsonWriter};
-use batch_core::error::Result;
 pub use lines::{JsonLines, JsonLinesReader, JsonLinesWriter};
-use serde::Serialize;
+use serde::de::IgnoredAny;
 
-use super::unfit;
+use super::absent_fields::AbsentFields;
 
-/// Appends an item as JSON.
-#[inline]
-fn encode<T: Serialize>(item: &T, out: &mut Vec<u8>) -> Result<()> {
-    let start = out.len();
-    serde_json::to_writer(&mut *out, item).map_err(unfit)?;
-    // serde_json writes NaN and infinity as null without a word, so an item with a null gets a
-    // second look.
-    let has_null =
-        memchr::memchr_iter(b'n', &out[start..]).any(|at| out[start + at..].starts_with(b"null"));
-    if has_null && !batch_core::record::is_finite(item) {
-        return Err(unfit("JSON cannot hold NaN or infinity"));
+/// How the option shows in a checkpoint.
+fn decimals_option(quotes_decimals: bool) -> &'static str {
+    if quotes_decimals {
+        ", decimals as strings"
+    } else {
+        ""
     }
-    Ok(())
+}
+
+/// Notes which fields a record has.
+#[inline]
+fn watch(absent: &mut AbsentFields, record: &str) {
+    if absent.is_watching() {
+        see_keys(absent, record);
+    }
+}
+
+fn see_keys(absent: &mut AbsentFields, record: &str) {
+    let string_before = |colon| {
+        let key = record[..colon].trim_ascii_end().strip_suffix('"')?;
+        let quote = key.bytes().rposition(|byte| byte == b'"')?;
+        Some(&key[quote + 1..])
+    };
+    let likely = memchr::memchr_iter(b':', record.as_bytes()).filter_map(string_before);
+    absent.see(likely, |tell| {
+        let members = serde_json::from_str::<BTreeMap<String, IgnoredAny>>(record);
+        members.unwrap_or_default().keys().for_each(|key| tell(key));
+    });
 }

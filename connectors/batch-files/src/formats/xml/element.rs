@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use batch_core::error::{Context, Result};
-use batch_core::record::{TEXT_KEY, Value, Values};
+use batch_core::record::{LEAF_KEY, TEXT_KEY, Value, Values};
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
@@ -13,6 +13,7 @@ pub(super) struct Element<'x> {
     name: String,
     text: Cow<'x, str>,
     is_nil: bool,
+    has_children: bool,
     /// Among the members of its parent.
     place: u32,
     /// Attributes and child elements.
@@ -33,6 +34,10 @@ pub(super) fn parse(xml: &str, max_nesting: u16) -> Result<Element<'_>> {
                 .into());
             }
             Event::Start(tag) => {
+                if let Some(parent) = open.last_mut() {
+                    parent.has_children = true;
+                    parent.end_text();
+                }
                 open.push(Element::of(&tag)?);
                 continue;
             }
@@ -62,6 +67,28 @@ pub(super) fn parse(xml: &str, max_nesting: u16) -> Result<Element<'_>> {
     }
 }
 
+/// Tells the names that can fill a field, without building the element.
+pub(super) fn member_names(xml: &str, tell: &mut dyn FnMut(&str)) -> Result<()> {
+    let mut reader = Reader::from_str(xml);
+    if let Event::Start(tag) | Event::Empty(tag) = reader.read_event()? {
+        for attribute in tag.attributes().with_checks(false) {
+            tell(attribute?.key.local_name().as_ref());
+        }
+    }
+    loop {
+        match reader.read_event()? {
+            Event::Start(child) => {
+                tell(child.local_name().as_ref());
+                reader.read_to_end(child.name())?;
+            }
+            Event::Empty(child) => tell(child.local_name().as_ref()),
+            Event::Text(_) | Event::CData(_) | Event::GeneralRef(_) => tell(TEXT_KEY),
+            Event::Eof => return Ok(()),
+            _ => {}
+        }
+    }
+}
+
 impl Element<'_> {
     fn of(tag: &BytesStart<'_>) -> Result<Self> {
         let mut element = Self {
@@ -85,6 +112,18 @@ impl Element<'_> {
         Ok(element)
     }
 
+    /// Makes a member of the text so far. Text on both sides of a child stays two pieces.
+    fn end_text(&mut self) {
+        let text = std::mem::take(&mut self.text);
+        if !text.trim_ascii().is_empty() {
+            self.members.push(Self {
+                name: TEXT_KEY.to_owned(),
+                text,
+                ..Self::default()
+            });
+        }
+    }
+
     /// Pushes its text if it has nothing else. Otherwise it pushes a map, with a list for a
     /// repeated name.
     pub fn push(&mut self, order: Order, out: &mut Values) {
@@ -95,14 +134,7 @@ impl Element<'_> {
                 Value::Text(&self.text)
             });
         }
-        if !self.text.trim_ascii().is_empty() {
-            let text = std::mem::take(&mut self.text);
-            self.members.push(Self {
-                name: TEXT_KEY.to_owned(),
-                text,
-                ..Self::default()
-            });
-        }
+        self.end_text();
         for (member, place) in self.members.iter_mut().zip(0..) {
             member.place = place;
         }
@@ -113,6 +145,10 @@ impl Element<'_> {
             groups.sort_unstable_by_key(|same| same[0].place);
         }
         out.push_map(|map| {
+            if !self.has_children && order == Order::ByName {
+                map.push(LEAF_KEY);
+                map.push(Value::Null);
+            }
             for same in groups {
                 map.push(Value::Text(&same[0].name));
                 match same {

@@ -1,5 +1,7 @@
 mod element;
 mod reader;
+mod record_name;
+mod root;
 mod writer;
 
 pub use reader::{Elements, XmlReader};

@@ -5,7 +5,8 @@ use batch_core::error::{ParseError, Result, fail};
 use batch_core::file::{Format, Input, InputFile, count_lines};
 use batch_core::item::Frame;
 use batch_core::record::{
-    Decoder, Found, ParseOptions, RustType, Undecoded, Values, decode_value, same_name,
+    Decoder, Fields, Found, ParseOptions, RustType, TEXT_KEY, Undecoded, Values, decode_value,
+    same_name,
 };
 use quick_xml::Reader;
 use quick_xml::errors::Error as XmlError;
@@ -13,7 +14,9 @@ use quick_xml::events::Event;
 use serde::de::DeserializeOwned;
 
 use super::element::{self, Order};
+use super::record_name::RecordName;
 use crate::FileReader;
+use crate::formats::absent_fields::AbsentFields;
 
 /// Reads each element of one name, wherever it stands in the document.
 ///
@@ -32,8 +35,9 @@ pub type XmlReader<T> = FileReader<Elements, T>;
 
 /// The format of an [`XmlReader`].
 pub struct Elements {
-    name: String,
+    record: RecordName,
     decoder: Arc<Decoder>,
+    absent: AbsentFields,
 }
 
 // The input's state counts the open elements around the records, and its high bits say what has
@@ -50,8 +54,12 @@ impl<T> XmlReader<T> {
         Self::with_format(
             path,
             Elements {
-                name,
+                record: RecordName {
+                    name,
+                    is_recursive: false,
+                },
                 decoder: Arc::default(),
+                absent: AbsentFields::default(),
             },
         )
     }
@@ -65,19 +73,38 @@ enum Piece {
     Other,
 }
 
+/// Notes which fields a record has.
+fn see_names(absent: &mut AbsentFields, record: &str) {
+    let is_in_name = |c: char| !c.is_ascii_whitespace() && !matches!(c, '<' | '>' | '/' | '=');
+    let name_at = |at: usize| {
+        let name = match record.as_bytes()[at] {
+            b'<' => record[at + 1..].split(|c| !is_in_name(c)).next(),
+            _ => record[..at]
+                .trim_ascii_end()
+                .rsplit(|c| !is_in_name(c))
+                .next(),
+        };
+        name?.rsplit(':').next()
+    };
+    let likely = memchr::memchr2_iter(b'<', b'=', record.as_bytes()).filter_map(name_at);
+    absent.see(likely.chain([TEXT_KEY]), |tell| {
+        // Decoding will report the error.
+        let _ = element::member_names(record, tell);
+    });
+}
+
 impl Elements {
     /// The next tag, text or whole record in the window, and its length. None if the window ends
     /// inside it.
-    fn piece(&self, window: &[u8]) -> Result<Option<(Piece, usize)>, XmlError> {
+    fn piece(&self, window: &[u8], is_root: bool) -> Result<Option<(Piece, usize)>, XmlError> {
         let mut reader = Reader::from_reader(window);
         reader.config_mut().allow_unmatched_ends = true;
-        let is_record = |name: &str| name == self.name || same_name(name, &self.name);
         let piece = match reader.read_event()? {
             Event::Eof => return Ok(None),
-            Event::Start(tag) if is_record(tag.local_name().as_ref()) => {
+            Event::Start(tag) if self.record.starts(&tag, &reader, is_root) => {
                 reader.read_to_end(tag.name()).map(|_| Piece::Record)?
             }
-            Event::Empty(tag) if is_record(tag.local_name().as_ref()) => Piece::Record,
+            Event::Empty(tag) if self.record.is(&tag, is_root) => Piece::Record,
             Event::Start(_) => Piece::Open,
             Event::End(_) => Piece::Close,
             Event::Empty(_) => Piece::Empty,
@@ -95,7 +122,7 @@ impl Elements {
             state if state & (SEEN_CHILD | SEEN_RECORD) == SEEN_CHILD => {
                 fail!(
                     "the file has no element named `{}`; check that name",
-                    self.name
+                    self.record.name
                 )
             }
             _ => Ok(()),
@@ -118,6 +145,11 @@ impl<T: DeserializeOwned> Format<T> for Elements {
             markup: true,
             ..file.options().clone()
         });
+        let fields = Fields::of::<T>().names;
+        self.record.is_recursive = fields
+            .iter()
+            .any(|field| same_name(field, &self.record.name));
+        self.absent = AbsentFields::of::<T>(file.tally());
         let mut input = file.text_declaring(declared_encoding)?;
         input.look_ahead(4)?;
         if input.window().iter().take(4).any(|byte| *byte == 0) {
@@ -155,7 +187,8 @@ impl<T: DeserializeOwned> Format<T> for Elements {
             if let Some(length @ 1..) = memchr::memchr(b'<', input.window()) {
                 input.pass(length);
             }
-            let (piece, length) = match self.piece(input.window()) {
+            let is_root = *input.state() & DEPTH == 0;
+            let (piece, length) = match self.piece(input.window(), is_root) {
                 Ok(Some((piece, length))) if length < input.window().len() || input.at_end() => {
                     (piece, length)
                 }
@@ -189,16 +222,16 @@ impl<T: DeserializeOwned> Format<T> for Elements {
                 }
             };
             let state = input.state();
-            let place = if *state & DEPTH == 0 {
-                SEEN_ROOT
-            } else {
-                SEEN_CHILD
-            };
+            let place = if is_root { SEEN_ROOT } else { SEEN_CHILD };
             match piece {
                 Piece::Record => {
                     *state |= place | SEEN_RECORD;
                     let lines = count_lines(&input.window()[..length]);
-                    found.push_text(&self.decoder, input.take(length, lines)?);
+                    let record = input.take(length, lines)?;
+                    if self.absent.is_watching() {
+                        see_names(&mut self.absent, record);
+                    }
+                    found.push_text(&self.decoder, record);
                     return Ok(true);
                 }
                 Piece::Open => *state = (*state | place) + 1,
