@@ -10,8 +10,9 @@ use crate::stop::StopSignal;
 /// Runs statements, which have the dialect's own numbered placeholders.
 ///
 /// An error must say whose fault it is. One row's is a `ConstraintViolation`; a deadlock is
-/// `Transient`; a lost connection is [`Transient::of_database`](crate::error::Transient::of_database); and any
-/// other is [fatal](Error::fatal).
+/// `Transient`; a lost connection is
+/// [`Transient::of_database`](crate::error::Transient::of_database); and any other is
+/// [fatal](Error::fatal).
 pub trait Executor {
     /// Runs statements that are separated by semicolons.
     fn script(&mut self, sql: &str) -> Result<()>;
@@ -105,7 +106,8 @@ pub struct Begin<'a> {
     pub flush: bool,
     /// Ends a wait for a lock.
     pub stop: &'a StopSignal,
-    /// The key of the step that it is for, by which [`Dialect::evict_step`](super::Dialect::evict_step) finds it.
+    /// The key of the step that it is for, by which
+    /// [`Dialect::evict_step`](super::Dialect::evict_step) finds it.
     pub step: Option<i64>,
 }
 

@@ -1,16 +1,13 @@
 //! The database of a dry run: one real transaction that is never committed, in which each of the
 //! job's transactions is a savepoint.
 
-use std::any::Any;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::local_locks::LocalLocks;
 use super::{
-    Backend, Begin, Catalog, Commit, Database, Dialect, Driver, Executor, Guard, IdleWork, Insert,
-    Lease, Reply,
+    Backend, Begin, Catalog, Commit, Database, Dialect, Driver, Guard, IdleWork, Intercept, Lease,
 };
 use crate::error::{Error, Result, fail};
-use crate::record::{Rows, Value};
 
 pub(super) struct DryRunBackend {
     stage: Arc<Stage>,
@@ -144,9 +141,11 @@ impl DryRunConnection {
         }
         outcome.unwrap_or_else(|| fail!("the database has ended the dry run's transaction"))
     }
+}
 
+impl Intercept for DryRunConnection {
     /// Outside a transaction, a request is one of its own.
-    fn run<T>(&mut self, request: impl FnOnce(&mut dyn Driver) -> Result<T>) -> Result<T> {
+    fn intercept<T>(&mut self, request: impl FnOnce(&mut dyn Driver) -> Result<T>) -> Result<T> {
         if self.driver.is_some() {
             return self.pass(request);
         }
@@ -154,43 +153,6 @@ impl DryRunConnection {
         let outcome = self.pass(request);
         let left = self.leave(outcome.is_ok());
         outcome.and_then(|answer| left.map(|()| answer))
-    }
-}
-
-impl Executor for DryRunConnection {
-    fn script(&mut self, sql: &str) -> Result<()> {
-        self.run(|driver| driver.script(sql))
-    }
-
-    fn execute(&mut self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
-        self.run(|driver| driver.execute(sql, values))
-    }
-
-    fn execute_each(
-        &mut self,
-        sql: &str,
-        rows: &Rows,
-        columns: &[usize],
-        changed: &mut Vec<u64>,
-    ) -> Result<()> {
-        self.run(|driver| driver.execute_each(sql, rows, columns, changed))
-    }
-
-    fn query(&mut self, sql: &str, values: &[Value<'_>], rows: &mut Rows) -> Result<()> {
-        self.run(|driver| driver.query(sql, values, rows))
-    }
-
-    fn insert(
-        &mut self,
-        insert: &mut Insert,
-        rows: &Rows,
-        reply: Reply,
-    ) -> Result<Vec<(usize, Error)>> {
-        self.run(|driver| driver.insert(insert, rows, reply))
-    }
-
-    fn lend(&mut self, work: &mut dyn FnMut(&mut dyn Any) -> Result<()>) -> Result<()> {
-        self.run(|driver| driver.lend(work))
     }
 }
 
@@ -219,15 +181,15 @@ impl Driver for DryRunConnection {
     }
 
     fn savepoint(&mut self, sql: &str) -> Result<()> {
-        self.run(|driver| driver.savepoint(sql))
+        self.intercept(|driver| driver.savepoint(sql))
     }
 
     fn check_deferred(&mut self) -> Result<()> {
-        self.run(|driver| driver.check_deferred())
+        self.intercept(|driver| driver.check_deferred())
     }
 
     fn reset_session(&mut self) -> Result<bool> {
-        self.run(|driver| driver.reset_session())
+        self.intercept(|driver| driver.reset_session())
     }
 
     fn in_transaction(&self) -> bool {

@@ -20,6 +20,7 @@ mod dialect;
 mod driver;
 mod dry_run;
 mod insert;
+mod intercept;
 mod load;
 mod loaded;
 mod local_locks;
@@ -37,6 +38,7 @@ pub use database::Database;
 pub use dialect::{ColumnTypes, CopyPage, Dialect, ResultCopy};
 pub use driver::{Begin, Commit, Driver, Executor, Guard, IdleWork, Reply};
 pub use insert::{Insert, OnConflict, place_of};
+pub use intercept::Intercept;
 /// Makes a [`Connector`] known to [`Database::open`], in any program that links this crate.
 pub use inventory::submit as register;
 pub use load::Load;

@@ -45,8 +45,8 @@ pub trait Encode<T>: Framing {
     ///
     /// # Errors
     ///
-    /// An error that is not [fatal](crate::error::Error::fatal) is this item's fault, and what it appended
-    /// is dropped.
+    /// An error that is not [fatal](crate::error::Error::fatal) is this item's fault, and what it
+    /// appended is dropped.
     fn encode(&mut self, item: &T, is_first: bool, out: &mut Vec<u8>) -> Result<()>;
 
     /// The item as a dry run shows it.
@@ -62,7 +62,8 @@ pub trait Framing {
     fn options(&self) -> String;
 
     /// Tells it the file's encoding, before [`opening`](Self::opening). With true it says that it
-    /// appends its records in that encoding; otherwise they are UTF-8, and the writer converts them.
+    /// appends its records in that encoding; otherwise they are UTF-8, and the writer converts
+    /// them.
     fn set_charset(&mut self, _charset: Charset) -> bool {
         false
     }
@@ -110,11 +111,12 @@ pub trait Framing {
     }
 
     /// For a format with a converter: called at each start, once [`columns`](Self::columns) are
-    /// those of the checkpoint. `last_run` is what [`settle`](Self::settle) last gave for this step,
-    /// in any instance of the job.
+    /// those of the checkpoint. `last_run` is what [`settle`](Self::settle) last gave for this
+    /// step, in any instance of the job.
     fn resume(&mut self, _last_run: &[String]) {}
 
-    /// For a format with a converter: offers the plain records of all files before any is converted.
+    /// For a format with a converter: offers the plain records of all files before any is
+    /// converted.
     ///
     /// # Errors
     ///

@@ -63,8 +63,8 @@ pub trait Format<T>: Send {
     ///
     /// # Errors
     ///
-    /// A [`ParseError`](crate::error::ParseError) is one record's fault: the cursor must then be past that
-    /// record, and nothing added. Any other error fails the step.
+    /// A [`ParseError`](crate::error::ParseError) is one record's fault: the cursor must then be
+    /// past that record, and nothing added. Any other error fails the step.
     fn find(&mut self, cursor: &mut Self::Cursor, found: &mut Undecoded) -> Result<bool>;
 
     /// Makes an item of a record that `find` added.

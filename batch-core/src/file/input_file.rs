@@ -118,8 +118,8 @@ impl<'a> InputFile<'a> {
         self.read.max_record_size
     }
 
-    /// Whether the text of skipped records is kept, so that [`Origin::text`](crate::item::Origin::text)
-    /// is worth making.
+    /// Whether the text of skipped records is kept, so that
+    /// [`Origin::text`](crate::item::Origin::text) is worth making.
     pub fn keeps_text(&self) -> bool {
         self.read.keeps_text
     }

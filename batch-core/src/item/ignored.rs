@@ -29,7 +29,8 @@ struct Totals {
 }
 
 impl Ignored {
-    /// Counts rows. The reason is a noun in the singular, such as `empty row`, and never holds data.
+    /// Counts rows. The reason is a noun in the singular, such as `empty row`, and never holds
+    /// data.
     pub fn add(&mut self, reason: &str, rows: u64) {
         if rows == 0 {
             return;

@@ -78,8 +78,8 @@ impl OutputClaim {
     }
 }
 
-/// The error of a writer whose output does not hold what its checkpoint says. The step tries its last flushed checkpoint
-/// next.
+/// The error of a writer whose output does not hold what its checkpoint says. The step tries its
+/// last flushed checkpoint next.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct TailLost(pub String);

@@ -83,7 +83,8 @@ impl ReadSetup<'_> {
         opened
     }
 
-    /// Whether the text of skipped records is kept, so that [`Origin::text`](super::Origin::text) is worth making.
+    /// Whether the text of skipped records is kept, so that [`Origin::text`](super::Origin::text)
+    /// is worth making.
     pub fn keeps_text(&self) -> bool {
         self.step.keeps_text
     }

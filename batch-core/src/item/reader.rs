@@ -54,9 +54,9 @@ pub trait Reader: Send {
     /// call must go on with the record after it; mark any other error
     /// [`fatal`](crate::error::Error::fatal).
     ///
-    /// An [outage](crate::error::Transient::outage), or a transient error that leaves the checkpoint where
-    /// it was, is no record. If the step retries such errors, it opens the reader again at that
-    /// checkpoint.
+    /// An [outage](crate::error::Transient::outage), or a transient error that leaves the
+    /// checkpoint where it was, is no record. If the step retries such errors, it opens the reader
+    /// again at that checkpoint.
     fn read(&mut self) -> Result<Option<Self::Item>>;
 
     /// The position after everything read so far. A step that skips or retries asks before each

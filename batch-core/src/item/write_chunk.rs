@@ -102,8 +102,9 @@ impl<'a> Chunk<'a> {
         }
     }
 
-    /// Lends the chunk to an inner writer that is given `items[part]`, or one item for each of those, in order. Its blame is passed on, and
-    /// an item that it leaves out fails the call, so that the writers beside it drop that item too.
+    /// Lends the chunk to an inner writer that is given `items[part]`, or one item for each of
+    /// those, in order. Its blame is passed on, and an item that it leaves out fails the call, so
+    /// that the writers beside it drop that item too.
     pub fn for_part(
         &mut self,
         part: Range<usize>,

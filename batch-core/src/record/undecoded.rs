@@ -128,8 +128,8 @@ impl<'a> Found<'a> {
     ///
     /// # Errors
     ///
-    /// A [`ParseError`](crate::error::ParseError) for a value that does not fit its field; a fatal error
-    /// for one with two readings.
+    /// A [`ParseError`](crate::error::ParseError) for a value that does not fit its field; a fatal
+    /// error for one with two readings.
     #[inline]
     pub fn decode_row<T: DeserializeOwned>(self) -> Result<T> {
         self.decoder.decode_in_order(

@@ -10,8 +10,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{DataType, List, Map, json};
 
-/// One value of a row, borrowed from the [`Row`](crate::record::Row) or [`Rows`](super::Rows) that holds
-/// it.
+/// One value of a row, borrowed from the [`Row`](crate::record::Row) or [`Rows`](super::Rows) that
+/// holds it.
 ///
 /// It displays as it would stand in a CSV field: null as nothing, dates and times in ISO 8601,
 /// bytes as `\x` and hexadecimal digits, and a list or map as JSON.

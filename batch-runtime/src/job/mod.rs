@@ -66,7 +66,8 @@ impl Job {
     /// Runs a step whose failure the job can go on from.
     ///
     /// That failure is the inner error. It is stored, so a restart takes the same branch. The outer
-    /// error is for what ends the job all the same: a stop, lost ownership, a database that is down.
+    /// error is for what ends the job all the same: a stop, lost ownership, a database that is
+    /// down.
     pub fn attempt<S: Step>(&self, step: S) -> Result<Result<S::Output, StepFailure>> {
         self.run_step(step, true)
     }

@@ -9,8 +9,8 @@ use batch_core::item::Ignored;
 use super::JobRepository;
 
 impl JobRepository {
-    /// By the id of each step execution `x`, of a step `s`, that meets a condition on `?1`. One that
-    /// has ended has its own totals; one that runs has its checkpoint's, or its partitions'.
+    /// By the id of each step execution `x`, of a step `s`, that meets a condition on `?1`. One
+    /// that has ended has its own totals; one that runs has its checkpoint's, or its partitions'.
     pub(super) fn ignored_where(
         &self,
         db: &Connection,

@@ -1,16 +1,13 @@
 //! A database that fails at a chosen operation.
 
-use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use batch_core::db::{
-    Backend, Begin, Catalog, Commit, Database, Dialect, Driver, Executor, Guard, IdleWork, Insert,
-    Lease, Reply,
+    Backend, Begin, Catalog, Commit, Database, Dialect, Driver, Guard, IdleWork, Intercept, Lease,
 };
-use batch_core::error::{Error, Result, Transient};
-use batch_core::record::{Rows, Value};
+use batch_core::error::{Result, Transient};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Fault {
@@ -83,10 +80,6 @@ impl Backend for Faulty {
 struct FaultyDriver(Box<dyn Driver>, Arc<Plan>);
 
 impl FaultyDriver {
-    fn run<T>(&mut self, request: impl FnOnce(&mut dyn Driver) -> Result<T>) -> Result<T> {
-        self.run_counted(!self.1.only_commits, request)
-    }
-
     fn run_counted<T>(
         &mut self,
         counts: bool,
@@ -103,50 +96,19 @@ impl FaultyDriver {
     }
 }
 
-impl Executor for FaultyDriver {
-    fn script(&mut self, sql: &str) -> Result<()> {
-        self.run(|driver| driver.script(sql))
-    }
-
-    fn execute(&mut self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
-        self.run(|driver| driver.execute(sql, values))
-    }
-
-    fn execute_each(
-        &mut self,
-        sql: &str,
-        rows: &Rows,
-        columns: &[usize],
-        changed: &mut Vec<u64>,
-    ) -> Result<()> {
-        self.run(|driver| driver.execute_each(sql, rows, columns, changed))
-    }
-
-    fn query(&mut self, sql: &str, values: &[Value<'_>], rows: &mut Rows) -> Result<()> {
-        self.run(|driver| driver.query(sql, values, rows))
-    }
-
-    fn insert(
-        &mut self,
-        insert: &mut Insert,
-        rows: &Rows,
-        reply: Reply,
-    ) -> Result<Vec<(usize, Error)>> {
-        self.run(|driver| driver.insert(insert, rows, reply))
-    }
-
-    fn lend(&mut self, work: &mut dyn FnMut(&mut dyn Any) -> Result<()>) -> Result<()> {
-        self.run(|driver| driver.lend(work))
+impl Intercept for FaultyDriver {
+    fn intercept<T>(&mut self, request: impl FnOnce(&mut dyn Driver) -> Result<T>) -> Result<T> {
+        self.run_counted(!self.1.only_commits, request)
     }
 }
 
 impl Driver for FaultyDriver {
     fn begin(&mut self, begin: Begin<'_>) -> Result<()> {
-        self.run(|driver| driver.begin(begin))
+        self.intercept(|driver| driver.begin(begin))
     }
 
     fn begin_dry_run(&mut self) -> Result<()> {
-        self.run(|driver| driver.begin_dry_run())
+        self.intercept(|driver| driver.begin_dry_run())
     }
 
     fn commit(
@@ -158,19 +120,19 @@ impl Driver for FaultyDriver {
     }
 
     fn rollback(&mut self) -> Result<()> {
-        self.run(|driver| driver.rollback())
+        self.intercept(|driver| driver.rollback())
     }
 
     fn savepoint(&mut self, sql: &str) -> Result<()> {
-        self.run(|driver| driver.savepoint(sql))
+        self.intercept(|driver| driver.savepoint(sql))
     }
 
     fn check_deferred(&mut self) -> Result<()> {
-        self.run(|driver| driver.check_deferred())
+        self.intercept(|driver| driver.check_deferred())
     }
 
     fn reset_session(&mut self) -> Result<bool> {
-        self.run(|driver| driver.reset_session())
+        self.intercept(|driver| driver.reset_session())
     }
 
     fn in_transaction(&self) -> bool {

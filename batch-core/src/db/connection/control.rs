@@ -94,7 +94,8 @@ impl Connection {
         self.0.end_user_statements()
     }
 
-    /// Whether a statement outside any transaction has changed the session, as a writer's `open` may.
+    /// Whether a statement outside any transaction has changed the session, as a writer's `open`
+    /// may.
     pub fn is_set_up(&self) -> bool {
         self.0.is_set_up()
     }

@@ -19,8 +19,9 @@ impl Db {
     ///
     /// # Errors
     ///
-    /// A row that is refused gives a [`ConstraintViolation`](crate::error::ConstraintViolation). A fault
-    /// that any row would meet, such as a missing column, gives an error that no `skip` hides.
+    /// A row that is refused gives a [`ConstraintViolation`](crate::error::ConstraintViolation). A
+    /// fault that any row would meet, such as a missing column, gives an error that no `skip`
+    /// hides.
     ///
     /// Outside a step, nothing is inserted then. In a step, some rows may have been: return the
     /// error, and the step takes them back.

@@ -144,7 +144,8 @@ impl Db {
     }
 }
 
-/// For connectors, and for readers and writers that make their own SQL. Any release may change these.
+/// For connectors, and for readers and writers that make their own SQL. Any release may change
+/// these.
 impl Db {
     /// Lends out the driver's own connection, if that is a `C`. `kind` names such a database.
     pub fn with_native<C: Any, T>(

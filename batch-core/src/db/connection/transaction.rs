@@ -160,8 +160,8 @@ impl Db {
         self.send_within(request)
     }
 
-    /// Tries a request, takes back what it did in a transaction, and gives its error. Only an outage is a
-    /// failure. Any release may change this.
+    /// Tries a request, takes back what it did in a transaction, and gives its error. Only an
+    /// outage is a failure. Any release may change this.
     pub fn probe<T>(
         &self,
         request: impl FnOnce(&mut dyn Executor) -> Result<T>,

@@ -31,8 +31,8 @@ pub struct Statement {
     /// The `:name` of each placeholder; empty if they are positional.
     names: Vec<String>,
     count: usize,
-    /// The placeholders that a database with fixed types would take for integers: where each ends in `sql`, and its
-    /// number.
+    /// The placeholders that a database with fixed types would take for integers: where each ends
+    /// in `sql`, and its number.
     beside_integers: Vec<(usize, usize)>,
 }
 
@@ -127,8 +127,8 @@ impl Statement {
         (0..self.count).map(place).collect()
     }
 
-    /// The text to run with these rows. In `:price + 1` a database with fixed types takes the type of `:price` from
-    /// the 1, and would refuse a fraction, so such a placeholder is cast.
+    /// The text to run with these rows. In `:price + 1` a database with fixed types takes the type
+    /// of `:price` from the 1, and would refuse a fraction, so such a placeholder is cast.
     pub fn sql_for(&self, rows: &Rows) -> Result<Cow<'_, str>> {
         let mut sql = Cow::from(&self.sql);
         for &(end, number) in self.beside_integers.iter().rev() {

@@ -57,7 +57,8 @@ impl Charset {
         }
     }
 
-    /// As [`for_label`](Self::for_label), but ASCII and the ISO pages have only their own characters.
+    /// As [`for_label`](Self::for_label), but ASCII and the ISO pages have only their own
+    /// characters.
     ///
     /// # Errors
     ///

@@ -159,8 +159,8 @@ impl Decoder {
         (0..rows.len()).map(decode).collect()
     }
 
-    /// Decodes one row, given the value for each of `columns`. A bad value is a [`ParseError`](crate::error::ParseError); a
-    /// missing column or a doubtful spelling is fatal.
+    /// Decodes one row, given the value for each of `columns`. A bad value is a
+    /// [`ParseError`](crate::error::ParseError); a missing column or a doubtful spelling is fatal.
     #[inline]
     pub(crate) fn decode_in_order<'v, T: DeserializeOwned>(
         &self,

@@ -139,7 +139,8 @@ fn has_loose_time(text: &str) -> bool {
                 .any(|byte| matches!(byte, b' ' | b'M' | b'm' | b'U')))
 }
 
-/// A time, and its offset as ISO 8601 has it. Other names of zones than these have several meanings.
+/// A time, and its offset as ISO 8601 has it. Other names of zones than these have several
+/// meanings.
 fn split_offset(time: &str) -> (&str, &str) {
     let (clock, offset) = time.split_at(time.find(['+', '-']).unwrap_or(time.len()));
     let clock = clock.trim_end();

@@ -39,9 +39,9 @@ fn accounts() -> Vec<Account> {
     ids.into_iter().zip(names).map(account).collect()
 }
 
-/// Checks that a database can be a repository, a source and a target: values, transactions, fencing, dry runs, skips,
-/// upserts, paging, ownership, and a failure at each commit. `make` gives an empty one for each
-/// trial.
+/// Checks that a database can be a repository, a source and a target: values, transactions,
+/// fencing, dry runs, skips, upserts, paging, ownership, and a failure at each commit. `make` gives
+/// an empty one for each trial.
 ///
 /// ```
 /// use batch_runtime::{Database, testing::check_database};

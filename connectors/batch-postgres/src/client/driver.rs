@@ -95,7 +95,8 @@ impl PostgresDriver {
                 && error.code() == Some(&SqlState::INVALID_CURSOR_NAME)
             {
                 session.rollback().await?;
-                // `Db` reports that the transaction has ended, and the commit's error would mislead.
+                // `Db` reports that the transaction has ended, and the commit's error would
+                // mislead.
                 return outcome.map_err(|_| Error::msg("leave COMMIT and ROLLBACK to the step"));
             }
             outcome
