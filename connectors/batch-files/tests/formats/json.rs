@@ -195,3 +195,39 @@ fn what_is_written_is_read_back() {
         assert_eq!(read(|| JsonLinesReader::<Awkward>::new(&path)).items, items);
     }
 }
+
+#[test]
+fn slices_cross_pages_and_agree_on_what_is_absent() {
+    #[derive(Debug, Clone, PartialEq, Deserialize)]
+    struct Item {
+        id: u8,
+        once: Option<u8>,
+        never: Option<u8>,
+    }
+    let text = r#"{"a":[{"id":1},{"id":2}],"z":0} {"a":[]} {"a":[{"id":3,"once":1},{"id":4}]}"#;
+    for count in 1..6 {
+        let test = TestJob::new().unwrap();
+        let path = file_in(&test, "in.json", text);
+        let reader = || JsonReader::<Item>::new(&path).under("a");
+        let plan = Plan::of(reader().find_slices(count).unwrap());
+        let step = |slice| {
+            ChunkStep::new("read", pass_through())
+                .read(reader().slice(slice))
+                .write(Discard)
+        };
+        assert_eq!(
+            test.run_step(Partitioned::new("read", plan, step))
+                .unwrap()
+                .read,
+            4
+        );
+        assert_eq!(
+            test.execution()
+                .unwrap()
+                .step("read")
+                .unwrap()
+                .absent_fields,
+            ["never"]
+        );
+    }
+}

@@ -160,3 +160,27 @@ fn what_is_written_is_read_back() {
             .for_each(|(back, item)| assert_eq!(back, item));
     }
 }
+
+#[test]
+fn white_space_in_an_attribute_is_read_back() {
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    struct Amount {
+        #[serde(rename = "@Ccy")]
+        currency: String,
+        #[serde(rename = "$text")]
+        value: String,
+    }
+    let items = [" a\tb\nc\r\n", "\"'<&"].map(|text| One {
+        v: Amount {
+            currency: text.into(),
+            value: text.into(),
+        },
+    });
+    let test = TestJob::new().unwrap();
+    let path = test.path("out");
+    write(&test, &items, || XmlWriter::new(&path, "a", "r")).unwrap();
+    assert_eq!(
+        read(|| XmlReader::<One<Amount>>::new(&path, "r")).items,
+        items
+    );
+}
