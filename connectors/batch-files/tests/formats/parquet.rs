@@ -101,6 +101,15 @@ mod reading {
     }
 
     #[test]
+    fn an_infinite_date_is_text() {
+        let path = case("infinity.parquet");
+        let texts = ("infinity".to_owned(), "-infinity".to_owned());
+        assert_eq!(items::<(String, String)>(&path), [texts]);
+        let dates = read(|| ParquetReader::<(Date, DateTime)>::new(&path));
+        assert_eq!((dates.items.len(), dates.skips.len()), (0, 1));
+    }
+
+    #[test]
     fn brotli_is_unpacked() {
         assert_eq!(items::<u8>(&case("brotli.parquet")), [1]);
     }
@@ -131,6 +140,22 @@ mod reading {
         write(&test, &rows, || ParquetWriter::new(&copy)).unwrap();
         assert_eq!(items::<Row>(&copy), rows);
         assert_eq!(schema(&copy), schema(&source));
+    }
+
+    #[test]
+    fn a_decimal_in_a_json_value_is_exact_or_an_error() {
+        let test = TestJob::new().unwrap();
+        let path = test.path("out.parquet");
+        let written = sales(&["19.99", "0.100000000000000001", "9007199254740993"]);
+        write(&test, &written, || ParquetWriter::new(&path)).unwrap();
+        let whole = read(|| ParquetReader::<serde_json::Value>::new(&path));
+        assert_eq!(whole.items, [json!({"id": 1, "price": 19.99})]);
+        assert_eq!(whole.skips.len(), 2);
+        let field = read(|| ParquetReader::<(u8, serde_json::Value)>::new(&path));
+        assert_eq!(
+            (field.items, field.skips.len()),
+            (vec![(1, json!(19.99))], 2)
+        );
     }
 
     #[test]

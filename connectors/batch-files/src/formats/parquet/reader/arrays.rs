@@ -118,9 +118,11 @@ fn singles(array: &ArrayRef) -> Result<ArrayReader> {
         Arrow::Decimal128(_, scale) => decimals::<Decimal128Type>(array, *scale),
         Arrow::Decimal256(_, scale) => decimals::<Decimal256Type>(array, *scale),
         Arrow::Date32 => primitives::<Date32Type>(array, |days| {
-            Ok(Value::Date(EPOCH.date().checked_add(
-                SignedDuration::from_hours(24 * i64::from(days)),
-            )?))
+            let date = EPOCH
+                .date()
+                .checked_add(SignedDuration::from_hours(24 * i64::from(days)));
+            date.map(Value::Date)
+                .or_else(|_| text::infinity(days.into(), i32::MAX.into()))
         }),
         Arrow::Time32(TimeUnit::Millisecond) => {
             primitives::<Time32MillisecondType>(array, |millis| {
@@ -229,7 +231,9 @@ fn timestamps<T: ArrowTimestampType>(
     let array = array.as_primitive::<T>().clone();
     let is_utc = array.timezone().is_some();
     Box::new(move |index, out, _| {
-        let civil = EPOCH.checked_add(duration(array.value(index)))?;
+        let Ok(civil) = EPOCH.checked_add(duration(array.value(index))) else {
+            return text::infinity(array.value(index), i64::MAX).map(|value| out.push(value));
+        };
         match is_utc.then(|| Offset::UTC.to_timestamp(civil)) {
             None => out.push(Value::DateTime(civil)),
             Some(Ok(instant)) => out.push(Value::Timestamp(instant)),

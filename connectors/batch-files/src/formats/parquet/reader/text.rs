@@ -1,5 +1,6 @@
 //! The text of values that Parquet stores as numbers or bytes.
 
+use batch_core::error::{Result, fail};
 use batch_core::record::Value;
 use serde::de::IgnoredAny;
 
@@ -36,6 +37,16 @@ pub(super) fn interval(bytes: [u8; 12]) -> String {
     match millis {
         0 if !date.is_empty() => format!("P{date}"),
         _ => format!("P{date}T{}S", f64::from(millis) / 1000.0),
+    }
+}
+
+/// A date or time outside the calendar. DuckDB stores its infinities as the largest numbers.
+#[cold]
+pub(super) fn infinity(count: i64, largest: i64) -> Result<Value<'static>> {
+    match count {
+        _ if count == largest => Ok(Value::Text("infinity")),
+        _ if count <= -largest => Ok(Value::Text("-infinity")),
+        _ => fail!("a date or time is outside the years -9999 to 9999"),
     }
 }
 

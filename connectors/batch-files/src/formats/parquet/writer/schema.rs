@@ -142,7 +142,8 @@ impl OutputSchema {
                 State::AllNull => self.last_type(name),
                 // Another partition may have ended since the column had its first value.
                 State::Open(own) if label == UNTYPED => self.last_type(name).or(own.result()),
-                State::Open(own) => own.result(),
+                // Format version 1 began it, before it could be declared.
+                State::Open(own) => self.declared_type(name).or(own.result()),
             };
             remembered.push(join(own, ALL_NULL, name));
             layout.push(FinalColumn {

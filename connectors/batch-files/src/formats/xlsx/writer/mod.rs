@@ -128,14 +128,17 @@ impl Framing for XlsxOut {
     }
 
     fn settle(&mut self, last_run: &[String]) -> Vec<String> {
-        let known = [&self.columns[..], &self.items.chosen, last_run];
-        let names = known
-            .into_iter()
-            .find(|names| !names.is_empty())
-            .unwrap_or_default()
-            .to_vec();
-        self.items.set_names(names.clone());
-        names
+        // As for Parquet, a name follows a label, since a job may write either from night to night.
+        let last_run = last_run.iter().filter_map(|column| column.split_once(' '));
+        let last_run: Vec<String> = last_run.map(|(_, name)| name.to_owned()).collect();
+        let known = [&self.columns, &self.items.chosen, &last_run];
+        let names = known.into_iter().find(|names| !names.is_empty());
+        self.items.set_names(names.cloned().unwrap_or_default());
+        self.items
+            .names()
+            .iter()
+            .map(|name| format!("cell {name}"))
+            .collect()
     }
 }
 
