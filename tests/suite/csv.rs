@@ -517,5 +517,8 @@ fn a_decimal_comma_anywhere_puts_numbers_like_1_200_in_doubt() {
 fn a_header_whose_first_column_has_no_name_is_no_title() {
     let (rows, _) =
         read_with::<BTreeMap<String, u8>>(",price\n0,5\n1,6\n", |reader| reader).unwrap();
-    assert_eq!(format!("{rows:?}"), r#"[{"price": 5}, {"price": 6}]"#);
+    assert_eq!(
+        format!("{rows:?}"),
+        r#"[{"column 1": 0, "price": 5}, {"column 1": 1, "price": 6}]"#
+    );
 }

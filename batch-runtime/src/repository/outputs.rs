@@ -45,6 +45,9 @@ impl StepOutputs {
 
     /// For after the step's writer has been told to publish.
     pub fn check_published(&self) -> Result<()> {
+        if self.repository.is_dry_run() {
+            return Ok(());
+        }
         let granted = self.granted.lock().unwrap_or_else(PoisonError::into_inner);
         for path in granted.iter() {
             if !self.is_published(path)? {

@@ -203,8 +203,7 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
                 visitor.visit_str(&self.options.decimal(text)?)
             }
             Value::Text(text) if wanted.is_time_of_day() => {
-                ParseOptions::without_offset(text)?;
-                visitor.visit_str(text)
+                visitor.visit_str(&ParseOptions::time_of_day(text)?)
             }
             Value::Text(text) => visitor.visit_str(text),
             Value::Map(_) | Value::List(_) if self.options.markup => {

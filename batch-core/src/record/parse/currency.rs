@@ -64,7 +64,8 @@ impl ParseOptions {
             known if known.iter().any(|(_, known)| known == currency) => Ok(number),
             [(_, first), ..] => Err(second_currency(first)),
             [] => Err(DecodeError::custom(
-                "not a number; a currency is read only if the first records of a file show it",
+                "not a number; a currency is read only if the first records of a file show it, so \
+                 make the field a String",
             )),
         }
     }

@@ -52,6 +52,17 @@ impl ParseOptions {
         }
     }
 
+    /// A time of day in ISO 8601, also from `9:30` or `3:05 PM`.
+    pub(in crate::record) fn time_of_day(text: &str) -> Result<Cow<'_, str>, DecodeError> {
+        let text = text.trim();
+        Self::without_offset(text)?;
+        let is_loose = text.as_bytes().get(1) == Some(&b':') || text.ends_with(['M', 'm']);
+        Ok(is_loose
+            .then(|| clock(text))
+            .flatten()
+            .map_or(text.into(), |time| time.to_string().into()))
+    }
+
     pub(in crate::record) fn without_offset(iso: &str) -> Result<(), DecodeError> {
         match has_offset(iso) {
             true => Err(DecodeError::custom(
@@ -105,14 +116,18 @@ impl ParseOptions {
             return Ok(day.into());
         }
         let (time, offset) = split_offset(time);
-        let clock = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"]
-            .iter()
-            .find_map(|format| Time::strptime(format, time).ok());
-        Ok(Cow::Owned(match clock {
+        Ok(Cow::Owned(match clock(time) {
             Some(clock) => format!("{day}T{clock}{offset}"),
             None => format!("{day}T{time}{offset}"),
         }))
     }
+}
+
+fn clock(time: &str) -> Option<Time> {
+    let formats = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
+    formats
+        .iter()
+        .find_map(|format| Time::strptime(format, time).ok())
 }
 
 /// Whether an ISO time, with or without a day, ends with an offset or a zone.

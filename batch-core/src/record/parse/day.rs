@@ -106,7 +106,8 @@ pub(super) fn split_time(text: &str) -> (&str, &str) {
 fn ambiguous(doubt: &str, patterns: &[String]) -> DecodeError {
     let calls = patterns.iter().map(|p| format!(".date_format({p:?})"));
     DecodeError::Ambiguous(format!(
-        "{doubt}; say how dates are written, as in {}",
+        "{doubt}; say how dates are written, as in {}. Rows that are already committed keep the \
+         reading that they had",
         calls.collect::<Vec<_>>().join(" or ")
     ))
 }

@@ -193,6 +193,12 @@ impl Number {
     /// Reads a number that has this decimal mark, if it has one at all.
     fn with_mark(text: &str, mark: char) -> Option<Self> {
         let text = text.trim();
+        // In `49,-` the dash stands for no cents.
+        let text = text
+            .trim_end_matches(['-', '–'])
+            .strip_suffix(mark)
+            .filter(|whole| !whole.contains(mark))
+            .unwrap_or(text);
         let unsigned = text.strip_prefix(['-', '−']).or(text.strip_suffix('-'));
         let unsigned = unsigned.or(text
             .strip_prefix('(')

@@ -362,3 +362,19 @@ mod writing {
         assert!(!test.path("out.xlsx").exists());
     }
 }
+
+#[test]
+fn a_row_keeps_a_column_without_a_name() {
+    let test = batch_runtime::testing::TestJob::new().unwrap();
+    let mut workbook = rust_xlsxwriter::Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet.write_row(0, 0, ["id", "name"]).unwrap();
+    sheet
+        .write(1, 0, 1)
+        .unwrap()
+        .write_row(1, 1, ["Ann", "Lee"])
+        .unwrap();
+    workbook.save(test.path("in.xlsx")).unwrap();
+    let rows = read(|| XlsxReader::<batch_runtime::Row>::new(test.path("in.xlsx")));
+    assert_eq!(rows.items[0].get("column 3").unwrap().to_string(), "Lee");
+}

@@ -78,7 +78,7 @@ impl Csv {
                 .context("no header")?;
             header_offset = Some(input.offset() + row.span.start as u64);
             top += &take_header(input, &sample.syntax, &row, &tally)?;
-            header = (!self.keeps_repeated_headers).then(|| Header::new(&row.cells));
+            header = (!self.table.keeps_repeated_headers).then(|| Header::new(&row.cells));
             let shape = self.shape(&row.cells, &sample.rows, fields, options)?;
             (sample.syntax, Shapes::One(shape))
         };
@@ -167,10 +167,22 @@ impl Csv {
         fields: Fields,
         options: ParseOptions,
     ) -> Result<Shape> {
+        let mut names = names.to_vec();
+        let takes_all = fields.names.is_empty();
+        let last_named = names.iter().rposition(|name| !name.trim().is_empty());
+        if takes_all {
+            header::name_filled_columns(&mut names, rows);
+        }
+        let names = &names[..];
         let columns = fields
             .columns(names, &self.table.chosen, Some(&self.table.optional))
             .map_err(|error| with_likely_cause(error, names, fields))?;
-        let last_named = names.iter().rposition(|name| !name.trim().is_empty());
+        let is_unnamed = |index: &usize| {
+            takes_all
+                && columns.iter().all(|column| column.index != *index)
+                && names[*index].trim().is_empty()
+        };
+        let unnamed = (0..names.len()).filter(is_unnamed).collect();
         let last = columns
             .iter()
             .map(|column| column.index)
@@ -182,6 +194,7 @@ impl Csv {
             // rows have it as a rule.
             most: names.len().max(usual_width(rows).0),
             named: names.len(),
+            unnamed,
             decoder: Arc::new(Decoder::new(columns, options)),
         })
     }
@@ -224,6 +237,7 @@ impl Csv {
                 least: named,
                 most: named.max(narrowest).max(padded),
                 named,
+                unnamed: Vec::new(),
                 decoder: Arc::new(decoder),
             })
         };

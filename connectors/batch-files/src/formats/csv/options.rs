@@ -38,7 +38,6 @@ pub struct Csv {
     /// Whether only an unquoted field can be null.
     pub(super) marks_nulls: bool,
     pub(super) keeps_empty_rows: bool,
-    pub(super) keeps_repeated_headers: bool,
     /// The columns' names, for a file that has no header; empty to take the item's fields in order.
     pub(super) names: Option<Vec<String>>,
     /// Each tag of a record, with its variant unless it is ignored.
@@ -124,13 +123,6 @@ impl<T> CsvReader<T> {
     /// one column. By default they are counted as ignored.
     pub fn keep_empty_rows(mut self) -> Self {
         self.format.keeps_empty_rows = true;
-        self
-    }
-
-    /// Takes a row that looks like the header for a record. By default it is counted as ignored,
-    /// or fails the step if its names are in another order.
-    pub fn keep_repeated_headers(mut self) -> Self {
-        self.format.keeps_repeated_headers = true;
         self
     }
 

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::Csv;
 use super::split::{Field, Record, SUB, Split, Syntax, is_empty_row};
+use crate::formats::table::header::unnamed_value;
 use crate::formats::table::repeated::{Header, Likeness};
 
 const END_MARK: &str = "end-of-file mark";
@@ -38,6 +39,8 @@ pub(super) struct Shape {
     pub least: usize,
     /// The columns of the header, with or without a name.
     pub named: usize,
+    /// Those without one, for an item that takes every column. They must be blank.
+    pub unnamed: Vec<usize>,
     /// The fields that it may have, if those past the header are blank.
     pub most: usize,
     pub decoder: Arc<Decoder>,
@@ -189,7 +192,19 @@ impl CsvFile {
             separators.count() >= 2 * least.saturating_sub(1)
         };
         let problem = match (record.is_misquoted, fits) {
-            (false, true) => return None,
+            (false, true) => {
+                let is_filled = |&column: &usize| {
+                    fields
+                        .get(column)
+                        .is_some_and(|field| !field.is_blank(text.as_bytes()))
+                };
+                return shape
+                    .unnamed
+                    .iter()
+                    .copied()
+                    .find(is_filled)
+                    .map(unnamed_value);
+            }
             (misquoted, _) if record.inner_lines > 0 && (misquoted || holds_several_rows()) => {
                 return Some(unclosed_quote(line));
             }
@@ -277,7 +292,7 @@ impl<T: DeserializeOwned> Format<T> for Csv {
                 file.tally.ignore("row with an ignored tag", 1);
                 continue;
             };
-            if record.is_misquoted || fields.len() != shape.least {
+            if record.is_misquoted || fields.len() != shape.least || !shape.unnamed.is_empty() {
                 if text.as_bytes().trim_ascii_end() == [SUB] {
                     file.tally.ignore(END_MARK, 1);
                     continue;

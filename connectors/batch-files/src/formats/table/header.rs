@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use batch_core::error::{Error, Result, fail, fail_quoting};
+use batch_core::error::{Error, ParseError, Result, fail, fail_quoting};
 use batch_core::record::{Fields, ParseOptions};
 
 /// The header must be among this many rows that are not empty.
@@ -108,6 +108,14 @@ fn count_titles<S>(sample: &Sample<S>, fields: Fields) -> Result<usize> {
             && ((row.filled() < 2 && !row.cells[0].is_empty()) || row.cells.len() * 2 <= width)
     };
     let titles = rows.iter().take_while(is_short).count() % rows.len();
+    // A title of several cells looks like a header, but has another row of words below it.
+    if fields.names.is_empty()
+        && rows.len() > titles + 1
+        && rows[titles].filled() <= rows[titles + 1].filled()
+        && is_words_over_values(rows, titles + 1)
+    {
+        return Err(title_or_header(titles + 1));
+    }
     // A struct's missing columns are the better message.
     if titles == 0 || !fields.names.is_empty() || stands_out(rows, titles) {
         return Ok(titles);
@@ -126,13 +134,35 @@ fn count_titles<S>(sample: &Sample<S>, fields: Fields) -> Result<usize> {
 /// Whether a row below the first is plainly a header: it follows an empty row, or has only words
 /// and stands over numbers or dates.
 pub fn stands_out(rows: &[Row], index: usize) -> bool {
+    rows[index - 1].span.end < rows[index].span.start || is_words_over_values(rows, index)
+}
+
+fn is_words_over_values(rows: &[Row], index: usize) -> bool {
     let row = &rows[index];
-    let is_over_values = |column| {
+    let is_over_values = |(column, cell): (usize, &String)| {
         let mut below = filled_in(&rows[index + 1..], column).peekable();
-        below.peek().is_some() && below.all(ParseOptions::is_number_or_date)
+        !cell.trim().is_empty()
+            && below.peek().is_some()
+            && below.all(ParseOptions::is_number_or_date)
     };
-    rows[index - 1].span.end < row.span.start
-        || (!has_values(row) && (0..row.cells.len()).any(is_over_values))
+    !has_values(row) && row.cells.iter().enumerate().any(is_over_values)
+}
+
+/// An item that takes every column must not lose one for lack of a name. So a column that has
+/// values in these rows is named by its number.
+pub fn name_filled_columns(names: &mut [String], rows: &[Row]) {
+    for (column, name) in names.iter_mut().enumerate() {
+        if name.trim().is_empty() && filled_in(rows, column).next().is_some() {
+            *name = format!("column {}", column + 1);
+        }
+    }
+}
+
+/// For a value of such an item in a column that was empty in the first rows.
+pub fn unnamed_value(column: usize) -> Error {
+    let number = column + 1;
+    let message = format!("column {number} has a value but no name; give it one in the header");
+    ParseError::new(message).into()
 }
 
 pub fn title_or_header(titles: usize) -> Error {

@@ -10,6 +10,7 @@ use batch_core::record::{Column, ParseOptions};
 pub(super) struct TableOptions {
     pub title_lines: Option<usize>,
     pub trailer_rows: usize,
+    pub keeps_repeated_headers: bool,
     pub chosen: Vec<Column>,
     pub optional: Vec<String>,
 }
@@ -26,6 +27,13 @@ macro_rules! table_options {
         /// Ignores this many rows at the bottom, such as a row of totals.
         pub fn trailer_rows(mut self, count: usize) -> Self {
             self.format.table.trailer_rows = count;
+            self
+        }
+
+        /// Takes a row that looks like the header for a record. By default it is counted as ignored,
+        /// or fails the step if its names are in another order.
+        pub fn keep_repeated_headers(mut self) -> Self {
+            self.format.table.keeps_repeated_headers = true;
             self
         }
 

@@ -15,7 +15,7 @@ type Pair = (Option<String>, Option<String>);
 fn a_map_never_takes_data_for_its_header() {
     assert_items(
         &load::<Map>(case("map_blank_header.csv"), plain),
-        r#"[{"name": "ab"}, {"name": "cd"}, {"name": "ef"}]"#,
+        r#"[{"column 2": "", "name": "ab"}, {"column 2": "x", "name": "cd"}, {"column 2": "", "name": "ef"}]"#,
     );
     let lists = case("map_one_column.csv");
     assert_has(refused::<Map>(&lists, plain), &[".title_lines(0)"]);
@@ -137,5 +137,25 @@ fn ctrl_z_ends_a_file() {
         let outcome = load::<(u8, String)>(file(text), plain);
         assert_items(&outcome, r#"[(1, "x")]"#);
         assert_eq!(outcome.ignored(), [("end-of-file mark", 1)]);
+    }
+}
+
+#[test]
+fn a_map_loses_no_column_for_lack_of_a_name() {
+    assert_items(
+        &load::<Map>(file(",a,\n0,x,\n"), plain),
+        r#"[{"a": "x", "column 1": "0"}]"#,
+    );
+    let late = format!("a,,b\n{}1,late,2\n", "1,,2\n".repeat(40_000));
+    let test = batch_runtime::testing::TestJob::new().unwrap();
+    let late = file(late);
+    let step = ChunkStep::new("read", batch_runtime::pass_through::<Map>()).chunk(10_000);
+    let error = test
+        .run_step(step.read(CsvReader::new(&late)).write(Discard))
+        .unwrap_err();
+    assert_has(error, &["column 2 has a value but no name"]);
+    for title in ["Account,DE123,", "Report,North,Draft"] {
+        let text = format!("{title}\nid,amount,note\n1,2.50,a\n");
+        assert_has(refused::<Map>(file(text), plain), &[".title_lines(1)"]);
     }
 }

@@ -141,3 +141,25 @@ fn a_sign_is_part_of_a_variants_name() {
         (vec![One { v: Grade::A }], 3)
     );
 }
+
+#[test]
+fn a_dash_after_the_mark_is_no_cents_and_no_sign() {
+    let amounts = |text: &str| column::<rust_decimal::Decimal>(file(text), plain);
+    assert_eq!(
+        amounts("id;amount\n1;€ 1.200,-\n2;€ 49,--\n3;-5,-\n4;2,50-\n"),
+        "1200 49 -5 -2.50"
+    );
+    assert_eq!(
+        amounts("id,amount\n1,CHF 20.-\n2,1'200.–\n3,7-\n"),
+        "20 1200 -7"
+    );
+}
+
+#[test]
+fn a_time_of_day_is_read_as_people_write_it() {
+    let times = column::<jiff::civil::Time>(
+        file("id,at\n1,9:30\n2,3:05 PM\n3,12:30 AM\n4,25:00\n"),
+        plain,
+    );
+    assert_eq!(times, "09:30:00 15:05:00 00:30:00 !");
+}

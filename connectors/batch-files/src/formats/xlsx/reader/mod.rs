@@ -37,7 +37,6 @@ pub struct Sheet {
     max_unpacked_size: u64,
     keeps_all_digits: bool,
     keeps_empty_rows: bool,
-    keeps_repeated_headers: bool,
     table: TableOptions,
     open: Option<Table>,
 }
@@ -51,7 +50,6 @@ impl<T> XlsxReader<T> {
             max_unpacked_size: 32 << 20,
             keeps_all_digits: false,
             keeps_empty_rows: false,
-            keeps_repeated_headers: false,
             table: TableOptions::default(),
             open: None,
         };
@@ -75,13 +73,6 @@ impl<T> XlsxReader<T> {
     /// format. By default it is counted as ignored.
     pub fn keep_empty_rows(mut self) -> Self {
         self.format.keeps_empty_rows = true;
-        self
-    }
-
-    /// Takes a row that looks like the header for a record. By default it is counted as ignored,
-    /// or fails the step if its names are in another order.
-    pub fn keep_repeated_headers(mut self) -> Self {
-        self.format.keeps_repeated_headers = true;
         self
     }
 

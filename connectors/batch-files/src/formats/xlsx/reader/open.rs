@@ -135,13 +135,25 @@ impl Sheet {
         tally.ignore("title row", titles);
         tally.ignore("empty row", header.number - 1 - titles);
 
-        let names = sample.rows.swap_remove(index).cells;
+        let mut names = std::mem::take(&mut sample.rows[index].cells);
+        let given = names.clone();
+        let takes_all = fields.names.is_empty();
+        if takes_all {
+            let below = &sample.rows[index + 1..];
+            let width = below
+                .iter()
+                .map(|row| row.cells.len())
+                .fold(names.len(), usize::max);
+            names.resize(width, String::new());
+            header::name_filled_columns(&mut names, below);
+        }
         let columns = fields.columns(&names, &self.table.chosen, Some(&self.table.optional))?;
         note_columns(options, names.len(), |column| {
             cursor.ahead().filter_map(move |row| row.text_in(column))
         });
         Ok(Table {
-            repeated: (!self.keeps_repeated_headers).then(|| Header::new(&names)),
+            repeated: (!self.table.keeps_repeated_headers).then(|| Header::new(&given)),
+            takes_all,
             header,
             decoder: Arc::new(Decoder::new(columns.clone(), options.clone())),
             columns,

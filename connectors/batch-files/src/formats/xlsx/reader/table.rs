@@ -7,6 +7,7 @@ use batch_core::file::Tally;
 use batch_core::record::{Column, Decoder, Undecoded, Value};
 
 use super::row::SheetRow;
+use crate::formats::table::header::unnamed_value;
 use crate::formats::table::repeated::{Header, Likeness};
 
 /// The table of an open sheet.
@@ -14,7 +15,10 @@ pub(super) struct Table {
     pub header: SheetRow,
     /// Absent if a row like the header is a record.
     pub repeated: Option<Header>,
+    /// In the order of the sheet.
     pub columns: Vec<Column>,
+    /// Whether the item takes every column, so that a value outside them would be lost.
+    pub takes_all: bool,
     pub decoder: Arc<Decoder>,
     pub nulls: Vec<String>,
     pub tally: Tally,
@@ -46,6 +50,17 @@ impl Table {
 
     /// Adds a row, unless a cell that the item reads has no value.
     pub fn push(&self, row: &SheetRow, found: &mut Undecoded) -> Result<()> {
+        let is_unnamed = |(column, value): &(u32, Value<'_>)| {
+            self.columns
+                .binary_search_by_key(&(*column as usize), |own| own.index)
+                .is_err()
+                && value.with_text(|text| !text.trim().is_empty())
+        };
+        if self.takes_all
+            && let Some((column, _)) = row.cells().find(is_unnamed)
+        {
+            return Err(unnamed_value(column as usize));
+        }
         if row.faults.is_empty() {
             found.push_row(&self.decoder, |column| row.get(column));
             return Ok(());
