@@ -62,6 +62,12 @@ impl RustType {
         self.0.starts_with("core::option::Option<")
     }
 
+    /// Whether it is `String`.
+    #[inline]
+    pub fn is_string(self) -> bool {
+        self.0 == "alloc::string::String"
+    }
+
     /// Whether it is `()`.
     #[inline]
     pub fn is_unit(self) -> bool {

@@ -4,6 +4,7 @@ mod columns;
 mod error;
 mod json;
 mod markup;
+mod text;
 mod typed;
 mod value;
 mod variant;
@@ -164,11 +165,11 @@ impl Decoder {
     #[inline]
     pub(crate) fn decode_in_order<'v, T: DeserializeOwned>(
         &self,
-        value_at: impl Fn(usize) -> Value<'v>,
+        value_at: impl Fn(usize) -> Value<'v> + Copy,
     ) -> Result<T> {
         let decoded = T::deserialize(RowDecoder {
             decoder: self,
-            value_at: &value_at,
+            value_at,
             next: 0,
             is_map: false,
         });
@@ -176,13 +177,13 @@ impl Decoder {
             error.into_error(|error| Error::without_values(error.to_string()).fatal())
         };
         if self.options.tells_currencies_apart() {
-            self.check_currencies(&value_at).map_err(fatal)?;
+            self.check_currencies(value_at).map_err(fatal)?;
         }
         decoded.map_err(fatal)
     }
 
     #[cold]
-    fn check_currencies<'v>(&self, value_at: &dyn Fn(usize) -> Value<'v>) -> Decoded<()> {
+    fn check_currencies<'v>(&self, value_at: impl Fn(usize) -> Value<'v>) -> Decoded<()> {
         for (place, Column { field, .. }) in self.columns.iter().enumerate() {
             if let value @ Value::Text(text) = value_at(place) {
                 let checked = self.options.check_currency(field, text);

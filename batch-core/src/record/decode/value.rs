@@ -3,7 +3,6 @@ use std::str::FromStr;
 use serde::de::{self, Error as _, IntoDeserializer, Visitor};
 
 use super::{DecodeError, Decoded, variant};
-use crate::record::parse::Moment;
 use crate::record::{ParseOptions, RustType, Value, row};
 
 /// Decodes one value into the type of its field.
@@ -191,59 +190,10 @@ impl<'de> de::Deserializer<'de> for ValueDecoder<'_, '_> {
     }
 
     #[inline]
-    fn deserialize_str<V: Visitor<'de>>(mut self, visitor: V) -> Decoded<V::Value> {
-        self.drop_zone_of_day(RustType::of::<V::Value>());
-        let wanted = RustType::of::<V::Value>();
-        let date = |text: &str, visitor: V| {
-            visitor.visit_str(&self.options.date(text, Moment::of(wanted))?)
-        };
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         match self.value {
-            Value::Text(text) if wanted.is_date() => date(text, visitor),
-            Value::Text(text) if wanted.is_decimal() => {
-                visitor.visit_str(&self.options.decimal(text)?)
-            }
-            Value::Text(text) if wanted.is_time_of_day() => {
-                visitor.visit_str(&ParseOptions::time_of_day(text)?)
-            }
-            Value::Text(text) => visitor.visit_str(text),
-            Value::Map(_) | Value::List(_) if self.options.markup => {
-                self.text_of_element(|text| text.deserialize_str(visitor))
-            }
-            Value::BigInt(text) | Value::Decimal(text) | Value::Json(text)
-                if wanted.is_decimal() =>
-            {
-                visitor.visit_str(&ParseOptions::EXACT.decimal(text)?)
-            }
-            Value::Float(_) if wanted.is_decimal() && self.depth > 0 => self
-                .value
-                .with_text(|text| visitor.visit_str(&ParseOptions::EXACT.decimal(text)?)),
-            Value::Float(number) if wanted.is_decimal() && !self.options.typed => {
-                visitor.visit_str(&ParseOptions::EXACT.decimal(&number.to_string())?)
-            }
-            // Such as 20260403 in a sheet.
-            Value::Int(_) | Value::Float(_) | Value::Json(_)
-                if wanted.is_date() && (!self.options.typed || self.options.excel_dates) =>
-            {
-                self.value.with_text(|text| date(text, visitor))
-            }
-            Value::DateTime(local) if wanted.is_date() && wanted.is_instant() => {
-                visitor.visit_str(&self.options.instant(local)?)
-            }
-            Value::Date(day) if wanted.is_date() && wanted.is_instant() => {
-                visitor.visit_str(&self.options.instant(day.into())?)
-            }
-            Value::Null => Err(DecodeError::custom(
-                "the field needs a value; make it an Option to allow none",
-            )),
-            value if value.is_temporal() => value.with_text(|text| visitor.visit_str(text)),
-            Value::Float(value) if self.depth == 0 || !value.is_finite() => {
-                visitor.visit_string(value.to_string())
-            }
-            Value::Bytes(bytes) => visitor.visit_bytes(bytes),
-            _ if self.depth > 0 && !wanted.is_date() && !wanted.is_decimal() => {
-                Err(DecodeError::custom("not a string"))
-            }
-            other => visitor.visit_string(other.to_string()),
+            Value::Text(text) if RustType::of::<V::Value>().is_string() => visitor.visit_str(text),
+            _ => self.visit_as_text(visitor),
         }
     }
 

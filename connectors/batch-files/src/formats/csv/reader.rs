@@ -219,7 +219,7 @@ impl CsvFile {
         Some(ParseError::new(problem).into())
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(
         &self,
         shape: &Shape,
