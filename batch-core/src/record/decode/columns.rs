@@ -14,7 +14,7 @@ pub(super) struct RowDecoder<'d, F> {
 }
 
 impl<'d, 'v, F: Fn(usize) -> Value<'v>> RowDecoder<'d, F> {
-    #[inline]
+    #[inline(always)]
     fn next_with<T>(
         &mut self,
         decode: impl FnOnce(ValueDecoder<'v, 'd>) -> Decoded<T>,
@@ -199,6 +199,14 @@ impl<'de, 'v, F: Fn(usize) -> Value<'v>> de::MapAccess<'de> for RowDecoder<'_, F
         column
             .map(|column| seed.deserialize(column.field.as_str().into_deserializer()))
             .transpose()
+    }
+
+    #[inline(always)]
+    fn next_value<V: de::Deserialize<'de>>(&mut self) -> Decoded<V> {
+        self.next_with(
+            #[inline(always)]
+            |value| V::deserialize(value),
+        )
     }
 
     #[inline]

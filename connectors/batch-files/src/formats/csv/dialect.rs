@@ -57,8 +57,24 @@ impl Dialect {
         out.extend_from_slice(self.line_end.as_bytes());
     }
 
-    #[inline]
+    /// Most text is written as it is.
+    #[inline(always)]
     fn write_text(&self, text: &str, out: &mut Vec<u8>) {
+        // A separator of several bytes may begin inside the text and end after it.
+        let separator = self.separator.bytes().next().unwrap_or_default();
+        let needs_quotes = text.bytes().fold(false, |found, byte| {
+            found | (byte == separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r')
+        });
+        // 0xef may start a byte order mark.
+        let may_vanish = matches!(text.as_bytes(), [] | [0xef, ..]);
+        if needs_quotes | may_vanish | self.is_postgres | self.spreadsheet {
+            self.write_special_text(text, needs_quotes, out);
+        } else {
+            out.extend_from_slice(text.as_bytes());
+        }
+    }
+
+    fn write_special_text(&self, text: &str, needs_quotes: bool, out: &mut Vec<u8>) {
         if self.is_postgres {
             return escape::to_postgres(text, &self.separator, out);
         }
@@ -69,16 +85,11 @@ impl Dialect {
             && !is_number(text);
         // A spreadsheet may take any of these for the separator, and then run what follows it.
         let splits = self.spreadsheet && text.contains([';', ',', '\t']);
-        // A separator of several bytes may begin inside the text and end after it.
-        let separator = self.separator.bytes().next().unwrap_or_default();
-        let special = text.bytes().fold(false, |found, byte| {
-            found | (byte == separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r')
-        });
         let would_vanish = match text.as_bytes() {
             [] => self.quotes_empty_text,
             bytes => bytes.starts_with("\u{feff}".as_bytes()),
         };
-        if !(special || is_formula || splits || would_vanish) {
+        if !(needs_quotes || is_formula || splits || would_vanish) {
             return out.extend_from_slice(text.as_bytes());
         }
         out.extend_from_slice(if is_formula { b"\"'" } else { b"\"" });
