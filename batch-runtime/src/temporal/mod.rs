@@ -184,7 +184,7 @@ impl Dispatcher for Temporal {
 
 fn require_shared(launcher: &JobLauncher) -> Result<()> {
     if !launcher.repository().database().dialect().is_server() {
-        fail!("workers on other machines need a repository on a server, such as postgres://..");
+        fail!("workers on other machines need a PostgreSQL repository; name one as postgres://..");
     }
     Ok(())
 }
