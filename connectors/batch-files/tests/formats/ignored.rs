@@ -102,7 +102,8 @@ fn after_a_restart_at_the_end() {
 #[test]
 fn summed_over_slices_with_and_without_groups() {
     for count in 1..9 {
-        let (plain, grouped) = (TestJob::new().unwrap(), TestJob::new().unwrap());
+        let plain = TestJob::new().unwrap();
+        let grouped = TestJob::new().unwrap();
         let path = file_in(&plain, "a.txt", TEXT);
         let plan = || Plan::of(report(&path).find_slices(count).unwrap());
         let lines = |slice| {
